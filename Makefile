@@ -1,0 +1,30 @@
+DATASET ?= sea
+ARGS ?=
+PYTHON ?= python3
+
+# uv makes the environment. Where it is missing, it is installed into .uv/.
+UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
+RUN := $(UV) run --frozen
+
+.PHONY: install replay test test-gpu lint
+
+install: | $(UV)
+	$(UV) sync --locked
+
+replay: | $(UV)
+	$(RUN) driftline replay "$(DATASET)" $(ARGS)
+
+test: | $(UV)
+	$(RUN) pytest $(ARGS)
+
+test-gpu: | $(UV)
+	$(RUN) pytest -m gpu tests/gpu $(ARGS)
+
+lint: | $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+$(CURDIR)/.uv/bin/uv:
+	$(PYTHON) -m pip install --quiet --target .uv uv

@@ -1,0 +1,5 @@
+"""Driftline's public Python API. Everything else is internal."""
+
+from pipeline.learners.interface import Batch, Learner, Setup, Shape, State
+
+__all__ = ["Batch", "Learner", "Setup", "Shape", "State"]

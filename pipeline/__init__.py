@@ -1,0 +1,1 @@
+"""Driftline's internals. The public Python API is the `driftline` module."""

@@ -1,0 +1,1 @@
+"""The learner interface, the registry and one file per learner."""

@@ -1,0 +1,133 @@
+"""What a learner is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+
+State = dict[str, Tensor]
+"""All that a learner knows. Every tensor's first axis is the stream."""
+
+CONTEXT_RATES = (0.5, 0.05)
+"""A row's context is its distance from moving averages, at these rates, of the rows before it."""
+
+FEATURE_LIMIT = 6.0
+TARGET_LIMIT = 10.0
+
+
+class Shape(NamedTuple):
+    """The room that a stream has. It grows in steps, and what is not yet used is padding."""
+
+    columns: int
+    outputs: int
+    """Classes, or 1 for regression."""
+    rows: int
+    """Rows to remember: at least all learned so far, until that passes `Learner.memory`."""
+
+
+class Batch(NamedTuple):
+    """Rows in arrival order. Values and labels keep their units for life, so they can be stored."""
+
+    values: Tensor
+    """[streams, rows, views, columns]: NaN where missing or padding. Views after 0 are context."""
+    centre: Tensor
+    """[streams, 1, views, columns]"""
+    spread: Tensor
+    labels: Tensor
+    """[streams, rows]: a class's index or a number, as a float. NaN where there is none."""
+    label_centre: Tensor
+    """[streams, 1, 1]"""
+    label_spread: Tensor
+    padding: Tensor
+    """[streams, 1, outputs]: 0 for a known class and -1e9 for the rest, to add to logits."""
+
+    def scaled(self, values: Tensor) -> Tensor:
+        """Standardise this batch's values, or stored ones, with today's scale. Missing is 0."""
+        z = (values - self.centre).div_(self.spread)
+        return z.nan_to_num_(0.0).clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
+
+
+@dataclass(frozen=True)
+class Setup:
+    regression: bool
+    window: int
+    seed: int
+    device: torch.device
+
+
+class Learner(ABC):
+    """A way to learn. It holds constants only: whatever changes is in a `State`.
+
+    `predict` and `learn` may be captured once and replayed, so they must not read a value back
+    from a tensor, draw from a random generator, or let one stream touch another.
+    """
+
+    @dataclass(frozen=True)
+    class Options:
+        """What users may set, as `learner.NAME`."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Options by the name of a `--preset`."""
+    views: int = 1
+    """1 for the values alone, or `1 + len(CONTEXT_RATES)` to get their context too."""
+    memory: int = 0
+    """The most rows that it remembers."""
+    first_window: int = 0
+    """Labels to collect for the first training, if that is more than a window."""
+    sequential: bool = False
+    """Whether to learn from the unlabelled rows between the labelled ones too."""
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        self.options, self.setup = options, setup
+
+    @abstractmethod
+    def init(self, shape: Shape) -> State:
+        """A new state for one stream, on the CPU, from `setup.seed` alone."""
+
+    @abstractmethod
+    def predict(self, state: State, batch: Batch) -> Tensor:
+        """[streams, rows, outputs]: probabilities, or standardised numbers. Changes nothing.
+
+        A row's result may depend on the rows before it, but never on those after it.
+        """
+
+    @abstractmethod
+    def learn(self, state: State, batch: Batch) -> Tensor | None:
+        """Train on a window, changing the state's tensors in place.
+
+        To be called again with the same batch, return a [streams] tensor that is true.
+        """
+
+    def grow(self, state: State, old: Shape, new: Shape) -> State:
+        """Move one stream's state, on the CPU, into more room."""
+        return {name: embed(state[name], fresh) for name, fresh in self.init(new).items()}
+
+    def gauges(self, state: State) -> dict[str, float]:
+        """Figures about one stream's model, for its metrics."""
+        return {}
+
+    def targets(self, labels: Tensor, batch: Batch) -> Tensor:
+        """[streams, rows, outputs]: what `predict` should give for these labels. Missing is 0."""
+        if self.setup.regression:
+            z = (labels[..., None] - batch.label_centre) / batch.label_spread
+            return z.nan_to_num(0.0).clamp(-TARGET_LIMIT, TARGET_LIMIT)
+        classes = torch.arange(batch.padding.shape[-1], device=labels.device)
+        return (labels[..., None] == classes).float()
+
+    def activate(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Turn a net's [streams, rows, outputs] into what `predict` returns."""
+        return logits if self.setup.regression else (logits + batch.padding).softmax(-1)
+
+    def loss(self, logits: Tensor, targets: Tensor, batch: Batch) -> Tensor:
+        """[streams, rows]: cross-entropy, or half the squared error."""
+        if self.setup.regression:
+            return (logits - targets).square().sum(-1) / 2
+        return -((logits + batch.padding).log_softmax(-1) * targets).sum(-1)
+
+
+def embed(old: Tensor, fresh: Tensor) -> Tensor:
+    """Write `old` over the leading corner of `fresh`."""
+    fresh[tuple(slice(size) for size in old.shape)] = old
+    return fresh

@@ -1,0 +1,90 @@
+"""The records of Driftline's topics. schemas/*.avsc has the same fields in the same order."""
+
+from dataclasses import dataclass, field
+
+Features = dict[str, float | str | None]
+Label = float | str
+
+REPORT = "report"
+"""The command that asks a stream for the metrics of its unfinished window."""
+
+
+@dataclass
+class Row:
+    """A row to predict, a late label for `id` (no features), or a command."""
+
+    id: str | None = None
+    features: Features | None = None
+    label: Label | None = None
+    time: int | None = None
+    """Event time, in milliseconds since 1970."""
+    command: str | None = None
+
+
+@dataclass
+class Prediction:
+    stream: str
+    row: int
+    id: str | None
+    prediction: Label | None
+    probabilities: dict[str, float]
+    model_version: int
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(kw_only=True)
+class Measures:
+    """How some predictions did. A measure that does not apply is null."""
+
+    scored: int = 0
+    accuracy: float | None = None
+    majority_accuracy: float | None = None
+    last_label_accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    log_loss: float | None = None
+    calibration_error: float | None = None
+    positive: str | None = None
+    pr_auc: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    mae: float | None = None
+    rmse: float | None = None
+    r2: float | None = None
+    coverage: float | None = None
+    mean_mae: float | None = None
+    last_label_mae: float | None = None
+
+
+@dataclass(kw_only=True)
+class Metrics(Measures):
+    """The measures of the labels that came since the stream's last record, and of all so far."""
+
+    stream: str
+    row: int
+    model_version: int
+    so_far: Measures
+    waiting: int
+    expired: int
+    unmatched_labels: int
+    learner: dict[str, float]
+
+
+@dataclass
+class Alarm:
+    stream: str
+    row: int
+    kind: str
+    features: list[str]
+    message: str
+
+
+@dataclass
+class Output:
+    """All that one stream made of some rows."""
+
+    predictions: list[Prediction] = field(default_factory=list)
+    metrics: list[Metrics] = field(default_factory=list)
+    alarms: list[Alarm] = field(default_factory=list)
+    rejected: list[tuple[int, str]] = field(default_factory=list)
+    """The position among those rows of each one that was refused, and the reason."""

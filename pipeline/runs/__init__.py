@@ -1,0 +1,1 @@
+"""Whole runs: evaluate, replay and the embedded broker."""

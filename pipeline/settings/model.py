@@ -1,0 +1,54 @@
+"""The settings that decide what a stream makes of its rows."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pipeline.settings import setting
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    model: str = setting("committee", "The learner: a name, or package.module:Class.", flag=True)
+    learner: dict[str, Any] = setting({}, "The learner's own options, as learner.NAME=VALUE.")
+    preset: Literal["default", "paper"] = setting(
+        "default", "`paper` gives a paper's learner its published settings.", flag=True
+    )
+    task: Literal["classification", "regression"] = setting(
+        "classification", "Predict a class or a number.", flag=True
+    )
+    window: int = setting(100, "Train after this many labels.", flag=True, ge=1, le=10_000)
+    seed: int = setting(0, "Seeds the learner and the generators.", flag=True, ge=0, lt=2**32)
+    device: Literal["auto", "cpu", "cuda"] = setting(
+        "auto", "`auto` uses a GPU where there is one.", flag=True
+    )
+    compile: Literal["auto", "on", "off"] = setting(
+        "auto", "`on` compiles the CPU step with a C++ compiler. `auto` does not.", flag=True
+    )
+    label: str | None = setting(
+        None,
+        "The column to predict. In a file: the one named label, class or target, else the last.",
+        flag=True,
+    )
+    horizon: int = setting(
+        0, "Predict the label column's value this many rows ahead.", flag=True, ge=0, le=10_000
+    )
+    positive: str | None = setting(
+        None, "The class for PR-AUC, precision and recall. Default: the rarer of two.", flag=True
+    )
+    threshold: float = setting(
+        0.5, "The probability from which a row counts as positive.", flag=True, gt=0, lt=1
+    )
+    false_alarms: float = setting(
+        1.0, "Alarms to tolerate per million rows of a stream that does not change.", gt=0, le=1000
+    )
+    wait_days: float = setting(
+        180.0, "How long a row waits for its label, in days of event time.", gt=0
+    )
+    max_waiting: int = setting(
+        2_000_000, "The most rows of a stream that wait for labels. The oldest expire.", ge=1
+    )
+    default_label: str | None = setting(
+        None, "The label of a row that expires without one. Every row then trains as it expires."
+    )
+    max_columns: int = setting(2_000, "The most columns in a stream.", ge=1)
+    max_classes: int = setting(1_000, "The most classes in a stream.", ge=2)

@@ -1,0 +1,1 @@
+"""Avro, Kafka client settings and topics."""

@@ -1,0 +1,1 @@
+"""The Faust agent, the commit and the state store."""

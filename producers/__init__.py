@@ -1,0 +1,1 @@
+"""Where rows come from: datasets, generators and files, and their way into Kafka."""

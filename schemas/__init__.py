@@ -1,0 +1,1 @@
+"""The Avro schemas of Driftline's topics."""
