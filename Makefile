@@ -6,7 +6,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install replay test test-gpu lint
+.PHONY: install replay test test-gpu lint benchmark-accuracy reproduce
 
 install: | $(UV)
 	$(UV) sync --locked
@@ -25,6 +25,12 @@ lint: | $(UV)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+benchmark-accuracy: | $(UV)
+	$(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)
+
+reproduce: | $(UV)
+	$(RUN) --group peers python -m benchmarks.reproduce $(ARGS)
 
 $(CURDIR)/.uv/bin/uv:
 	$(PYTHON) -m pip install --quiet --target .uv uv

@@ -7,7 +7,11 @@ from pipeline.learners.interface import Learner
 
 LEARNERS = {
     "committee": "pipeline.learners.committee:Committee",
+    "committee-large": "pipeline.learners.committee:LargeCommittee",
     "aoil": "pipeline.learners.aoil:Aoil",
+    "aoil-dae": "pipeline.learners.aoil:DenoisingAoil",
+    "aoil-no-memory": "pipeline.learners.aoil:AoilWithoutMemory",
+    "oil-base": "pipeline.learners.aoil:OilBase",
     "ilstm": "pipeline.learners.ilstm:Ilstm",
 }
 

@@ -1,0 +1,1 @@
+"""Measurements against peers and papers. They are not part of the package."""

@@ -1,0 +1,36 @@
+"""The commands that need no Kafka."""
+
+from pathlib import Path
+
+import click
+
+from pipeline.cli.options import with_settings
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="out",
+    show_default=True,
+    help="The folder for the results.",
+)
+
+
+@with_settings
+@click.command()
+@click.argument("source")
+@out_option
+def evaluate(source: str, out: Path, model: ModelSettings, reading: SourceSettings) -> None:
+    """Predict and learn a dataset or a file, without Kafka."""
+    from pipeline.cli.display import progress_bar, show_summary
+    from pipeline.runs import evaluate
+    from producers.sources import open_source
+
+    opened = open_source(source, reading, model)
+    with progress_bar("Evaluating", opened.total) as progress:
+        summary = evaluate.evaluate(opened, model, out, progress)
+    show_summary(summary, out)
+
+
+COMMANDS = [evaluate]

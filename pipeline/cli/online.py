@@ -1,0 +1,5 @@
+"""The commands that use Kafka."""
+
+import click
+
+COMMANDS: list[click.Command] = []

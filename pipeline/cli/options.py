@@ -1,0 +1,66 @@
+"""Gives a command the options of the settings groups that its function takes."""
+
+from collections.abc import Callable
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+import click
+
+from pipeline.settings.intake import IntakeSettings
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+from pipeline.settings.worker import WorkerSettings
+
+GROUPS: tuple[Any, ...] = (
+    KafkaSettings,
+    WorkerSettings,
+    IntakeSettings,
+    ModelSettings,
+    SourceSettings,
+)
+
+
+def with_settings(command: click.Command) -> click.Command:
+    """Add the options, and hand the command's function each group as one argument."""
+    function: Callable[..., None] | None = command.callback
+    assert function is not None
+    groups = {name: kind for name, kind in get_type_hints(function).items() if kind in GROUPS}
+    # Every command takes every option, so that one line of them serves a whole pipeline.
+    flags = [(group, f) for group in GROUPS for f in fields(group) if f.metadata["flag"]]
+    command.params += [_option(f, hidden=group not in groups.values()) for group, f in flags]
+    command.params += [
+        click.Option(
+            ["--config"],
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="A TOML file of settings.  [default: driftline.toml]",
+        ),
+        click.Option(["--set", "pairs"], multiple=True, metavar="KEY=VALUE", help="Any setting."),
+    ]
+
+    def run(config: Path | None, pairs: tuple[str, ...], **arguments: Any) -> None:
+        from pipeline.cli.loading import load_settings
+
+        given = {
+            f.name: value for _, f in flags if (value := arguments.pop(f.name)) not in (None, ())
+        }
+        loaded = load_settings(GROUPS, groups.values(), given, pairs, config)
+        function(**arguments, **dict(zip(groups, loaded, strict=True)))
+
+    command.callback = run
+    return command
+
+
+def _option(setting: Field[Any], hidden: bool) -> click.Option:
+    shown = (
+        f"  [default: {setting.default}]" if isinstance(setting.default, str | int | float) else ""
+    )
+    choices = get_args(setting.type) if get_origin(setting.type) is Literal else ()
+    return click.Option(
+        ["--" + setting.name.replace("_", "-")],
+        multiple=get_origin(setting.type) is list,
+        metavar="|".join(choices) or ("N" if setting.metadata.keys() & {"ge", "gt"} else "TEXT"),
+        help=setting.metadata["description"] + shown,
+        hidden=hidden,
+    )

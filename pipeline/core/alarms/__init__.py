@@ -1,0 +1,1 @@
+"""Drift alarms. They belong to the core, so every learner has them."""

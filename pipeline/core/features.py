@@ -1,0 +1,136 @@
+"""Turns a row's features into numbers, discovering columns as they come."""
+
+import re
+import zlib
+from dataclasses import dataclass, field
+from datetime import datetime
+from math import cos, nan, sin, tau
+
+import numpy as np
+
+from pipeline.errors import RejectedError
+from pipeline.records import Features
+
+SIGHTINGS = 3
+"""A category gets a slot once it has been seen this often, so ids and free text get none."""
+CANDIDATES = 256
+SLOTS_PER_COLUMN = 64
+SHARED_SLOTS = 16
+"""Once a column's slots are taken, its other categories are hashed onto this many more."""
+CATEGORY_SLOTS = 1024
+LONGEST_CATEGORY = 64
+HUGE = 1e100
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@dataclass
+class Columns:
+    """Gives each number, category and part of a date a slot in a vector, for life."""
+
+    owners: list[str] = field(default_factory=list)
+    """The column that each slot belongs to."""
+    blank: list[float] = field(default_factory=list)
+    """A row with no features: NaN for a number and 0 for a category."""
+    numbers: dict[str, int] = field(default_factory=dict)
+    dates: dict[str, int] = field(default_factory=dict)
+    categories: dict[str, dict[str, int]] = field(default_factory=dict)
+    shared: dict[str, int] = field(default_factory=dict)
+    candidates: dict[str, dict[str, int]] = field(default_factory=dict)
+    category_slots: int = 0
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def check_room(self, features: Features, limit: int) -> None:
+        if len(features) + len(self.numbers) + len(self.dates) + len(self.candidates) > limit:
+            names = {*features, *self.numbers, *self.dates, *self.candidates}
+            if len(names) > limit:
+                raise RejectedError(
+                    f"The row would give its stream {len(names)} columns; max_columns is {limit}."
+                )
+
+    def encode(self, features: Features) -> list[float]:
+        vector, numbers = self.blank.copy(), self.numbers
+        for name, value in features.items():
+            if isinstance(value, str):
+                self._encode_text(name, value, vector)
+            elif value is not None:
+                if name not in numbers:
+                    numbers[name] = self._add_slots(name, 1, nan, vector)
+                vector[numbers[name]] = value
+        return vector
+
+    def _encode_text(self, name: str, text: str, vector: list[float]) -> None:
+        if name in self.numbers and (number := _number(text)) is not None:
+            vector[self.numbers[name]] = number
+        elif phases := _phases(text):
+            if name not in self.dates:
+                self.dates[name] = self._add_slots(name, len(phases), nan, vector)
+            vector[self.dates[name] : self.dates[name] + len(phases)] = phases
+        elif (slot := self._category_slot(name, text, vector)) is not None:
+            vector[slot] = 1.0
+
+    def _category_slot(self, name: str, text: str, vector: list[float]) -> int | None:
+        if len(text) > LONGEST_CATEGORY:
+            text = f"{text[:LONGEST_CATEGORY]}{zlib.crc32(text.encode()):08x}"
+        slots = self.categories.setdefault(name, {})
+        if text in slots:
+            return slots[text]
+        if name in self.shared:
+            return self.shared[name] + zlib.crc32(text.encode()) % SHARED_SLOTS
+        if not self._recurs(name, text) or self.category_slots >= CATEGORY_SLOTS:
+            return None
+        slots[text] = self._add_slots(name, 1, 0.0, vector)
+        self.category_slots += 1
+        if len(slots) == SLOTS_PER_COLUMN:
+            self.shared[name] = self._add_slots(name, SHARED_SLOTS, 0.0, vector)
+            self.category_slots += SHARED_SLOTS
+            self.candidates[name].clear()
+        return slots[text]
+
+    def _recurs(self, name: str, text: str) -> bool:
+        seen = self.candidates.setdefault(name, {})
+        count = seen.pop(text, 0) + 1
+        if count < SIGHTINGS:
+            seen[text] = count
+            if len(seen) > CANDIDATES:
+                del seen[next(iter(seen))]
+        return count >= SIGHTINGS
+
+    def _add_slots(self, name: str, count: int, blank: float, vector: list[float]) -> int:
+        self.owners += [name] * count
+        self.blank += [blank] * count
+        vector += [blank] * count
+        return len(self.owners) - count
+
+
+def matrix(vectors: list[list[float]]) -> np.ndarray:
+    """[rows, slots], with infinities as missing and huge values shrunk enough to square."""
+    width = len(vectors[-1])
+    if len(vectors[0]) < width:
+        vectors = [vector + [nan] * (width - len(vector)) for vector in vectors]
+    values = np.array(vectors, np.float64)
+    if (huge := np.abs(values) > HUGE).any():
+        shrunk = np.copysign(HUGE * (1 + np.log(np.abs(values[huge]) / HUGE)), values[huge])
+        values[huge] = np.where(np.isinf(shrunk), nan, shrunk)
+    return values
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def _phases(text: str) -> list[float]:
+    """Where an ISO date falls in its day, week and year, as points on circles. Else nothing."""
+    if not ISO_DATE.match(text):
+        return []
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return []
+    day = (moment.hour + moment.minute / 60) / 24
+    turns = day, (moment.weekday() + day) / 7, (moment.timetuple().tm_yday + day) / 366
+    return [wave(tau * turn) for turn in turns for wave in (sin, cos)]

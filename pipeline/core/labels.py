@@ -1,0 +1,60 @@
+"""Turns labels into numbers, discovering classes as they come."""
+
+import re
+from dataclasses import dataclass, field
+from math import isnan, nan
+
+from pipeline.core.features import HUGE
+from pipeline.errors import RejectedError
+from pipeline.records import Label
+
+WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
+LONGEST_CLASS = 256
+
+
+def is_missing(label: Label | None) -> bool:
+    return label is None or label == "" or (isinstance(label, float) and isnan(label))
+
+
+def class_name(label: Label) -> str:
+    """1, 1.0, "1" and "1.0" are all the class "1"."""
+    if isinstance(label, str):
+        return whole[1] if (whole := WHOLE_NUMBER.fullmatch(label)) else label
+    if not float(label).is_integer():
+        raise RejectedError(
+            f"The label {label} is not a class. To predict numbers, use --task regression."
+        )
+    return str(int(label))
+
+
+def number(label: Label) -> float:
+    try:
+        value = float(label)
+    except ValueError:
+        value = nan
+    if not abs(value) <= HUGE:
+        raise RejectedError(
+            f"Regression needs a number within ±{HUGE} as its label, not {label!r:.50}."
+        )
+    return value
+
+
+@dataclass
+class Classes:
+    indices: dict[str, int] = field(default_factory=dict)
+
+    def index(self, label: Label, limit: int) -> int:
+        name = class_name(label)
+        if name not in self.indices:
+            if len(name) > LONGEST_CLASS:
+                raise RejectedError(f"A class's name can have at most {LONGEST_CLASS} characters.")
+            if len(self.indices) >= limit:
+                raise RejectedError(
+                    f"The label {name!r} would pass max_classes, {limit}. "
+                    "To predict numbers, use --task regression."
+                )
+            self.indices[name] = len(self.indices)
+        return self.indices[name]
+
+    def names(self) -> list[str]:
+        return list(self.indices)

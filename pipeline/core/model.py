@@ -1,0 +1,139 @@
+"""A stream's model as last trained: the learner's state, and all that only training may change."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import nan
+
+import numpy as np
+import torch
+
+from pipeline.core.examples import BLOCK, NOTHING, Examples, widen
+from pipeline.core.intervals import Interval
+from pipeline.core.scaling import Moments, Scale
+from pipeline.core.snapshot import StateError
+from pipeline.core.steps import Steps
+from pipeline.learners.interface import Batch, Shape, State
+
+LEAST_ROWS = 256
+
+
+@dataclass
+class Model:
+    version: int = 0
+    learned: int = 0
+    shape: list[int] = field(default_factory=list)
+    state: State = field(default_factory=dict)
+    scale: Scale = field(default_factory=Scale)
+    class_counts: np.ndarray = field(default_factory=lambda: NOTHING)
+    label_block: np.ndarray = field(default_factory=lambda: NOTHING)
+    label_moments: Moments = field(default_factory=Moments)
+    label_scale: Scale = field(default_factory=Scale)
+    interval: Interval = field(default_factory=Interval)
+    baselines: list[float] = field(default_factory=lambda: [nan, nan])
+
+    def predict(self, steps: Steps, block: Examples, size: int) -> np.ndarray:
+        """What to issue for each row of a block, which is padded so that rounding never varies."""
+        batch = self._batch(steps, block.values(self.shape[0]), np.full(size, nan), 0)
+        outputs = steps.predict(self.state, batch)[0, : len(block)].astype(np.float64)
+        if not steps.learner.setup.regression:
+            return outputs[:, : len(self.class_counts)]
+        spread = np.nan_to_num(self.label_scale.spread, posinf=0)
+        return self.interval.around(self.label_scale.centre + spread * outputs)
+
+    def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
+        """Train on rows in arrival order, some of which may have no label."""
+        labels, regression = rows.labels(), steps.learner.setup.regression
+        known = labels[~np.isnan(labels)]
+        if regression:
+            self._count_numbers(rows, known)
+            labels = self.label_scale.convert(labels)[0]
+        else:
+            self._count_classes(known)
+        size = -(-len(rows) // steps.settings.window) * steps.settings.window
+        self.learned += size
+        self._make_room(steps, moments.count.shape[-1], 1 if regression else len(self.class_counts))
+        self.scale.adopt(moments, self.shape[0])
+        self.__dict__.pop("_constants", None)
+        # Padding goes first, so that a sequence ends with its newest row.
+        padded = np.concatenate([np.full(size - len(rows), nan), labels])
+        values = rows.values(self.shape[0])
+        steps.learn(self.state, self._batch(steps, values, padded, size - len(rows)))
+        self.version += 1
+
+    def resume(self, steps: Steps) -> None:
+        """Check a state that was just loaded against the learner, and move it to its device."""
+        if self.version:
+            expected = steps.learner.init(Shape(*self.shape))
+            if _shapes(expected) != _shapes(self.state):
+                raise StateError(
+                    "The stored model does not fit the learner's options. "
+                    "Go back to the options it was trained with, or use another --name."
+                )
+            self._place(steps, self.state)
+
+    def _count_classes(self, labels: np.ndarray) -> None:
+        counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
+        self.class_counts = counts + widen(self.class_counts, len(counts), 0)
+        self.baselines = [float(self.class_counts.argmax()), float(labels[-1])]
+
+    def _count_numbers(self, rows: Examples, labels: np.ndarray) -> None:
+        self.label_block = np.append(self.label_block, labels)
+        moments = self.label_moments.including(self.label_block[:, None, None])
+        if len(self.label_block) >= BLOCK:
+            self.label_moments, self.label_block = moments, NOTHING
+        self.label_scale.adopt(moments, 1)
+        self.interval.learn(rows, moments.spread.item())
+        self.baselines = [moments.centre.item(), float(labels[-1])]
+
+    def _make_room(self, steps: Steps, columns: int, outputs: int) -> None:
+        learner = steps.learner
+        rows = LEAST_ROWS
+        while rows < min(self.learned, learner.memory):
+            rows *= 4
+        outputs = 1 if learner.setup.regression else _room(outputs)
+        shape = Shape(_room(columns), outputs, min(rows, learner.memory))
+        if not self.shape:
+            self._place(steps, learner.init(shape))
+        elif list(shape) != self.shape:
+            state = {name: tensor.cpu() for name, tensor in self.state.items()}
+            self._place(steps, learner.grow(state, Shape(*self.shape), shape))
+        self.shape = list(shape)
+
+    def _place(self, steps: Steps, state: State) -> None:
+        self.state = {name: tensor.to(steps.learner.setup.device) for name, tensor in state.items()}
+
+    def _batch(self, steps: Steps, values: np.ndarray, labels: np.ndarray, start: int) -> Batch:
+        padded = np.full((len(labels), steps.learner.views, self.shape[0]), nan, np.float32)
+        padded[start : start + len(values)] = self.scale.convert(values[..., : self.shape[0]])
+        return Batch(values=_tensor(padded), labels=_tensor(labels), **self._constants)
+
+    @cached_property
+    def _constants(self) -> dict[str, torch.Tensor]:
+        regression = not len(self.class_counts)
+        centre, spread = self.scale.moments()
+        label_centre, label_spread = (
+            self.label_scale.moments() if regression else (np.zeros((1, 1)), np.ones((1, 1)))
+        )
+        unknown = np.arange(self.shape[1]) >= max(len(self.class_counts), 1)
+        return {
+            "centre": _tensor(centre[None]),
+            "spread": _tensor(spread[None]),
+            "label_centre": _tensor(label_centre),
+            "label_spread": _tensor(label_spread),
+            "padding": _tensor(-1e9 * unknown[None]),
+        }
+
+
+def _room(needed: int) -> int:
+    """The first of 2, 3, 4, 6, 8, 12, 16, 24… that is enough."""
+    power = 1 << (max(needed, 2) - 1).bit_length()
+    return power * 3 // 4 if power > 2 and needed <= power * 3 // 4 else power
+
+
+def _tensor(array: np.ndarray) -> torch.Tensor:
+    """A stack of one, in PyTorch's own memory, whose alignment never varies."""
+    return torch.tensor(array[None], dtype=torch.float32)
+
+
+def _shapes(state: State) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in state.items()}

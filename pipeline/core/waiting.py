@@ -1,0 +1,156 @@
+"""Joins rows to labels that come later, earlier or never."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import isnan
+
+from pipeline.core import snapshot
+from pipeline.core.examples import Example, Examples
+from pipeline.settings.model import ModelSettings
+
+SEGMENT = 256
+EARLY_LABELS = 100_000
+DAY = 86_400_000
+
+
+@dataclass
+class Queue:
+    """The saved part of a waiting room. Rows have consecutive tickets, and are kept in segments.
+
+    Tickets and segments' numbers are text where they are keys, as JSON would make them.
+    """
+
+    oldest: int = 0
+    issued: int = 0
+    size: int = 0
+    newest: Examples = field(default_factory=Examples)
+    """The rows that are not yet in a segment."""
+    segments: dict[str, list[str]] = field(default_factory=dict)
+    """Each segment's pieces on the shelf."""
+    gone: dict[str, int] = field(default_factory=dict)
+    """For each segment, a bit for each row that has left."""
+    held: dict[str, float] = field(default_factory=dict)
+    """Labels of rows that must mature all the same, by ticket."""
+    early: dict[str, float] = field(default_factory=dict)
+    """Labels with no row, by id."""
+    last_time: int | None = None
+    expired: int = 0
+    dropped_labels: int = 0
+
+
+class WaitingRoom:
+    """With a default label, every row waits until it expires, and so they train in order."""
+
+    def __init__(
+        self, queue: Queue, shelf: snapshot.Shelf, settings: ModelSettings, default: float | None
+    ) -> None:
+        self.queue, self.shelf, self.settings, self.default = queue, shelf, settings, default
+        self._segment = lru_cache(8)(
+            lambda number: Examples.unpack(snapshot.get(shelf, queue.segments[number]))
+        )
+        self._tickets = {
+            example.id: ticket
+            for ticket in range(queue.oldest, queue.issued)
+            if not self._has_left(ticket) and str(ticket) not in queue.held
+            if isnan((example := self._example(ticket)).label) and example.id is not None
+        }
+
+    def admit(self, example: Example) -> Iterator[Example]:
+        """Take a new row, and yield the rows that are now ready to train."""
+        if example.id is not None and isnan(example.label):
+            example.label = self.queue.early.pop(example.id, example.label)
+        if self.default is None and not isnan(example.label):
+            yield example
+        elif self.default is not None or example.id is not None:
+            self._enqueue(example)
+        yield from self._expire(example.time)
+
+    def label(self, id: str, label: float) -> Iterator[Example]:
+        """Take a late label, and yield its row if that is now ready. A row's first label counts."""
+        queue = self.queue
+        if (ticket := self._tickets.pop(id, None)) is None:
+            queue.dropped_labels += id in queue.early
+            queue.early.setdefault(id, label)
+            if len(queue.early) > EARLY_LABELS:
+                del queue.early[next(iter(queue.early))]
+                queue.dropped_labels += 1
+        elif self.default is None:
+            example = self._release(ticket)
+            example.label = label
+            yield example
+        else:
+            queue.held[str(ticket)] = label
+
+    def seal(self) -> None:
+        """Move full segments to the shelf. Their rows must have been predicted."""
+        queue = self.queue
+        while len(queue.newest) >= SEGMENT:
+            number = str((queue.issued - len(queue.newest)) // SEGMENT)
+            if number in queue.gone:
+                rows = Examples(queue.newest[:SEGMENT]).pack()
+                queue.segments[number] = snapshot.put(self.shelf, f"waiting{number}", rows)
+            del queue.newest[:SEGMENT]
+
+    def pieces(self) -> list[str]:
+        return [name for names in self.queue.segments.values() for name in names]
+
+    def _enqueue(self, example: Example) -> None:
+        queue = self.queue
+        if example.id is not None and isnan(example.label):
+            if (namesake := self._tickets.get(example.id)) is not None:  # The label is the newer's.
+                queue.expired += 1
+                if self.default is None:
+                    self._release(namesake)
+                else:
+                    queue.held[str(namesake)] = self.default
+            self._tickets[example.id] = queue.issued
+        queue.gone.setdefault(str(queue.issued // SEGMENT), 0)
+        queue.newest.append(example)
+        queue.issued += 1
+        queue.size += 1
+
+    def _expire(self, time: int | None) -> Iterator[Example]:
+        queue = self.queue
+        # Two rows must agree that time has passed, or one wrong date would expire everything.
+        now = None if time is None or queue.last_time is None else min(time, queue.last_time)
+        queue.last_time = queue.last_time if time is None else time
+        while (ticket := queue.oldest) < queue.issued:
+            if not self._has_left(ticket):
+                if not self._is_due(ticket, now):
+                    return
+                example = self._release(ticket)
+                example.label = queue.held.pop(str(ticket), example.label)
+                if isnan(example.label):
+                    queue.expired += 1
+                    if example.id is not None:
+                        del self._tickets[example.id]
+                if self.default is not None:
+                    example.label = self.default if isnan(example.label) else example.label
+                    yield example
+            queue.oldest += 1
+
+    def _is_due(self, ticket: int, now: int | None) -> bool:
+        if self.queue.issued - ticket > self.settings.max_waiting:
+            return True
+        if now is None or (time := self._example(ticket).time) is None:
+            return False
+        return now - time > self.settings.wait_days * DAY
+
+    def _has_left(self, ticket: int) -> bool:
+        return bool(self.queue.gone.get(str(ticket // SEGMENT), -1) >> ticket % SEGMENT & 1)
+
+    def _example(self, ticket: int) -> Example:
+        if (back := self.queue.issued - ticket) <= len(self.queue.newest):
+            return self.queue.newest[-back]
+        return self._segment(str(ticket // SEGMENT))[ticket % SEGMENT]
+
+    def _release(self, ticket: int) -> Example:
+        queue, example, number = self.queue, self._example(ticket), str(ticket // SEGMENT)
+        queue.size -= 1
+        queue.gone[number] |= 1 << ticket % SEGMENT
+        if queue.gone[number].bit_count() == SEGMENT:
+            del queue.gone[number]
+            for name in set(queue.segments.pop(number, ())):
+                del self.shelf[name]
+        return example

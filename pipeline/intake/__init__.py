@@ -1,0 +1,1 @@
+"""Brings users' own topics into NAME.rows, exactly once."""

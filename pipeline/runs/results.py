@@ -1,0 +1,93 @@
+"""Writes what a run made to its folder, and sums it up."""
+
+import json
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from pipeline.settings.model import ModelSettings
+from producers.sources import Source
+
+Record = dict[str, Any]
+KINDS = ("predictions", "metrics", "alarms", "dead-letters")
+
+
+class Results:
+    """Each file is ordered by stream and row, so equal runs give equal files however they ran."""
+
+    def __init__(self, out: Path, source: Source, settings: ModelSettings) -> None:
+        out.mkdir(parents=True, exist_ok=True)
+        self.out, self.source, self.settings = out, source, settings
+        self.counts = Counter[str]()
+        self._started = time.monotonic()
+        self._spool = tempfile.TemporaryFile(dir=out)  # noqa: SIM115
+        self._spans: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+        self._measures: dict[str, Record] = {}
+        self._alarms = Counter[str]()
+        self._first_reason: str | None = None
+
+    def add(self, kind: str, stream: str, records: list[Record]) -> None:
+        """Take a stream's next records. A dead letter is `stream` and `reason`."""
+        if not records:
+            return
+        lines = b"".join([to_json(record) + b"\n" for record in records])
+        self._spans[kind, stream].append((self._spool.tell(), self._spool.write(lines)))
+        self.counts[kind] += len(records)
+        if kind == "metrics":
+            self._measures[stream] = records[-1]["so_far"]
+        elif kind == "alarms":
+            self._alarms.update(record["kind"] for record in records)
+        elif kind == "dead-letters":
+            self._first_reason = self._first_reason or records[0]["reason"]
+
+    def finish(self) -> Record:
+        """Write the files, and return the summary."""
+        with self._spool:
+            for kind in KINDS:
+                self._write(kind)
+        summary = {
+            "source": self.source.name,
+            "read": self.source.read,
+            "model": self.settings.model,
+            "task": self.settings.task,
+            "rows": self.counts["predictions"],
+            "streams": len(self._measures),
+            **_combine(list(self._measures.values())),
+            "alarms": {kind: self._alarms[kind] for kind in ("concept", "features")},
+            "dead_letters": self.counts["dead-letters"],
+            "first_dead_letter": self._first_reason,
+            "seconds": time.monotonic() - self._started,
+            "by_stream": dict(sorted(self._measures.items())),
+        }
+        (self.out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+        return summary
+
+    def _write(self, kind: str) -> None:
+        with (self.out / f"{kind}.jsonl").open("wb") as file:
+            for key in sorted(key for key in self._spans if key[0] == kind):
+                for start, size in self._spans[key]:
+                    self._spool.seek(start)
+                    file.write(self._spool.read(size))
+
+
+def _combine(streams: list[Record]) -> Record:
+    """The streams' measures, averaged by how many rows each scored."""
+    if len(streams) == 1:
+        return streams[0]
+    combined: Record = {}
+    for name in streams[0] if streams else ():
+        having = [(s[name], s["scored"]) for s in streams if s[name] is not None and s["scored"]]
+        if name == "positive":
+            combined[name] = having[0][0] if len({value for value, _ in having}) == 1 else None
+        elif having:
+            power, rows = 2 if name == "rmse" else 1, sum(rows for _, rows in having)
+            combined[name] = (sum(value**power * n for value, n in sorted(having)) / rows) ** (
+                1 / power
+            )
+        else:
+            combined[name] = None
+    return combined | {"scored": sum(stream["scored"] for stream in streams)}
