@@ -1,8 +1,45 @@
-"""The settings of the intake."""
+"""The settings for reading topics of the user's own."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+from pipeline.settings import setting
+
+TOPIC = r"^[A-Za-z0-9._-]{1,249}$"
 
 
 @dataclass(frozen=True)
 class IntakeSettings:
-    pass
+    source_topic: str | None = setting(
+        None, "A topic of your own to learn from.", flag=True, pattern=TOPIC
+    )
+    source_format: Literal["avro", "json"] | None = setting(
+        None, "Default: avro with source_schema or schema_registry, else json."
+    )
+    source_schema: str | None = setting(None, "The .avsc file of Avro that has no registry.")
+    source_start: Literal["earliest", "latest"] = setting(
+        "earliest", "Where a new pipeline starts to read source_topic and labels_topic."
+    )
+    event_time: str | None = setting(
+        None, "The field that says when a row happened. Default: its Kafka timestamp."
+    )
+    labels_topic: str | None = setting(
+        None, "A topic of labels, joined to source_topic by id.", flag=True, pattern=TOPIC
+    )
+    labels_format: Literal["avro", "json"] | None = setting(
+        None, "Default: avro with labels_schema, else the format of source_topic."
+    )
+    labels_schema: str | None = setting(None, "The .avsc file of labels that have no registry.")
+    labels_id: str | None = setting(None, "The field of labels_topic with the id. Default: `id`.")
+    labels_field: str | None = setting(
+        None, "The field of labels_topic with the label. Default: `label`."
+    )
+    labels_value: str | None = setting(
+        None, "The label that every record of labels_topic stands for, where it has no such field."
+    )
+    merge_wait: float = setting(
+        5.0, "The most seconds that the intake waits for a partition that lags the others.", ge=0
+    )
+    max_source_bytes: int = setting(
+        1_000_000, "The largest record that the intake decodes.", ge=1, le=100_000_000
+    )

@@ -1,0 +1,83 @@
+"""Turns a nested record, as Avro, JSON or Parquet readers give it, into features."""
+
+from collections.abc import Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from math import inf
+from typing import Any
+
+from pipeline.records import Features
+
+DEEPEST = 16
+"""Levels of nesting. What lies deeper is left out."""
+LIST_ITEMS = 64
+"""How many of a list's first items are features, beside its length."""
+LONGEST_TEXT = 256
+
+Leaves = dict[str, Any]
+
+
+def flatten(record: Mapping[Any, Any]) -> Features:
+    """A long is rounded to a float here, so take ids and stream names from `leaves` instead."""
+    return {name: feature(value) for name, value in leaves(record).items()}
+
+
+def leaves(record: Mapping[Any, Any]) -> Leaves:
+    """The record's values as they are, under dotted names.
+
+    >>> leaves({"card": {"id": 7}, "tags": ["new"]})
+    {'card.id': 7, 'tags.length': 1, 'tags.0': 'new'}
+    """
+    found: Leaves = {}
+    _gather(record, "", DEEPEST, found)
+    return found
+
+
+def feature(value: Any) -> float | str | None:
+    """One leaf as a number or as text."""
+    match value:
+        case float() | None:
+            return value
+        case str():
+            return value[:LONGEST_TEXT]
+        case int():
+            try:
+                return float(value)
+            except OverflowError:
+                return inf if value > 0 else -inf
+        case Decimal():
+            return float(value)
+        case time():
+            return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+        case timedelta():
+            return value.total_seconds()
+    return text(value)[:LONGEST_TEXT]
+
+
+def text(value: Any) -> str:
+    """One leaf as a name, exactly: an id, a stream, a class or a category. 7 and 7.0 are "7"."""
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case float() if value.is_integer():
+            return str(int(value))
+        case bytes():
+            return value.hex()
+        case date():
+            return value.isoformat()
+    return str(value)
+
+
+def _gather(record: Mapping[Any, Any], prefix: str, depth: int, found: Leaves) -> None:
+    for key, value in record.items():
+        name = f"{prefix}{key}"
+        if value is None or isinstance(value, (float, str, int)):
+            found[name] = value
+        elif isinstance(value, (list, tuple)):
+            found[f"{name}.length"] = len(value)
+            if depth > 1:
+                _gather(dict(enumerate(value[:LIST_ITEMS])), f"{name}.", depth - 1, found)
+        elif not isinstance(value, Mapping):
+            found[name] = value
+        elif depth > 1:
+            _gather(value, f"{name}.", depth - 1, found)
