@@ -1,0 +1,111 @@
+"""Decides which column is the label, the id and the stream's name, and which are features."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from pipeline.errors import DriftlineError
+from pipeline.records import Features
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+
+LABEL_NAMES = ("label", "class", "target")
+MOST_NUMBERED_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Roles:
+    label: str
+    id: str | None
+    stream_by: str | None
+    ignored: list[str]
+    categorical: list[str]
+    features: list[str]
+
+
+def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettings) -> Roles:
+    id_ = _find(reading.id, columns, "--id") if reading.id else None
+    stream_by = _find(reading.stream_by, columns, "--stream-by") if reading.stream_by else None
+    ignored = [column for name in reading.ignore for column in _with_nested(name, columns)]
+    categorical = [_find(name, columns, "categorical") for name in reading.categorical]
+    free = [column for column in columns if column not in {id_, stream_by, *ignored}]
+    label = _find(model.label, columns, "--label") if model.label else _default_label(free)
+    if label not in free:
+        raise DriftlineError(
+            f"The label {label!r} cannot also be given to --id, --stream-by or --ignore."
+        )
+    features = [column for column in free if column != label]
+    if not features and not model.horizon:
+        raise DriftlineError(
+            f"There is no column to learn from beside the label {label!r:.80}. "
+            "To forecast it from its own past, use --horizon 1. "
+            "If that is several columns, name their separator, as in --set 'separator=;'."
+        )
+    return Roles(label, id_, stream_by, ignored, categorical, features)
+
+
+def check_labels(sample: list[Features], roles: Roles, task: str) -> None:
+    """Refuse a label column that does not suit the task."""
+    labels = [label for record in sample if (label := record.get(roles.label)) is not None]
+    numbers = [label for label in labels if isinstance(label, float)]
+    if task == "regression":
+        if len(numbers) < len(labels) / 2:
+            text = next(label for label in labels if isinstance(label, str))
+            raise DriftlineError(
+                f"--task regression needs numbers, but the label {roles.label!r} holds text such "
+                f"as {text!r:.50}. Leave out --task, or name another column with --label."
+            )
+        return
+    if roles.label in roles.categorical:
+        return
+    distinct = len(set(numbers))
+    if fractions := [number for number in numbers if not number.is_integer()]:
+        evidence = f"fractions such as {fractions[0]}"
+    elif distinct > min(MOST_NUMBERED_CLASSES, max(20, len(labels) / 2)):
+        evidence = f"{distinct} different numbers in {len(labels):,} rows"
+    else:
+        return
+    raise DriftlineError(
+        f"The label {roles.label!r} holds {evidence}. To predict numbers, use --task regression. "
+        "To predict another column, use --label. If these numbers do name classes, list the "
+        "column in the `categorical` setting."
+    )
+
+
+def matching(name: str, columns: Collection[str]) -> list[str]:
+    """The column of this name, or else those that differ from it only in letter case."""
+    if name in columns:
+        return [name]
+    return [column for column in columns if column.casefold() == name.strip().casefold()]
+
+
+def named_as_text(reading: SourceSettings) -> list[str]:
+    """The columns whose values are names, so that 007 must not become 7."""
+    return [name for name in (reading.id, reading.stream_by, *reading.categorical) if name]
+
+
+def _find(name: str, columns: list[str], option: str) -> str:
+    if len(found := matching(name, columns)) == 1:
+        return found[0]
+    close = found or get_close_matches(name, columns, 1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {_listed(columns)}."
+    raise DriftlineError(f"{option}: there is no column {name!r}. {hint}")
+
+
+def _with_nested(name: str, columns: list[str]) -> list[str]:
+    nested = [column for column in columns if column.startswith(name + ".")]
+    return (matching(name, columns) + nested) if nested else [_find(name, columns, "--ignore")]
+
+
+def _default_label(columns: list[str]) -> str:
+    named = [column for column in columns if column.casefold() in LABEL_NAMES]
+    if len(named) > 1:
+        raise DriftlineError(f"Any of {_listed(named)} could be the label. Choose with --label.")
+    if not columns:
+        raise DriftlineError("--id, --stream-by and --ignore leave no column to be the label.")
+    return (named or columns)[-1]
+
+
+def _listed(columns: Iterable[str], most: int = 30) -> str:
+    names = [f"{column!r:.60}" for column in columns]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
