@@ -1,0 +1,1 @@
+"""What every learner must do, as checks that need no test framework."""

@@ -1,0 +1,180 @@
+"""Each check takes the settings that name a learner, and raises AssertionError if it fails."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import pairwise
+from math import isclose, isfinite
+from random import Random
+from typing import Any
+
+import torch
+
+from pipeline.conformance import scripts
+from pipeline.core.steps import Steps
+from pipeline.core.stream import Stream
+from pipeline.learners.interface import Batch, Shape
+from pipeline.records import Output, Prediction, Row
+from pipeline.settings.model import ModelSettings
+
+MESSY_ROWS = 800
+
+
+def gives_valid_probabilities(settings: ModelSettings) -> None:
+    predictions = _run(settings, scripts.messy(MESSY_ROWS)).predictions
+    assert [p.row for p in predictions] == list(range(MESSY_ROWS)), "a row was lost or doubled"
+    assert predictions[-1].model_version, "it never trained"
+    for p in predictions:
+        assert (p.prediction is None) == (p.model_version == 0), f"wrongly null: {p}"
+        if p.model_version:
+            values = p.probabilities.values()
+            assert min(values) >= 0 and isclose(sum(values), 1, abs_tol=1e-4), f"invalid: {p}"
+
+
+def predicting_changes_nothing(settings: ModelSettings) -> None:
+    stream = Stream("check", Steps(settings), {})
+    stream.consume(scripts.flipping(400, flip=400))
+    before = {name: tensor.clone() for name, tensor in stream.memory.model.state.items()}
+    stream.consume(replace(row, label=None) for row in scripts.flipping(150, flip=0))
+    for name, tensor in stream.memory.model.state.items():
+        assert _same(tensor, before[name]), f"predict changed {name}"
+
+
+def is_the_same_however_rows_are_split(settings: ModelSettings) -> None:
+    rows = scripts.messy(MESSY_ROWS)
+    cuts = Random(0).sample(range(len(rows)), len(rows) // 5)
+    assert _run(settings, rows, cuts) == _run(settings, rows), "the output depends on the fetches"
+
+
+def continues_from_any_snapshot(settings: ModelSettings) -> None:
+    rows = scripts.messy(MESSY_ROWS)
+    cuts = [0, 1, *Random(1).sample(range(len(rows)), 20)]
+    assert _run(settings, rows, cuts, restore=True) == _run(settings, rows), "state was lost"
+
+
+def takes_any_window(settings: ModelSettings) -> None:
+    for window, count in (1, 30), (7, 50), (250, 600):
+        narrow = replace(settings, window=window)
+        rows = scripts.flipping(Steps(narrow).learner.first_window + count, flip=10_000)
+        last = _run(narrow, rows).predictions[-1]
+        assert isclose(sum(last.probabilities.values()), 1, abs_tol=1e-4), f"--window {window}"
+
+
+def learns_a_new_column_and_class(settings: ModelSettings) -> None:
+    rows = scripts.growing(2_500)
+    accuracy = _accuracy(_run(settings, rows).predictions[-300:], rows)
+    assert accuracy > 0.85, f"accuracy is {accuracy:.0%} with a column that gives the label away"
+
+
+def learns_and_recovers_from_a_drift(settings: ModelSettings) -> None:
+    rows = scripts.flipping(3_500, flip=1_500)
+    predictions = _run(settings, rows).predictions
+    before, after = _accuracy(predictions[1_200:1_500], rows), _accuracy(predictions[-300:], rows)
+    assert before > 0.9, f"accuracy is {before:.0%} on a plain rule"
+    assert after > 0.9, f"accuracy is {after:.0%}, 2,000 rows after the rule was reversed"
+
+
+def learns_a_number(settings: ModelSettings) -> None:
+    output = _run(replace(settings, task="regression"), scripts.numeric(1_500))
+    assert all(isfinite(float(p.prediction or 0)) for p in output.predictions), "not finite"
+    assert (r2 := output.metrics[-1].r2) and r2 > 0.8, f"R² is {r2} on a plain rule"
+
+
+def keeps_its_state_bounded(settings: ModelSettings) -> None:
+    stream = Stream("check", Steps(settings), {})
+    full = max(stream.steps.learner.memory, 1_000) // 100 * 100 + 100
+    rows, sizes = scripts.flipping(full + 1_000, flip=full), []
+    for part in rows[:full], rows[full:]:
+        stream.consume(part)
+        sizes.append(sum(tensor.nbytes for tensor in stream.memory.model.state.values()))
+    assert sizes[1] == sizes[0], "the state keeps growing"
+
+
+def keeps_stacked_streams_apart(settings: ModelSettings) -> None:
+    learner = Steps(replace(settings, device="cpu")).learner
+    shape, length = Shape(4, 2, min(256, learner.memory)), max(100, learner.first_window)
+    batches = [_batch(shape, learner.views, length, seed) for seed in range(3)]
+    alone = [learner.init(shape) for _ in batches]
+    stack = {name: torch.cat([state[name] for state in alone]) for name in alone[0]}
+    stacked = Batch(*(torch.cat(tensors) for tensors in zip(*batches, strict=True)))
+    results = []
+    for state, batch in zip([*alone, stack], [*batches, stacked], strict=True):
+        with torch.no_grad():
+            learner.learn(state, batch)
+            results.append(learner.predict(state, _block(batch)))
+    assert torch.allclose(results.pop(), torch.cat(results), atol=1e-3), "streams affect each other"
+
+
+def never_reads_a_value_back(settings: ModelSettings) -> None:
+    """The meta device has no values. A step that runs there can be a CUDA graph."""
+    model = Steps(replace(settings, device="cpu")).learner
+    learner = type(model)(model.options, replace(model.setup, device=torch.device("meta")))
+    shape = Shape(4, 2, min(256, learner.memory))
+    state = {name: tensor.to("meta") for name, tensor in model.init(shape).items()}
+    batch = Batch(*(tensor.to("meta") for tensor in _batch(shape, learner.views, 100, 0)))
+    tensors = dict(state)
+    with torch.no_grad():
+        learner.learn(state, batch)
+        assert learner.predict(state, batch).shape == (1, 100, 2), "predict has the wrong shape"
+    assert all(state[name] is tensors.get(name) for name in state), "learn must work in place"
+
+
+CHECKS: tuple[Callable[[ModelSettings], None], ...] = (
+    gives_valid_probabilities,
+    predicting_changes_nothing,
+    is_the_same_however_rows_are_split,
+    continues_from_any_snapshot,
+    takes_any_window,
+    learns_a_new_column_and_class,
+    learns_and_recovers_from_a_drift,
+    learns_a_number,
+    keeps_its_state_bounded,
+    keeps_stacked_streams_apart,
+    never_reads_a_value_back,
+)
+
+
+def check_learner(model: str, **options: Any) -> None:
+    """Run every check on a learner, named as for `--model`, with these of its options."""
+    for check in CHECKS:
+        check(ModelSettings(model=model, learner=options))
+
+
+def _run(
+    settings: ModelSettings, rows: list[Row], cuts: Iterable[int] = (), restore: bool = False
+) -> Output:
+    stream, whole = Stream("check", Steps(settings), {}), Output()
+    for start, end in pairwise([0, *sorted(cuts), len(rows)]):
+        for name, records in vars(stream.consume(rows[start:end])).items():
+            getattr(whole, name).extend(records)
+        if restore:
+            stream.save()
+            stream = Stream("check", Steps(settings), dict(stream.shelf))
+    assert not whole.rejected, whole.rejected
+    return whole
+
+
+def _accuracy(predictions: list[Prediction], rows: list[Row]) -> float:
+    right = [p.prediction == str(rows[p.row].label).removesuffix(".0") for p in predictions]
+    return sum(right) / len(right)
+
+
+def _same(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return bool(((a == b) | (a.isnan() & b.isnan())).all())
+
+
+def _batch(shape: Shape, views: int, length: int, seed: int) -> Batch:
+    random = torch.Generator().manual_seed(seed)
+    values = torch.randn(1, length, views, shape.columns, generator=random)
+    return Batch(
+        values=values,
+        centre=torch.zeros(1, 1, views, shape.columns),
+        spread=torch.ones(1, 1, views, shape.columns),
+        labels=(values[:, :, 0, seed] > 0).float(),
+        label_centre=torch.zeros(1, 1, 1),
+        label_spread=torch.ones(1, 1, 1),
+        padding=torch.zeros(1, 1, shape.outputs),
+    )
+
+
+def _block(batch: Batch) -> Batch:
+    return batch._replace(values=batch.values[:, :100], labels=batch.labels[:, :100] * torch.nan)
