@@ -14,7 +14,7 @@ Sums = dict[str, np.ndarray]
 CONFIDENCE_BINS = 15
 LEAST_PROBABILITY = 1e-7
 # PR-AUC comes from a histogram of the probabilities, in even steps of their log-odds.
-SCORE_EDGES = 1 / (1 + np.exp(-np.linspace(-16, 16, 255)))
+SCORE_EDGES = 1 / (1 + np.exp(-np.linspace(-16, 16, 511)))
 
 
 @dataclass
@@ -104,7 +104,9 @@ def _class_measures(sums: Sums, positive: tuple[int, str] | None) -> Measures:
         place, measures.positive = positive
         (_, false), (missed, found) = sums["flagged"][place].tolist()
         negatives, positives = sums["scores"][place, :, ::-1]
-        precisions = positives.cumsum() / np.maximum((positives + negatives).cumsum(), 1)
+        # The order within a bin is lost, so its positives get the precision at its middle.
+        hits, rank = (n.cumsum() - (n - 1) / 2 for n in (positives, positives + negatives))
+        precisions = hits / rank
         measures.pr_auc = _ratio(float((precisions * positives).sum()), found + missed)
         measures.precision = _ratio(found, found + false)
         measures.recall = _ratio(found, found + missed)

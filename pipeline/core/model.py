@@ -31,6 +31,9 @@ class Model:
     interval: Interval = field(default_factory=Interval)
     baselines: list[float] = field(default_factory=lambda: [nan, nan])
 
+    def __post_init__(self) -> None:
+        self._adopted: tuple[Moments | None, list[int]] = None, []
+
     def predict(self, steps: Steps, block: Examples, size: int) -> np.ndarray:
         """What to issue for each row of a block, which is padded so that rounding never varies."""
         batch = self._batch(steps, block.values(self.shape[0]), np.full(size, nan), 0)
@@ -52,8 +55,7 @@ class Model:
         size = -(-len(rows) // steps.settings.window) * steps.settings.window
         self.learned += size
         self._make_room(steps, moments.count.shape[-1], 1 if regression else len(self.class_counts))
-        self.scale.adopt(moments, self.shape[0])
-        self.__dict__.pop("_constants", None)
+        self._rescale(moments, regression)
         # Padding goes first, so that a sequence ends with its newest row.
         padded = np.concatenate([np.full(size - len(rows), nan), labels])
         values = rows.values(self.shape[0])
@@ -84,6 +86,14 @@ class Model:
         self.label_scale.adopt(moments, 1)
         self.interval.learn(rows, moments.spread.item())
         self.baselines = [moments.centre.item(), float(labels[-1])]
+
+    def _rescale(self, moments: Moments, regression: bool) -> None:
+        """Small windows train far more often than the moments change, so skip what is the same."""
+        basis = [*self.shape, len(self.class_counts)]
+        if regression or moments is not self._adopted[0] or basis != self._adopted[1]:
+            self.scale.adopt(moments, self.shape[0])
+            self._adopted = moments, basis
+            self.__dict__.pop("_constants", None)
 
     def _make_room(self, steps: Steps, columns: int, outputs: int) -> None:
         learner = steps.learner
@@ -132,7 +142,7 @@ def _room(needed: int) -> int:
 
 def _tensor(array: np.ndarray) -> torch.Tensor:
     """A stack of one, in PyTorch's own memory, whose alignment never varies."""
-    return torch.tensor(array[None], dtype=torch.float32)
+    return torch.from_numpy(array[None].astype(np.float32)).clone()
 
 
 def _shapes(state: State) -> dict[str, torch.Size]:

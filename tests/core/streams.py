@@ -1,0 +1,23 @@
+"""Streams with a quick learner, for the core's tests."""
+
+from pipeline.core.steps import Steps
+from pipeline.core.stream import Stream
+from pipeline.settings.model import ModelSettings
+from tests.learners.linear import Linear
+
+
+class WithContext(Linear):
+    views = 3
+
+    def init(self, shape):
+        return super().init(shape._replace(columns=shape.columns * self.views))
+
+
+def new_stream(shelf=None, model="tests.learners.linear:Linear", **settings):
+    steps = Steps(ModelSettings(model=model, device="cpu", **settings))
+    return Stream("s", steps, {} if shelf is None else shelf)
+
+
+def restored(stream):
+    stream.save()
+    return Stream(stream.name, stream.steps, dict(stream.shelf))

@@ -1,0 +1,86 @@
+from math import inf, isclose, nan
+from random import Random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.conformance import scripts
+from pipeline.core.context import Context
+from pipeline.core.features import SHARED_SLOTS, SLOTS_PER_COLUMN, Columns
+from pipeline.core.scaling import Moments
+from pipeline.learners.interface import CONTEXT_RATES
+from pipeline.records import Row
+from tests.core.streams import new_stream
+
+VALUES = st.none() | st.floats() | st.text(max_size=3) | st.datetimes().map(str)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(st.lists(st.dictionaries(st.sampled_from("abc$"), VALUES), min_size=1, max_size=30))
+def test_no_features_make_a_probability_invalid_or_depend_on_the_fetches(drawn):
+    random = Random(0)
+    rows = [Row(features=random.choice(drawn), label=random.choice("xy")) for _ in range(230)]
+    whole, split = (new_stream(model="tests.core.streams:WithContext", window=20) for _ in "12")
+    predictions = whole.consume(rows).predictions
+    assert all(isclose(sum(p.probabilities.values()), 1, abs_tol=1e-5) for p in predictions[20:])
+    pieces = (split.consume(rows[start : start + 7]) for start in range(0, len(rows), 7))
+    assert [p for piece in pieces for p in piece.predictions] == predictions
+
+
+def accuracy(change):
+    rows = scripts.flipping(1_000, flip=1_000)
+    for number, row in enumerate(rows):
+        row.features = row.features | change(number, row.features["a"])
+    return np.mean([m.accuracy for m in new_stream().consume(rows).metrics[-3:]])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda n, a: {"a": a * 1e-40}, id="tiny"),
+        pytest.param(lambda n, a: {"a": (a + 3) * 1e300}, id="huge"),
+        pytest.param(lambda n, a: {"a": a + 1.7e12}, id="far from zero"),
+        pytest.param(lambda n, a: {"a": a if n < 300 else str(a)}, id="turns into text"),
+        pytest.param(lambda n, a: {"a": 1e300 if n == 0 else a}, id="wild first value"),
+        pytest.param(lambda n, a: {"a": -9999.0 if n % 40 == 0 else a}, id="error code"),
+        pytest.param(lambda n, a: {"a": 1e30 if 200 < n < 350 else a}, id="run of error codes"),
+        pytest.param(
+            lambda n, a: {"a": [a, nan, inf][n % 40 // 38 * (1 + n % 2)]}, id="not finite"
+        ),
+        pytest.param(lambda n, a: {"a": 0.0 if n < 300 else a}, id="constant at first"),
+        pytest.param(lambda n, a: {"a": f"level {round(a * 5)}"}, id="categories"),
+        pytest.param(lambda n, a: {"a": f"2024-01-01T{int(a * 4 + 12):02}:00"}, id="time of day"),
+        pytest.param(lambda n, a: {"id": f"id{n}", "time": 1.7e12 + n}, id="ids and a clock"),
+    ],
+)
+def test_a_column_stays_useful(change):
+    assert accuracy(change) > 0.88 > accuracy(lambda n, a: {"a": None}) + 0.08
+
+
+def test_text_takes_bounded_room():
+    columns = Columns()
+    for n in range(5_000):
+        columns.encode({"id": f"id{n}", "shop": f"shop{n // 5}"})
+    assert columns.owners == ["shop"] * (SLOTS_PER_COLUMN + SHARED_SLOTS)
+    assert sum(map(len, columns.candidates.values())) <= 256
+
+
+def test_moments_of_tame_values_are_their_mean_and_deviation():
+    values, moments = np.random.default_rng(0).gamma(2, 3, (500, 1, 2)), Moments()
+    for block in np.split(values, 5):
+        moments = moments.including(block)
+    assert moments.centre == pytest.approx(values.mean(0))
+    assert moments.spread == pytest.approx(values.std(0))
+
+
+def test_context_is_the_distance_from_moving_averages_of_earlier_rows():
+    values, context = np.random.default_rng(0).normal(size=(200, 1)), Context()
+    context.views(values[:100], 0, Moments())
+    context.close_block(Moments())
+    last = context.views(values[100:], 0, Moments())[-1, :, 0]
+    weights = [(1 - rate) ** np.arange(199)[::-1] for rate in CONTEXT_RATES]
+    averages = [np.average(values[:-1, 0], weights=w) for w in weights]
+    assert last == pytest.approx(values[-1, 0] - np.array([0, *averages]))

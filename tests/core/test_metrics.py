@@ -1,0 +1,66 @@
+from random import Random
+
+import numpy as np
+import pytest
+
+from pipeline.conformance import scripts
+from pipeline.records import Row
+from tests.core.streams import new_stream
+
+
+def rare_rows():
+    random = Random(0)
+    values = [random.gauss(0, 1) for _ in range(3_000)]
+    return [
+        Row(features={"a": a}, label="rare" if a + random.gauss(0, 0.7) > 1.5 else "usual")
+        for a in values
+    ]
+
+
+def test_class_measures_equal_their_definitions():
+    rows = rare_rows()
+    output = new_stream(threshold=0.3).consume(rows)
+    measures, scored = output.metrics[-1].so_far, output.predictions[100:]
+    truth = np.array([row.label == "rare" for row in rows[100:]])
+    score = np.array([p.probabilities["rare"] for p in scored])
+    right = np.array([p.prediction == rows[p.row].label for p in scored])
+    ranked = truth[np.argsort(-score)]
+    confidence = np.maximum(score, 1 - score)
+    gaps = [(confidence - right)[(confidence * 15).astype(int) == b].sum() for b in range(15)]
+    last = [rows[p.row // 100 * 100 - 1].label == rows[p.row].label for p in scored]
+
+    assert measures.positive == "rare"
+    assert measures.accuracy == pytest.approx(right.mean())
+    assert measures.majority_accuracy == pytest.approx(1 - truth.mean())
+    assert measures.last_label_accuracy == pytest.approx(np.mean(last))
+    assert measures.balanced_accuracy == pytest.approx(
+        (right[truth].mean() + right[~truth].mean()) / 2
+    )
+    assert measures.log_loss == pytest.approx(
+        -np.log(np.where(truth, score, 1 - score)).mean(), 1e-4
+    )
+    assert measures.calibration_error == pytest.approx(np.abs(gaps).sum() / len(scored), 1e-3)
+    assert measures.precision == pytest.approx(truth[score >= 0.3].mean())
+    assert measures.recall == pytest.approx((score >= 0.3)[truth].mean())
+    precisions = ranked.cumsum() / np.arange(1, len(ranked) + 1)
+    assert measures.pr_auc == pytest.approx(precisions[ranked].mean(), abs=0.002)
+
+
+def test_the_positive_class_can_be_chosen_among_many():
+    rows = scripts.growing(2_000)
+    assert new_stream().consume(rows).metrics[-1].pr_auc is None
+    last = new_stream(positive="2").consume(rows).metrics[-1]
+    assert last.positive == "2" and last.pr_auc > 0.9
+
+
+def test_number_measures_equal_their_definitions():
+    rows = scripts.numeric(1_000)
+    output = new_stream(task="regression").consume(rows)
+    measures, scored = output.metrics[-1].so_far, output.predictions[100:]
+    labels = np.array([row.label for row in rows[100:]])
+    errors = np.array([p.prediction for p in scored]) - labels
+    assert measures.mae == pytest.approx(np.abs(errors).mean())
+    assert measures.rmse == pytest.approx(np.sqrt(np.square(errors).mean()))
+    assert measures.r2 == pytest.approx(1 - np.square(errors).mean() / labels.var())
+    covered = [p.lower <= rows[p.row].label <= p.upper for p in scored]
+    assert measures.coverage == pytest.approx(np.mean(covered))
