@@ -1,0 +1,96 @@
+"""Driftline's own records as Avro: in single-object encoding, or with Confluent's prefix."""
+
+import json
+from functools import cached_property
+from importlib.resources import files
+from io import BytesIO
+from typing import Any
+
+from fastavro import parse_schema, schemaless_reader, schemaless_writer
+from fastavro.schema import fingerprint, to_parsing_canonical_form
+
+from pipeline.errors import RejectedError
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.topics import ALARMS, METRICS, PREDICTIONS, ROWS, topic_name
+
+SCHEMA_FILES = {
+    ROWS: "row.avsc",
+    PREDICTIONS: "prediction.avsc",
+    METRICS: "metrics.avsc",
+    ALARMS: "alarm.avsc",
+}
+SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"
+
+
+class Codec:
+    """The values of one kind of topic. A record is a dict, such as `vars(row)`."""
+
+    def __init__(self, kafka: KafkaSettings, kind: str) -> None:
+        self._kafka, self._kind, self._file = kafka, kind, SCHEMA_FILES[kind]
+        self._text = files("pipeline.schemas").joinpath(self._file).read_text("utf-8")
+        self._schema = parse_schema(json.loads(self._text))
+        crc = fingerprint(to_parsing_canonical_form(self._schema), "CRC-64-AVRO")
+        self._single_object = SINGLE_OBJECT + bytes.fromhex(crc)
+        self._writers = {self._single_object: self._schema}
+
+    def encode(self, record: dict[str, Any]) -> bytes:
+        buffer = BytesIO()
+        buffer.write(self._prefix)
+        schemaless_writer(buffer, self._schema, record)
+        return buffer.getvalue()
+
+    def decode(self, value: bytes | None) -> dict[str, Any]:
+        """Raises RejectedError for anything but exactly one record."""
+        if value is None:
+            raise RejectedError("The message is a tombstone: it has no value.")
+        buffer = BytesIO(value)
+        prefix = buffer.read(5 if value.startswith(CONFLUENT) else 10)
+        schema = self._writers.get(prefix) or self._find_writer(prefix)
+        try:
+            record: Any = schemaless_reader(buffer, schema, None)
+        except Exception as error:  # fastavro raises whatever the bytes lead it into.
+            raise RejectedError(
+                f"The value is cut short or does not fit {self._file} ({type(error).__name__})."
+            ) from None
+        if extra := len(value) - buffer.tell():
+            raise RejectedError(f"The value has {extra} trailing bytes after its record.")
+        return record
+
+    @cached_property
+    def _registry(self) -> Any:
+        from pipeline.wire.registry import Registry  # Slow to import, and most runs have none.
+
+        return Registry(self._kafka)
+
+    @cached_property
+    def _prefix(self) -> bytes:
+        if not self._kafka.schema_registry:
+            return self._single_object
+        subject = f"{topic_name(self._kafka, self._kind)}-value"
+        return CONFLUENT + self._registry.register(subject, self._text).to_bytes(4)
+
+    def _find_writer(self, prefix: bytes) -> Any:
+        if prefix.startswith(SINGLE_OBJECT) and len(prefix) == 10:
+            raise RejectedError(
+                f"Unknown schema fingerprint {prefix[2:].hex()}. Write with {self._file}, "
+                f"whose fingerprint is {self._single_object[2:].hex()}."
+            )
+        if not prefix.startswith(CONFLUENT) or len(prefix) != 5:
+            raise RejectedError(
+                "The value is not Avro in single-object encoding or with Confluent's prefix."
+            )
+        if not self._kafka.schema_registry:
+            raise RejectedError("The value has Confluent's prefix, but schema_registry is not set.")
+        number = int.from_bytes(prefix[1:])
+        writer = self._registry.schema(number)
+        # Only known field types are read: an array of nulls can claim any length in a few bytes.
+        theirs, ours = _fields(writer), _fields(self._schema)
+        if not theirs or any(field not in ours for field in theirs):
+            raise RejectedError(f"Schema {number} is not {self._file}, or some of its fields.")
+        self._writers[prefix] = parse_schema(json.loads(to_parsing_canonical_form(writer)))
+        return self._writers[prefix]
+
+
+def _fields(schema: Any) -> list[Any]:
+    canonical = json.loads(to_parsing_canonical_form(schema))
+    return canonical.get("fields", []) if isinstance(canonical, dict) else []

@@ -1,0 +1,116 @@
+"""A pipeline's topics: their names, their settings, and the partition of a stream."""
+
+import time
+from collections.abc import Iterable
+
+from confluent_kafka import KafkaError, KafkaException, murmur2
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+
+from pipeline.errors import DriftlineError
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.clients import MESSAGE_BYTES, connect, explained
+
+ROWS = "rows"
+PREDICTIONS = "predictions"
+METRICS = "metrics"
+ALARMS = "alarms"
+DEAD_LETTERS = "dead-letters"
+CHANGELOG = "changelog"
+OUTPUTS = (PREDICTIONS, METRICS, ALARMS, DEAD_LETTERS)
+KINDS = (ROWS, *OUTPUTS, CHANGELOG)
+
+DEFAULT_STREAM = "default"
+SECONDS = 30
+
+
+def topic_name(kafka: KafkaSettings, kind: str) -> str:
+    return f"{kafka.name}.{kind}"
+
+
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where Java's clients put a key."""
+    return murmur2(key, partitions)
+
+
+def ensure_topics(kafka: KafkaSettings) -> int:
+    """Create the missing topics, refuse unsafe ones, and return how many partitions each has."""
+    admin = connect(kafka)
+    names = {topic_name(kafka, kind): kind for kind in KINDS}
+    rows = topic_name(kafka, ROWS)
+    with explained(f"Cannot set up the topics {kafka.name}.*"):
+        found = partition_counts(admin, names)
+        wanted = kafka.partitions or found.get(rows, 1)
+        _check_partitions(found, wanted)
+        _create(admin, {name: kind for name, kind in names.items() if name not in found}, wanted)
+        deadline = time.monotonic() + SECONDS
+        while len(found := partition_counts(admin, names)) < len(names):
+            if time.monotonic() > deadline:
+                raise DriftlineError(
+                    f"Kafka does not show the topic {min(names.keys() - found)}. "
+                    "Check that this user may describe it."
+                )
+            time.sleep(0.05)
+        _check_partitions(found, wanted)  # Another process may have created them first.
+        _check_settings(admin, names)
+    return wanted
+
+
+def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]:
+    """Of those topics that exist."""
+    topics = admin.list_topics(timeout=SECONDS).topics
+    return {n: len(topics[n].partitions) for n in names if n in topics and not topics[n].error}
+
+
+def _create(admin: AdminClient, names: dict[str, str], partitions: int) -> None:
+    if not names:
+        return
+    replicas = min(3, len(admin.list_topics(timeout=SECONDS).brokers))
+    topics = [
+        NewTopic(name, partitions, replicas, config=_settings(kind, replicas))
+        for name, kind in names.items()
+    ]
+    for created in admin.create_topics(topics, request_timeout=SECONDS).values():
+        try:
+            created.result()
+        except KafkaException as failure:
+            if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+
+
+def _settings(kind: str, replicas: int) -> dict[str, str]:
+    settings = {
+        "cleanup.policy": "delete",
+        "min.insync.replicas": str(max(1, replicas - 1)),
+        "max.message.bytes": "1048588",
+    }
+    if kind == CHANGELOG:  # Only closed segments are compacted, and recovery reads all the rest.
+        settings |= {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
+    if kind == DEAD_LETTERS:  # They wait for a person.
+        settings["retention.ms"] = str(30 * 86_400_000)
+    return settings
+
+
+def _check_partitions(found: dict[str, int], wanted: int) -> None:
+    for name, count in found.items():
+        if count != wanted:
+            raise DriftlineError(
+                f"The topic {name} has {count} partitions, not {wanted}. All of a pipeline's "
+                "topics need the same number: correct --partitions, or use another --name."
+            )
+
+
+def _check_settings(admin: AdminClient, names: dict[str, str]) -> None:
+    asked = [ConfigResource(ConfigResource.Type.TOPIC, name) for name in names]
+    for topic, described in admin.describe_configs(asked, request_timeout=SECONDS).items():
+        settings, kind = described.result(), names[topic.name]
+        policy, wanted = settings["cleanup.policy"].value, _settings(kind, 1)["cleanup.policy"]
+        if policy != wanted and kind in (ROWS, CHANGELOG):
+            raise DriftlineError(
+                f"The topic {topic.name} has cleanup.policy={policy}, so Kafka would remove "
+                f"records that a recovery needs. Set cleanup.policy={wanted} on it."
+            )
+        if kind != ROWS and int(settings["max.message.bytes"].value) < MESSAGE_BYTES + 4096:
+            raise DriftlineError(
+                f"The topic {topic.name} takes only small messages. "
+                "Set max.message.bytes on it to Kafka's default, 1048588, or more."
+            )

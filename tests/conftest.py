@@ -1,0 +1,43 @@
+"""Real Kafka for every test that asks for it: in Docker where that answers, else embedded."""
+
+import uuid
+
+import pytest
+
+from pipeline.settings.kafka import KafkaSettings
+
+IMAGE = "confluentinc/cp-kafka:7.9.2"
+
+
+def docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=5).ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+@pytest.fixture(scope="session")
+def bootstrap():
+    """The address of one broker for the whole session."""
+    if docker_answers():
+        from testcontainers.community.kafka import KafkaContainer
+
+        container = KafkaContainer(IMAGE).with_kraft()
+        for name in ("REPLICATION_FACTOR", "MIN_ISR", "NUM_PARTITIONS"):
+            container.with_env(f"KAFKA_TRANSACTION_STATE_LOG_{name}", "1")
+        with container:
+            yield container.get_bootstrap_server()
+    else:
+        from pipeline.runs.broker import Broker
+
+        with Broker() as broker:
+            broker.wait_until_ready()
+            yield broker.bootstrap
+
+
+@pytest.fixture
+def kafka(bootstrap):
+    """The settings of a pipeline that no other test uses. Its topics do not exist yet."""
+    return KafkaSettings(name=f"test-{uuid.uuid4().hex[:8]}", bootstrap=bootstrap)
