@@ -23,6 +23,10 @@ class Steps:
         self.settings = settings
         self.learner = _build(settings)
         self._prepared: dict[tuple[Any, ...], Step] = {}
+        if settings.compile == "on" and self.learner.setup.device.type == "cpu":
+            from pipeline.core.compiled import require_compiler
+
+            require_compiler()
 
     def predict(self, state: State, batch: Batch) -> np.ndarray:
         return self._run("predict", state, batch).cpu().numpy()
@@ -45,6 +49,10 @@ class Steps:
         step = getattr(self.learner, name)
         if self.learner.setup.device.type == "cuda":
             return Graph(step, state, batch, writes=name == "learn")
+        if self.settings.compile == "on":
+            from pipeline.core.compiled import Compiled  # Inductor takes seconds to import.
+
+            return Compiled(step, state, batch)
         return step
 
 
