@@ -6,7 +6,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install replay test test-gpu lint benchmark-accuracy reproduce
+.PHONY: install replay test test-gpu lint benchmark-accuracy benchmark-gpu reproduce
 
 install: | $(UV)
 	$(UV) sync --locked
@@ -18,7 +18,7 @@ test: | $(UV)
 	$(RUN) pytest $(ARGS)
 
 test-gpu: | $(UV)
-	$(RUN) pytest -m gpu tests/gpu $(ARGS)
+	$(RUN) pytest -m gpu --confcutdir tests/gpu tests/gpu $(ARGS)
 
 lint: | $(UV)
 	$(RUN) ruff check .
@@ -28,6 +28,9 @@ lint: | $(UV)
 
 benchmark-accuracy: | $(UV)
 	$(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)
+
+benchmark-gpu: | $(UV)
+	$(RUN) python -m benchmarks.gpu
 
 reproduce: | $(UV)
 	$(RUN) --group peers python -m benchmarks.reproduce $(ARGS)

@@ -1,0 +1,64 @@
+"""These need PyTorch, numpy, safetensors and a GPU, and no Kafka."""
+
+import numpy as np
+import pytest
+
+from pipeline.conformance import checks, scripts
+from pipeline.core.steps import Steps
+from pipeline.core.stream import Stream
+from pipeline.learners.interface import Batch
+from pipeline.learners.registry import LEARNERS
+from pipeline.settings.model import ModelSettings
+
+pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("model", LEARNERS)]
+
+
+class EagerSteps(Steps):
+    def _prepare(self, name, state, batch):
+        step = getattr(self.learner, name)
+        return lambda state, batch: step(state, Batch(*(tensor.cuda() for tensor in batch)))
+
+
+def probabilities(stream, rows):
+    predictions = stream.consume(rows).predictions
+    return np.array([p.probabilities["0"] for p in predictions if p.model_version])
+
+
+@pytest.mark.parametrize("check", checks.CHECKS)
+def test_every_learner_conforms(model, check):
+    check(ModelSettings(model=model, device="cuda"))
+
+
+def test_auto_uses_the_gpu(model):
+    assert Steps(ModelSettings(model=model)).learner.setup.device.type == "cuda"
+
+
+def test_graphs_agree_with_eager_steps(model):
+    settings, rows = ModelSettings(model=model, device="cuda"), scripts.messy(700)
+    graphed = probabilities(Stream("s", Steps(settings), {}), rows)
+    eager = probabilities(Stream("s", EagerSteps(settings), {}), rows)
+    assert graphed == pytest.approx(eager, abs=1e-5)
+
+
+def test_streams_that_share_a_graph_do_not_affect_each_other(model):
+    settings, rows = ModelSettings(model=model, device="cuda"), scripts.growing(600)
+    steps = Steps(settings)
+    first, second, shared = Stream("a", steps, {}), Stream("b", steps, {}), []
+    for start in range(0, 600, 50):
+        shared.extend(probabilities(first, rows[start : start + 50]))
+        second.consume(rows[start : start + 50][::-1])
+    assert shared == list(probabilities(Stream("a", Steps(settings), {}), rows))
+
+
+@pytest.mark.parametrize("devices", [("cpu", "cuda"), ("cuda", "cpu")])
+def test_a_snapshot_moves_between_devices(model, devices):
+    rows = scripts.growing(900)
+    here, there = (Steps(ModelSettings(model=model, device=device)) for device in devices)
+    stream = Stream("s", here, {})
+    stream.consume(rows[:700])
+    stream.save()
+    moved = Stream("s", there, dict(stream.shelf))
+    assert probabilities(moved, rows[700:800]) == pytest.approx(
+        probabilities(stream, rows[700:800]), abs=5e-3
+    )
+    assert moved.consume(rows[800:]).metrics[-1].accuracy > 0.5
