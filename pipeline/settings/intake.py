@@ -37,8 +37,14 @@ class IntakeSettings:
     labels_value: str | None = setting(
         None, "The label that every record of labels_topic stands for, where it has no such field."
     )
+    labels_time: str | None = setting(
+        None, "The field that says when a label became known. Default: its Kafka timestamp."
+    )
+    check_fields: bool = setting(
+        True, "Stop if a new topic's first records suggest a misspelt field or a wrong format."
+    )
     merge_wait: float = setting(
-        5.0, "The most seconds that the intake waits for a partition that lags the others.", ge=0
+        10.0, "The most seconds that the intake waits for a partition that lags the others.", ge=0
     )
     max_source_bytes: int = setting(
         1_000_000, "The largest record that the intake decodes.", ge=1, le=100_000_000

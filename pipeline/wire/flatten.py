@@ -13,6 +13,8 @@ DEEPEST = 16
 LIST_ITEMS = 64
 """How many of a list's first items are features, beside its length."""
 LONGEST_TEXT = 256
+LONGEST_NAME = 1000
+"""Every field inside a record repeats its name, so a long one would be multiplied."""
 
 Leaves = dict[str, Any]
 
@@ -70,7 +72,7 @@ def text(value: Any) -> str:
 
 def _gather(record: Mapping[Any, Any], prefix: str, depth: int, found: Leaves) -> None:
     for key, value in record.items():
-        name = f"{prefix}{key}"
+        name = f"{prefix}{key}"[:LONGEST_NAME]
         if value is None or isinstance(value, (float, str, int)):
             found[name] = value
         elif isinstance(value, (list, tuple)):

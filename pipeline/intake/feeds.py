@@ -1,0 +1,83 @@
+"""A feed is one topic of the user's, and makes each message a row or a dead letter."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
+
+from pipeline.errors import RejectedError
+from pipeline.intake.audit import Audit
+from pipeline.intake.decoders import Decoder
+from pipeline.intake.fields import Fields
+from pipeline.wire.clients import MESSAGE_BYTES
+from pipeline.wire.codec import Codec
+from pipeline.wire.dead_letters import Headers, dead_letter
+from pipeline.wire.flatten import leaves
+from pipeline.wire.topics import DEAD_LETTERS, ROWS
+
+AT_ONCE = -(2**63)
+"""The time of what has none, and so need not wait its turn."""
+
+
+class Parcel(NamedTuple):
+    """What one message became."""
+
+    offset: int
+    time: int
+    kind: str
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]] = ()
+
+
+class Feed:
+    def __init__(
+        self, topic: str, decoder: Decoder, fields: Fields, codec: Codec, largest: int
+    ) -> None:
+        self.topic, self.audit = topic, Audit(topic, fields.names())
+        self._decoder, self._fields, self._codec, self._largest = decoder, fields, codec, largest
+
+    def parcel(self, message: Message, partition: int, offset: int) -> Parcel:
+        value, headers = message.value(), _headers(message)
+        clock, stamp = message.timestamp()
+        timestamp = None if clock == TIMESTAMP_NOT_AVAILABLE or stamp < 0 else stamp
+        try:
+            place = f"{self.topic}:{partition}:{offset}"
+            key, row, time = self._row(value, headers, place, timestamp)
+        except RejectedError as reason:
+            self.audit.refused(str(reason))
+            letter = dead_letter(
+                str(reason), self.topic, partition, offset, message.key(), value, headers
+            )
+            return Parcel(offset, AT_ONCE, DEAD_LETTERS, *letter)
+        self.audit.accepted += 1
+        if time is not None and timestamp is not None:
+            time = min(time, timestamp)  # A date in the far future must not hold up its partition.
+        return Parcel(offset, AT_ONCE if time is None else time, ROWS, key, row)
+
+    def _row(
+        self, value: bytes | None, headers: Headers, place: str, timestamp: int | None
+    ) -> tuple[bytes, bytes, int | None]:
+        if value is None:
+            raise RejectedError("The message is a tombstone: it has no value.")
+        if len(value) > self._largest:
+            raise RejectedError(
+                f"The value has {len(value)} bytes; max_source_bytes is {self._largest}."
+            )
+        found = leaves(self._decoder.decode(value, headers))
+        self.audit.saw(found)
+        stream, row = self._fields.row(found, place, timestamp)
+        try:
+            key, encoded = stream.encode(), self._codec.encode(vars(row))
+        except UnicodeEncodeError:
+            raise RejectedError("The record has half of a Unicode surrogate pair.") from None
+        if (size := len(key) + len(encoded)) > MESSAGE_BYTES:
+            raise RejectedError(f"The row would have {size} bytes; the limit is {MESSAGE_BYTES}.")
+        return key, encoded, row.time
+
+
+def _headers(message: Message) -> Headers:
+    try:
+        return list(message.headers() or ())  # type: ignore[arg-type]
+    except (UnicodeDecodeError, SystemError):  # confluent-kafka, on a name that is not UTF-8.
+        return []

@@ -1,0 +1,133 @@
+"""What each field of a user's record is for, and so the row or the label that it makes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from pipeline.errors import RejectedError
+from pipeline.intake.times import milliseconds, moment
+from pipeline.records import Features, Label, Row
+from pipeline.wire.flatten import Leaves, feature, text
+from pipeline.wire.topics import DEFAULT_STREAM
+
+LONGEST_ID = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fields(ABC):
+    """Dotted names. That of a nested record or a list stands for all that is inside it."""
+
+    id: str | None = None
+    stream: str | None = None
+    time: str | None = None
+    label: str | None = None
+    regression: bool = False
+
+    def names(self) -> list[str]:
+        return [name for name in (self.id, self.stream, self.time, self.label) if name]
+
+    @abstractmethod
+    def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
+        """The stream's name and its row. The place and the timestamp are the message's."""
+
+    def _stream(self, leaves: Leaves) -> str:
+        return _name(leaves, self.stream) if self.stream else DEFAULT_STREAM
+
+    def _moment(self, leaves: Leaves) -> datetime | None:
+        if not self.time:
+            return None
+        if (time := moment(value := _required(leaves, self.time))) is None:
+            raise RejectedError(
+                f"The field {self.time!r} is not a time: {value!r:.50}. "
+                "Use a timestamp, ISO 8601 text, or a count since 1970."
+            )
+        return time
+
+    def _label(self, value: Any) -> Label | None:
+        if _is_missing(value):
+            return None
+        # A whole number goes as text, which keeps a long's digits. The core judges fractions.
+        if isinstance(value, float | Decimal) or (self.regression and isinstance(value, int)):
+            return feature(value)
+        return text(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventFields(Fields):
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    late_labels: bool = False
+    """Whether a record that has a label and no features is the label of an earlier row."""
+
+    def names(self) -> list[str]:
+        return [*super().names(), *self.ignore, *self.categorical]
+
+    def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
+        id = _name(leaves, self.id) if self.id else place
+        stream, features = self._stream(leaves), self._features(leaves)
+        label = self._label(_single(leaves, self.label)) if self.label else None
+        if self.late_labels and label is not None and features.keys() <= {self.time}:
+            return stream, Row(id, None, label)
+        if time := self._moment(leaves):
+            timestamp = milliseconds(time)
+            if self.time in features:  # As a count it would only grow. As a date it has phases.
+                features[self.time] = time.isoformat()
+        return stream, Row(id, features, label, timestamp)
+
+    def _features(self, leaves: Leaves) -> Features:
+        hidden = (self.id, self.stream, self.label, *self.ignore)
+        return {
+            name: feature(text(value) if is_within(name, self.categorical) else value)
+            for name, value in leaves.items()
+            if value is not None and not is_within(name, hidden)
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelFields(Fields):
+    value: str | None = None
+    """The label of every record, where there is no `label` field."""
+
+    def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
+        assert self.id
+        id, stream, time = _name(leaves, self.id), self._stream(leaves), self._moment(leaves)
+        label = self._label(_required(leaves, self.label)) if self.label else self.value
+        return stream, Row(id, None, label, milliseconds(time) if time else timestamp)
+
+
+@lru_cache(16_384)
+def is_within(name: str, outers: tuple[str | None, ...]) -> bool:
+    return any(outer and f"{name}.".startswith(f"{outer}.") for outer in outers)
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [f"{name:.40}" for name in names]
+    return ", ".join(shown[:20]) + (", …" if len(shown) > 20 else "") or "none"
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or value == "" or value != value
+
+
+def _single(leaves: Leaves, field: str) -> Any:
+    if field not in leaves and (inner := [name for name in leaves if is_within(name, (field,))]):
+        raise RejectedError(f"The field {field!r} is not one value: it holds {listed(inner)}.")
+    return leaves.get(field)
+
+
+def _required(leaves: Leaves, field: str) -> Any:
+    if not _is_missing(value := _single(leaves, field)):
+        return value
+    if field in leaves:
+        raise RejectedError(f"The field {field!r} is empty.")
+    raise RejectedError(f"The record has no field {field!r}. Its fields: {listed(leaves)}.")
+
+
+def _name(leaves: Leaves, field: str) -> str:
+    if len(name := text(_required(leaves, field))) > LONGEST_ID:
+        raise RejectedError(f"The field {field!r} has more than {LONGEST_ID} characters.")
+    return name

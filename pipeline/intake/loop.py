@@ -1,0 +1,71 @@
+"""Copies the user's topics into NAME.rows, exactly once, riding out what passes by itself."""
+
+import logging
+import threading
+from contextlib import closing
+from difflib import get_close_matches
+
+from confluent_kafka import KafkaError, KafkaException
+
+from pipeline.errors import DriftlineError
+from pipeline.intake.plan import plan_feeds
+from pipeline.intake.positions import SECONDS, create_positions_topic
+from pipeline.intake.session import Session
+from pipeline.settings.intake import IntakeSettings
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+from pipeline.wire.clients import connect, explained
+from pipeline.wire.registry import StoppedError
+from pipeline.wire.topics import ensure_topics
+
+RETRY_SECONDS = 1
+LASTING = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+}
+
+log = logging.getLogger(__name__)
+
+
+def run_intake(
+    kafka: KafkaSettings,
+    intake: IntakeSettings,
+    reading: SourceSettings,
+    model: ModelSettings,
+    stop: threading.Event,
+) -> None:
+    """Blocks until `stop` is set. Raises DriftlineError for what only the user can put right."""
+    feeds = plan_feeds(kafka, intake, reading, model, stop)
+    _prepare_topics(kafka, [feed.topic for feed in feeds])
+    while not stop.is_set():
+        try:
+            with closing(Session(kafka, intake, feeds)) as session:
+                while not stop.is_set():
+                    session.step()
+        except StoppedError:
+            return
+        except KafkaException as failure:
+            error: KafkaError = failure.args[0]
+            if error.code() in LASTING:
+                raise DriftlineError(f"Kafka refuses the intake: {error.str()}.") from None
+            log.warning("The intake goes back to its last commit: %s.", error.str())
+            stop.wait(RETRY_SECONDS)
+
+
+def _prepare_topics(kafka: KafkaSettings, sources: list[str]) -> None:
+    admin = connect(kafka)
+    with explained("Cannot set up the intake"):
+        existing = admin.list_topics(timeout=SECONDS).topics
+        for topic in sources:
+            if topic not in existing:
+                close = get_close_matches(topic, existing, 1)
+                hint = f" Did you mean {close[0]}?" if close else ""
+                raise DriftlineError(f"Kafka has no topic {topic} that this user may see.{hint}")
+        create_positions_topic(kafka, admin)
+    ensure_topics(kafka)

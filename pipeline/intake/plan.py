@@ -1,0 +1,100 @@
+"""Turns the settings into feeds, and refuses those that cannot work together."""
+
+import threading
+from dataclasses import fields
+
+from pipeline.errors import DriftlineError
+from pipeline.intake.decoders import Decoder, JsonDecoder, RegistryDecoder, SchemaFileDecoder
+from pipeline.intake.feeds import Feed
+from pipeline.intake.fields import EventFields, LabelFields
+from pipeline.settings.intake import IntakeSettings
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+from pipeline.wire.codec import Codec
+from pipeline.wire.registry import Registry
+from pipeline.wire.topics import KINDS, ROWS, topic_name
+
+
+def plan_feeds(
+    kafka: KafkaSettings,
+    intake: IntakeSettings,
+    reading: SourceSettings,
+    model: ModelSettings,
+    stop: threading.Event,
+) -> list[Feed]:
+    """The feed of the events, then that of the labels if they have a topic."""
+    assert intake.source_topic
+    if intake.source_topic in [topic_name(kafka, kind) for kind in KINDS]:
+        raise DriftlineError("source_topic is one of this pipeline's own. Use another --name.")
+    _check_labels(intake, reading, model)
+    registry = Registry(kafka, stop) if kafka.schema_registry else None
+    codec, largest = Codec(kafka, ROWS), intake.max_source_bytes
+    regression = model.task == "regression"
+
+    format = intake.source_format or ("avro" if intake.source_schema or registry else "json")
+    decoder = _decoder("source", format, intake.source_schema, registry)
+    events = EventFields(
+        id=reading.id,
+        stream=reading.stream_by,
+        time=intake.event_time,
+        label=model.label,
+        regression=regression,
+        ignore=tuple(reading.ignore),
+        categorical=tuple(reading.categorical),
+        late_labels=bool(reading.id) and not model.horizon,
+    )
+    feeds = [Feed(intake.source_topic, decoder, events, codec, largest)]
+    if intake.labels_topic:
+        format = intake.labels_format or ("avro" if intake.labels_schema else format)
+        decoder = _decoder("labels", format, intake.labels_schema, registry)
+        labels = LabelFields(
+            id=intake.labels_id or reading.id,
+            stream=reading.stream_by,
+            time=intake.labels_time,
+            label=None if intake.labels_value else intake.labels_field or model.label,
+            regression=regression,
+            value=intake.labels_value,
+        )
+        feeds.append(Feed(intake.labels_topic, decoder, labels, codec, largest))
+    return feeds
+
+
+def _decoder(side: str, format: str, schema: str | None, registry: Registry | None) -> Decoder:
+    if format == "json":
+        if schema:
+            raise DriftlineError(f'{side}_schema is for Avro, but {side}_format is "json".')
+        return JsonDecoder()
+    if schema:
+        return SchemaFileDecoder(schema)
+    if not registry:
+        raise DriftlineError(f"To read {side}_topic as Avro, set schema_registry or {side}_schema.")
+    return RegistryDecoder(registry)
+
+
+def _check_labels(intake: IntakeSettings, reading: SourceSettings, model: ModelSettings) -> None:
+    if not intake.labels_topic:
+        for name in (setting.name for setting in fields(intake)):
+            if name.startswith("labels_") and getattr(intake, name):
+                raise DriftlineError(f"{name} needs labels_topic.")
+        if not model.label:
+            raise DriftlineError("Set label to the field to predict, or set labels_topic.")
+    elif intake.labels_topic == intake.source_topic:
+        raise DriftlineError("For labels in source_topic, set label and leave out labels_topic.")
+    elif not reading.id:
+        raise DriftlineError("To join labels to rows, set id to the field that identifies a row.")
+    elif model.horizon:
+        raise DriftlineError("With horizon, labels come from later rows: leave out labels_topic.")
+    elif not intake.labels_value:
+        if not (intake.labels_field or model.label):
+            raise DriftlineError(
+                "Set labels_field to the field with the label, "
+                "or labels_value to the label that each record of labels_topic stands for."
+            )
+    elif intake.labels_field:
+        raise DriftlineError("Set labels_field or labels_value, not both.")
+    elif not (model.default_label or model.label):
+        raise DriftlineError(
+            "With labels_value alone, the model would see one class. "
+            "Set default_label to the label of the rows that get none."
+        )

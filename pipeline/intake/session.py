@@ -1,0 +1,131 @@
+"""One stay in the intake's consumer group, which lasts until Kafka fails or the worker stops.
+
+The group only elects. The member that is given the first partition of source_topic reads every
+partition of both topics, since partitions in different processes could not be merged by time.
+"""
+
+import time
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from pipeline.intake.feeds import Feed, Parcel
+from pipeline.intake.merge import Merge, Partition
+from pipeline.intake.positions import INTAKE, SECONDS, UNREAD, load_positions, save_positions
+from pipeline.settings.intake import IntakeSettings
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.clients import consumer_config, producer_config
+from pipeline.wire.topics import topic_name
+
+GATHER_SECONDS = 0.05
+COMMIT_RECORDS = 10_000
+CONSUMER = {
+    "enable.partition.eof": True,
+    "group.protocol": "classic",  # With an eager assignor, a member may take what it likes.
+    "partition.assignment.strategy": "range",
+    "session.timeout.ms": 6000,
+    "heartbeat.interval.ms": 1000,
+    "topic.metadata.refresh.interval.ms": 30_000,
+    "queued.min.messages": 10_000,
+}
+
+
+class Session:
+    """After any exception it must be closed. The next one starts from the last commit."""
+
+    def __init__(self, kafka: KafkaSettings, intake: IntakeSettings, feeds: list[Feed]) -> None:
+        self._kafka, self._intake = kafka, intake
+        self._feeds = {feed.topic: feed for feed in feeds}
+        self._name = topic_name(kafka, INTAKE)
+        self._producer: Producer | None = None
+        self._merge: Merge | None = None
+        self._paused: set[Partition] = set()
+        self._unvetted: set[str] = set()
+        self._consumer = Consumer(consumer_config(kafka, self._name) | CONSUMER)
+        self._consumer.subscribe(
+            list(self._feeds), on_assign=self._assigned, on_revoke=lambda *_: self._resign()
+        )
+
+    def step(self) -> None:
+        self._gather()
+        if self._merge is None:
+            return
+        if parcels := self._merge.take(COMMIT_RECORDS, time.monotonic()):
+            ends = {partition: parcel.offset + 1 for partition, parcel in parcels}
+            for topic in self._unvetted & {topic for topic, _ in ends}:
+                self._feeds[topic].audit.vet()
+                self._unvetted.remove(topic)
+            positions = [TopicPartition(*partition, end) for partition, end in ends.items()]
+            self._commit([parcel for _, parcel in parcels], positions)
+        self._pause(self._merge.full())
+        for feed in self._feeds.values():
+            if feed.topic not in self._unvetted:
+                feed.audit.warn()
+
+    def close(self) -> None:
+        self._resign()
+        self._consumer.close()
+
+    def _gather(self) -> None:
+        # One message at a time: a batch could hold messages from both sides of a rebalance.
+        deadline = time.monotonic() + GATHER_SECONDS
+        while (left := deadline - time.monotonic()) > 0:
+            if (message := self._consumer.poll(left)) is None:
+                return
+            error = message.error()
+            if error and error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            topic, partition, offset = message.topic(), message.partition(), message.offset()
+            assert self._merge and topic and partition is not None and offset is not None
+            if error:
+                self._merge.caught_up((topic, partition))
+            else:
+                parcel = self._feeds[topic].parcel(message, partition, offset)
+                self._merge.add((topic, partition), parcel)
+
+    def _commit(self, parcels: list[Parcel], positions: list[TopicPartition]) -> None:
+        producer = self._producer
+        assert producer is not None
+        producer.begin_transaction()
+        for parcel in parcels:
+            topic = topic_name(self._kafka, parcel.kind)
+            producer.produce(topic, parcel.value, parcel.key, headers=list(parcel.headers))
+        save_positions(self._kafka, self._consumer, producer, positions)
+        producer.commit_transaction(SECONDS)
+
+    def _pause(self, full: set[Partition]) -> None:
+        if pausing := full - self._paused:
+            self._consumer.pause([TopicPartition(*partition) for partition in pausing])
+        if resuming := self._paused - full:
+            self._consumer.resume([TopicPartition(*partition) for partition in resuming])
+        self._paused = full
+
+    def _assigned(self, consumer: Consumer, given: list[TopicPartition]) -> None:
+        if not any(p.topic == self._intake.source_topic and p.partition == 0 for p in given):
+            consumer.assign([])
+            return
+        # 1. Fence the last reader and end its transaction. Only then are its positions final.
+        config = {"transactional.id": self._name, "transaction.timeout.ms": 2000 * SECONDS}
+        self._producer = Producer(producer_config(self._kafka) | config)
+        self._producer.poll(0)  # Fetches an OAuth token.
+        self._producer.init_transactions(SECONDS)
+        # 2. Commit where each partition starts, or "latest" would move with every restart.
+        partitions = [partition for topic in self._feeds for partition in self._partitions(topic)]
+        positions = load_positions(self._kafka, consumer, partitions, self._intake.source_start)
+        self._commit([], positions)
+        # 3. Read.
+        begun = {position.topic for position in positions if position.metadata != UNREAD}
+        self._unvetted = self._feeds.keys() - begun if self._intake.check_fields else set()
+        self._merge = Merge(partitions, self._intake.merge_wait)
+        consumer.assign(positions)
+
+    def _resign(self) -> None:
+        self._pause(set())  # A pause would outlast the assignment.
+        if self._producer is not None:
+            self._producer.purge(blocking=False)
+        self._producer = self._merge = None
+
+    def _partitions(self, topic: str) -> list[Partition]:
+        found = self._consumer.list_topics(topic, SECONDS).topics[topic]
+        if found.error:
+            raise KafkaException(found.error)
+        return [(topic, number) for number in sorted(found.partitions)]
