@@ -1,6 +1,7 @@
 """Merges the settings: options first, then DRIFTLINE_*, then the TOML file, then the defaults."""
 
 import json
+import os
 import sys
 import tomllib
 from collections.abc import Iterable
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any, get_origin
 
 import pydantic
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.model import ModelSettings
@@ -29,17 +29,10 @@ def load_settings(
     """Check the settings of all the groups, and return those of the wanted ones."""
     declared = {setting.name: setting for group in groups for setting in fields(group)}
     definitions: Any = {name: (s.type, _field(s)) for name, s in declared.items()}
-    schema = pydantic.create_model(
-        "Settings", __base__=BaseSettings, __config__=STRICTNESS, **definitions
-    )
-    try:
-        environment = EnvSettingsSource(
-            schema, env_prefix="DRIFTLINE_", env_nested_delimiter="__"
-        )()
-    except SettingsError as error:
-        raise DriftlineError(f"A DRIFTLINE_* variable is not valid JSON: {error}.") from error
+    schema = pydantic.create_model("Settings", __config__=STRICTNESS, **definitions)
+    assignments = [_parse(pair, declared) for pair in (*_environment(declared), *pairs)]
     merged: dict[str, Any] = {}
-    for layer in (_read(file), environment, *(_parse(pair, declared) for pair in pairs), options):
+    for layer in (_read(file), *assignments, options):
         for name, value in layer.items():
             nested = isinstance(value, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | value if nested else value
@@ -87,7 +80,25 @@ def _read(file: Path | None) -> dict[str, Any]:
         table = tomllib.loads((file or DEFAULT_FILE).read_text("utf-8-sig"))
     except ValueError as error:
         raise DriftlineError(f"{file or DEFAULT_FILE} is not valid TOML: {error}.") from None
-    return {name.replace("-", "_"): value for name, value in table.items()}
+    return {
+        # As text, true and false serve for a switch and for a class alike.
+        name.replace("-", "_"): str(value).lower() if isinstance(value, bool) else value
+        for name, value in table.items()
+    }
+
+
+def _environment(declared: dict[str, Field[Any]]) -> list[str]:
+    """DRIFTLINE_KEY and DRIFTLINE_TABLE__KEY, as `--set` would take them.
+
+    Other names are left alone: Kubernetes, for one, sets DRIFTLINE_PORT for a service so named.
+    """
+    return [
+        f"{key}={value}"
+        for name, value in os.environ.items()
+        if name.startswith("DRIFTLINE_") and value
+        if (key := name.removeprefix("DRIFTLINE_").lower().replace("__", ".")).split(".")[0]
+        in declared
+    ]
 
 
 def _parse(pair: str, declared: dict[str, Field[Any]]) -> dict[str, Any]:

@@ -1,0 +1,27 @@
+"""The list of settings, made from their declarations."""
+
+import json
+from dataclasses import MISSING, fields
+from typing import Any
+
+import click
+
+from pipeline.cli.options import GROUPS
+
+
+@click.command()
+def settings() -> None:
+    """List every setting, as Markdown."""
+    click.echo("\n\n".join(map(_table, GROUPS)))
+
+
+def _table(group: Any) -> str:
+    lines = [f"## {group.__name__.removesuffix('Settings')}", ""]
+    lines += ["| setting | default | meaning |", "|---|---|---|"]
+    for setting in fields(group):
+        option = f" or `--{setting.name.replace('_', '-')}`" if setting.metadata["flag"] else ""
+        default = "" if setting.default in (None, MISSING) else f"`{json.dumps(setting.default)}`"
+        lines.append(
+            f"| `{setting.name}`{option} | {default} | {setting.metadata['description']} |"
+        )
+    return "\n".join(lines)

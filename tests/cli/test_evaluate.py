@@ -1,0 +1,57 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+LINEAR = "--model=tests.learners.linear:Linear"
+
+
+def driftline(*arguments):
+    command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def test_evaluate_writes_each_streams_records_and_a_summary_that_agrees(tmp_path):
+    labels = {"[b]": "yes no yes yes no".split() * 51, "a": "no no yes".split() * 85}
+    lines = [f"{name},{n % 5},{labels[name][n]}" for n in range(255) for name in labels]
+    (tmp_path / "rows.csv").write_text("\n".join(["site,x,label", *lines]))
+    done = driftline(
+        "evaluate", tmp_path / "rows.csv", LINEAR, "--stream-by=site", "--out", tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+
+    predictions = [json.loads(line) for line in (tmp_path / "predictions.jsonl").open()]
+    assert [(p["stream"], p["row"]) for p in predictions] == [
+        (s, n) for s in labels for n in range(255)
+    ]
+    right = [
+        p["prediction"] == labels[p["stream"]][p["row"]] for p in predictions if p["prediction"]
+    ]
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["rows"], summary["streams"], summary["scored"]) == (510, 2, 310)
+    assert summary["accuracy"] == pytest.approx(sum(right) / len(right))
+    assert f"{summary['accuracy']:.2%} (majority" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["evaluate", "no-such-dataset"], "no-such-dataset"),
+        (["evaluate", "sea", "--windw", "3"], "No such option"),
+        (["evaluate", "sea", "--window", "many"], "window"),
+        (["evaluate", "sea", "--preset", "paper"], "has no preset"),
+        (["evaluate", "sea", "--out", "/dev/null/out"], "/dev/null/out"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_no_traceback(arguments, message):
+    done = driftline(*arguments)
+    assert done.returncode != 0
+    assert message in done.stderr and done.stderr.count("Error") == 1
+    assert "Traceback" not in done.stderr
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, pipeline.cli.main; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "numpy", "pydantic", "faust", "confluent_kafka"} & set(modules)
