@@ -1,0 +1,1 @@
+"""The committee beside the learners of River and MOA."""

@@ -1,0 +1,1 @@
+"""The AOIL and ILSTM papers' figures beside ours."""
