@@ -2,7 +2,36 @@
 
 from dataclasses import dataclass
 
+from pipeline.settings import setting
+
 
 @dataclass(frozen=True)
 class WorkerSettings:
-    pass
+    worker_id: str | None = setting(
+        None,
+        "Unique among live workers. One that restarts under its id takes over sooner.",
+        pattern=r"^[A-Za-z0-9._-]{1,100}$",
+    )
+    max_record_bytes: int = setting(512 * 1024, "The largest value in NAME.rows.", ge=1)
+    max_streams: int = setting(100_000, "The most streams in one partition.", ge=1)
+    memory_mb: int = setting(
+        1500, "Past this much memory, the least recently used streams move to disk.", ge=1
+    )
+    snapshot_seconds: float = setting(
+        2.0, "The least time from a stream's change to its snapshot.", ge=0
+    )
+    snapshot_bytes: int = setting(
+        8 * 2**20, "A commit takes no further snapshot once it holds this many bytes of them.", ge=1
+    )
+    replay_rows: int = setting(
+        2_000_000, "The most offsets of a partition that a recovery reads again.", ge=0
+    )
+    session_seconds: float = setting(
+        6.0, "How long the group waits for a silent worker.", ge=1, le=60
+    )
+    transaction_seconds: float = setting(
+        10.0, "How long a commit may take, and so how long a dead one blocks readers.", ge=2, le=900
+    )
+    skip_deleted_rows: bool = setting(
+        False, "Go on, with a warning, if Kafka has deleted rows that were still needed."
+    )

@@ -25,6 +25,10 @@ _quiet.addHandler(logging.NullHandler())
 _quiet.propagate = False
 
 
+class UnavailableError(DriftlineError):
+    """Kafka could not do something now, and may be able to later."""
+
+
 def client_config(kafka: KafkaSettings) -> Config:
     """What every client needs. It holds secrets, so it must never be logged."""
     if not kafka.bootstrap:
@@ -111,4 +115,6 @@ def explained(doing: str) -> Iterator[None]:
     try:
         yield
     except KafkaException as failure:
-        raise DriftlineError(f"{doing}: {failure.args[0].str().rstrip('.')}.") from None
+        error = failure.args[0]
+        kind = DriftlineError if "AUTH" in error.name() else UnavailableError
+        raise kind(f"{doing}: {error.str().rstrip('.')}.") from None

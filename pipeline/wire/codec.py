@@ -4,6 +4,7 @@ import json
 from functools import cached_property
 from importlib.resources import files
 from io import BytesIO
+from threading import Event
 from typing import Any
 
 from fastavro import parse_schema, schemaless_reader, schemaless_writer
@@ -25,7 +26,9 @@ SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"
 class Codec:
     """The values of one kind of topic. A record is a dict, such as `vars(row)`."""
 
-    def __init__(self, kafka: KafkaSettings, kind: str) -> None:
+    def __init__(self, kafka: KafkaSettings, kind: str, stop: Event | None = None) -> None:
+        """During a registry's outage its calls block, until that ends or `stop` is set."""
+        self._stop = stop
         self._kafka, self._kind, self._file = kafka, kind, SCHEMA_FILES[kind]
         self._text = files("pipeline.schemas").joinpath(self._file).read_text("utf-8")
         self._schema = parse_schema(json.loads(self._text))
@@ -60,7 +63,7 @@ class Codec:
     def _registry(self) -> Any:
         from pipeline.wire.registry import Registry  # Slow to import, and most runs have none.
 
-        return Registry(self._kafka)
+        return Registry(self._kafka, self._stop)
 
     @cached_property
     def _prefix(self) -> bytes:

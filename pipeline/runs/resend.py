@@ -1,0 +1,54 @@
+"""Sends dead letters back to the topics that they came from, each once."""
+
+from collections import Counter
+from contextlib import closing
+from typing import Any
+
+from confluent_kafka import Producer
+
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.clients import explained, producer_config
+from pipeline.wire.dead_letters import original_headers
+from pipeline.wire.reader import Reader
+from pipeline.wire.topics import CHANGELOG, DEAD_LETTERS, DEFAULT_STREAM, ROWS, SECONDS, topic_name
+from pipeline.worker.store import changelog_key
+
+MARK = changelog_key("", "@resent")
+"""Holds the offset of a partition's first unsent letter. A group's offsets would expire."""
+
+
+def resend(kafka: KafkaSettings) -> Counter[str]:
+    """Count the letters that were `sent`, and those `skipped` because they are not whole."""
+    letters, changelog = topic_name(kafka, DEAD_LETTERS), topic_name(kafka, CHANGELOG)
+    counts = Counter[str]()
+    with explained("Cannot resend the dead letters"), closing(Reader(kafka, [letters])) as reader:
+        ends = reader.ends()  # A letter that fails again lands after these, and waits its turn.
+        producer = Producer(producer_config(kafka) | {"transactional.id": f"{kafka.name}.resend"})
+        producer.init_transactions(SECONDS)  # Before reading the marks: it fences another resend.
+        marks = _read_marks(kafka, changelog)
+        for batch in reader.until(ends):
+            if unsent := [m for m in batch if m.offset() >= marks.get(m.partition(), 0)]:
+                producer.begin_transaction()
+                counts.update(_send(producer, m, topic_name(kafka, ROWS)) for m in unsent)
+                for partition, offset in {m.partition(): m.offset() for m in unsent}.items():
+                    producer.produce(changelog, b"%d" % (offset + 1), MARK, partition)
+                producer.commit_transaction(SECONDS)
+    return counts
+
+
+def _read_marks(kafka: KafkaSettings, changelog: str) -> dict[int, int]:
+    with closing(Reader(kafka, [changelog])) as reader:
+        batches = reader.until(reader.ends(with_open_transactions=True))
+        return {m.partition(): int(m.value()) for b in batches for m in b if m.key() == MARK}
+
+
+def _send(producer: Producer, letter: Any, rows: str) -> str:
+    said = dict(letter.headers() or ())
+    if "truncated" in said or "topic" not in said:
+        return "skipped"
+    topic, key, partition = said["topic"].decode(), letter.key(), int(said["partition"])
+    if topic == rows:  # Let the partitioner place it, which cures a wrong partition.
+        key, partition = DEFAULT_STREAM.encode() if key is None else key, -1
+    headers: Any = original_headers(letter.headers())
+    producer.produce(topic, letter.value(), key, partition, headers=headers)
+    return "sent"

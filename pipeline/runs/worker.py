@@ -1,0 +1,85 @@
+"""The worker's process: the worker itself, the intake beside it, signals and logging."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from threading import Event
+
+from pipeline.errors import DriftlineError
+from pipeline.runs.tether import Tethered
+from pipeline.settings.intake import IntakeSettings
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+from pipeline.settings.worker import WorkerSettings
+
+HANDED_SETTINGS = "SETTINGS_FOR_DRIFTLINE_WORKER"
+
+
+def serve(
+    kafka: KafkaSettings,
+    worker: WorkerSettings,
+    intake: IntakeSettings,
+    reading: SourceSettings,
+    model: ModelSettings,
+) -> None:
+    """Run until SIGTERM or SIGINT, then hand over. A second signal ends the process at once."""
+    stop = _stop_on_signals()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("pipeline").setLevel(logging.INFO)
+    from pipeline.intake.loop import run_intake
+    from pipeline.wire.registry import StoppedError
+    from pipeline.worker.loop import run_worker
+
+    with ThreadPoolExecutor() as threads:
+        parts = [threads.submit(run_worker, kafka, worker, model, stop)]
+        if intake.source_topic:
+            parts.append(threads.submit(run_intake, kafka, intake, reading, model, stop))
+        for part in parts:
+            part.add_done_callback(lambda _: stop.set())  # Half a worker must not look healthy.
+    for part in parts:
+        if not isinstance(part.exception(), StoppedError):
+            part.result()
+
+
+def start_worker(
+    kafka: KafkaSettings, worker: WorkerSettings, model: ModelSettings, grace: float
+) -> Tethered:
+    """A worker in a process that ends with this one."""
+    # In the environment, since they hold secrets and anyone can read a command line.
+    handed = json.dumps([sys.path, asdict(kafka), asdict(worker), asdict(model)])
+    folder = Path(tempfile.mkdtemp(prefix="driftline-worker-"))
+    command = [sys.executable, "-P", "-m", __name__]
+    return Tethered([command], folder, grace, {HANDED_SETTINGS: handed})
+
+
+def _stop_on_signals() -> Event:
+    stop = Event()
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handle)
+    return stop
+
+
+if __name__ == "__main__":
+    sys.path[:], _kafka, _worker, _model = json.loads(os.environ.pop(HANDED_SETTINGS))
+    try:
+        serve(
+            KafkaSettings(**_kafka),
+            WorkerSettings(**_worker),
+            IntakeSettings(),
+            SourceSettings(),
+            ModelSettings(**_model),
+        )
+    except DriftlineError as error:
+        sys.exit(str(error))

@@ -1,0 +1,66 @@
+"""Reads the committed records of whole topics, as a member of no group."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+)
+from confluent_kafka.admin import OffsetSpec
+
+from pipeline.errors import DriftlineError
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.clients import connect, consumer_config
+from pipeline.wire.topics import SECONDS, partition_counts
+
+Offsets = dict[tuple[str, int], int]
+"""By topic and partition."""
+
+
+class Reader:
+    def __init__(self, kafka: KafkaSettings, topics: Iterable[str]) -> None:
+        self.admin, names = connect(kafka), set(topics)
+        counts = partition_counts(self.admin, names)
+        if missing := names - counts.keys():
+            raise DriftlineError(f"Kafka has no topic {min(missing)}. Check --name.")
+        self._reached = {(name, n): 0 for name, count in counts.items() for n in range(count)}
+        config = consumer_config(kafka, f"{kafka.name}.reader") | {"enable.partition.eof": True}
+        self._consumer = Consumer(config)
+        self._consumer.assign([TopicPartition(*at, OFFSET_BEGINNING) for at in self._reached])
+
+    def poll(self) -> list[Any]:
+        """The next messages, or none after a short wait."""
+        messages = []
+        batch: list[Any] = self._consumer.consume(10_000, 0.1)
+        for message in batch:
+            if (error := message.error()) is None:
+                messages.append(message)
+                self._reached[message.topic(), message.partition()] = message.offset() + 1
+            elif error.code() == KafkaError._PARTITION_EOF:  # This passes markers and aborted rows.
+                self._reached[message.topic(), message.partition()] = message.offset()
+            else:
+                raise KafkaException(error)
+        return messages
+
+    def ends(self, *, with_open_transactions: bool = False) -> Offsets:
+        level = IsolationLevel["READ_UNCOMMITTED" if with_open_transactions else "READ_COMMITTED"]
+        asked = {TopicPartition(*at): OffsetSpec.latest() for at in self._reached}
+        found = self.admin.list_offsets(asked, isolation_level=level, request_timeout=SECONDS)
+        return {(tp.topic, tp.partition): future.result().offset for tp, future in found.items()}
+
+    def until(self, ends: Offsets) -> Iterator[list[Any]]:
+        """The remaining messages before those offsets, in batches."""
+        idle = 0
+        while any(self._reached[at] < end for at, end in ends.items()):
+            batch = self.poll()
+            if (idle := 0 if batch else idle + 1) % 50 == 49:
+                self.ends()  # It raises if Kafka has gone, which a consumer would wait out.
+            yield [m for m in batch if m.offset() < ends[m.topic(), m.partition()]]
+
+    def close(self) -> None:
+        self._consumer.close()

@@ -1,0 +1,43 @@
+"""Decides whether a message of NAME.rows is a row, and of which stream, from the message alone."""
+
+from pipeline.errors import RejectedError
+from pipeline.records import Row
+from pipeline.wire.codec import Codec
+from pipeline.wire.topics import DEFAULT_STREAM, partition_of
+
+KEY_BYTES = 1_000
+ID_CHARACTERS = 10_000
+
+
+def stream_of(key: bytes | None, partition: int, partitions: int) -> str:
+    """A stream lives in one partition: anywhere else it would get a second model."""
+    if key is None:
+        if partitions > 1:
+            raise RejectedError(
+                f"The message has no key. With {partitions} partitions, a key must name its "
+                f"stream; use {DEFAULT_STREAM!r} if there is only one."
+            )
+        return DEFAULT_STREAM
+    if len(key) > KEY_BYTES:
+        raise RejectedError(f"The key has {len(key)} bytes, and the limit is {KEY_BYTES}.")
+    try:
+        name = key.decode()
+    except UnicodeDecodeError:
+        raise RejectedError("The key is not UTF-8.") from None
+    if (home := partition_of(key, partitions)) != partition:
+        raise RejectedError(
+            f"The message is in partition {partition}, but its key belongs in {home}. Partition "
+            "as Java's clients do: with librdkafka, set partitioner=murmur2."
+        )
+    return name
+
+
+def row_of(value: bytes | None, codec: Codec, most_bytes: int) -> Row:
+    if value and len(value) > most_bytes:
+        raise RejectedError(f"The value has {len(value)} bytes; max_record_bytes is {most_bytes}.")
+    row = Row(**codec.decode(value))
+    if row.id and len(row.id) > ID_CHARACTERS:
+        raise RejectedError(
+            f"The id has {len(row.id)} characters, and the limit is {ID_CHARACTERS}."
+        )
+    return row

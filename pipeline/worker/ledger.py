@@ -1,0 +1,105 @@
+"""What a partition's changelog says beside the pieces: all that a recovery needs, checksummed.
+
+STREAM/@cursor has the offset of the first row that the stream's snapshot lacks, and a checksum of
+its pieces. /@progress has the partition's offsets, and a checksum of all its cursors.
+"""
+
+import json
+from typing import Any
+from zlib import crc32
+
+from pipeline.core.snapshot import HEAD, StateError
+from pipeline.worker.store import Shelf, Store, changelog_key
+
+FORMAT = 1
+CURSOR, PROGRESS = "@cursor", "@progress"
+
+Entry = tuple[bytes, bytes | None]
+"""A changelog record's key and value."""
+
+
+class Ledger:
+    def __init__(self, store: Store, partition: int, fixed: dict[str, Any]) -> None:
+        """Read and check a recovered partition. `fixed` has the settings that may not change."""
+        self._fixed = fixed
+        self.cursors: dict[str, int] = {}
+        self._checksums: dict[str, int] = {}
+        self._total = 0
+        self.start: int | None = None
+        """The offset from which a recovery reads. None until the first commit."""
+        self.committed = 0
+        """The offset of the first row whose output is not committed."""
+        try:
+            self._read(store, partition)
+        except (KeyError, TypeError, ValueError):
+            raise _damaged(partition, "a record is unreadable") from None
+
+    def move_cursor(self, stream: str, offset: int, shelf: Shelf) -> Entry:
+        """Note that the shelf holds all of a stream's rows before an offset, and no others."""
+        value = b"%d %d" % (offset, _pieces_checksum(shelf))
+        self._note(stream, offset, value)
+        return changelog_key(stream, CURSOR), value
+
+    def advance(self, start: int, committed: int) -> Entry:
+        self.start, self.committed = start, committed
+        progress = {
+            "format": FORMAT,
+            "start": start,
+            "committed": committed,
+            "streams": len(self.cursors),
+            "checksum": self._checksum(),
+            "settings": self._fixed,
+        }
+        return changelog_key("", PROGRESS), json.dumps(progress, separators=(",", ":")).encode()
+
+    def _note(self, stream: str, offset: int, value: bytes) -> None:
+        checksum = crc32(changelog_key(stream, CURSOR) + value)
+        self._total += checksum - self._checksums.get(stream, 0)
+        self.cursors[stream], self._checksums[stream] = offset, checksum
+
+    def _checksum(self) -> int:
+        return crc32(f"{self.start} {self.committed} {self._total}".encode())
+
+    def _read(self, store: Store, partition: int) -> None:
+        cursors, having_pieces = store.named(partition, CURSOR), store.streams(partition)
+        if (text := Shelf(store, partition, "").get(PROGRESS)) is None:
+            if cursors or having_pieces:
+                raise _damaged(partition, "its progress record is missing")
+            return
+        progress = json.loads(text)
+        self._check_fit(progress)
+        self.start, self.committed = progress["start"], progress["committed"]
+        for stream, value in cursors.items():
+            offset, checksum = map(int, value.split())
+            if checksum != _pieces_checksum(Shelf(store, partition, stream)):
+                raise _damaged(partition, f"the stream {stream!r} has wrong or missing pieces")
+            self._note(stream, offset, value)
+        if len(cursors) != progress["streams"] or not cursors.keys() >= set(having_pieces):
+            raise _damaged(partition, f"it has {len(cursors)} of {progress['streams']} streams")
+        if self._checksum() != progress["checksum"]:
+            raise _damaged(partition, "its checksum is wrong")
+
+    def _check_fit(self, progress: dict[str, Any]) -> None:
+        if progress["format"] != FORMAT:
+            raise StateError(
+                f"The changelog has format {progress['format']}, and this release reads {FORMAT}. "
+                "Upgrade Driftline."
+            )
+        for name, value in self._fixed.items():
+            if (stored := progress["settings"].get(name, value)) != value:
+                raise StateError(
+                    f"This pipeline's models were trained with --{name} {stored}, not {value}. "
+                    "Go back to that, or use another --name."
+                )
+
+
+def _pieces_checksum(shelf: Shelf) -> int:
+    """Every piece but the head is named after its content, which the core checks as it loads."""
+    return crc32(" ".join(sorted(shelf)).encode() + shelf.get(HEAD, b""))
+
+
+def _damaged(partition: int, how: str) -> StateError:
+    return StateError(
+        f"Partition {partition} of the changelog is damaged: {how}. No state was overwritten. "
+        "Restore the topic, or start again under another --name."
+    )

@@ -1,0 +1,84 @@
+"""Runs a worker until it is stopped. After any trouble that can pass, it starts over from Kafka."""
+
+import asyncio
+import logging
+import sqlite3
+import uuid
+from contextlib import closing, suppress
+from threading import Event
+
+from aiokafka import errors
+from confluent_kafka import KafkaError, KafkaException
+
+from pipeline.core.steps import Steps
+from pipeline.errors import DriftlineError
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.worker import WorkerSettings
+from pipeline.wire.clients import UnavailableError
+from pipeline.wire.topics import ensure_topics
+from pipeline.worker.engine import Engine
+from pipeline.worker.membership import Membership
+from pipeline.worker.transactions import InterruptedWaitError, Transactions
+
+log = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 1
+LASTING = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+}
+"""The protocol's errors that no retry cures."""
+
+
+def run_worker(
+    kafka: KafkaSettings, settings: WorkerSettings, model: ModelSettings, stop: Event
+) -> None:
+    for library in ("faust", "mode", "aiokafka", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)  # They log each failed attempt.
+    steps, worker_id = Steps(model), settings.worker_id or uuid.uuid4().hex
+    partitions: int | None = ensure_topics(kafka)  # Only at the start is an absent Kafka an error.
+    while not stop.is_set():
+        try:
+            partitions = partitions or ensure_topics(kafka)
+            transactions = Transactions(kafka, worker_id, settings.transaction_seconds)
+            with closing(transactions), suppress(InterruptedWaitError):
+                transactions.open(stop.is_set)
+                engine = Engine(kafka, settings, steps, partitions, transactions, stop)
+                with closing(engine.store):
+                    asyncio.run(_serve(kafka, settings, engine, stop))
+        except (KafkaException, errors.KafkaError, OSError, UnavailableError) as error:
+            log.warning("%s. The work resumes from the last commit.", _passing(error, kafka))
+            partitions = None
+            stop.wait(PAUSE_SECONDS)
+        except sqlite3.Error as error:
+            raise DriftlineError(
+                f"Cannot keep the models on disk: {error}. Set SQLITE_TMPDIR to a folder with room."
+            ) from None
+
+
+async def _serve(
+    kafka: KafkaSettings, settings: WorkerSettings, engine: Engine, stop: Event
+) -> None:
+    await Membership(kafka, settings, engine, stop).run()
+
+
+def _passing(error: Exception, kafka: KafkaSettings) -> str:
+    """What happened, if it can pass by itself."""
+    if isinstance(error, KafkaException):
+        code, text = error.args[0].code(), error.args[0].str()
+    else:
+        code, text = getattr(error, "errno", None), str(error) or type(error).__name__
+    if code in LASTING and not isinstance(error, OSError):
+        raise DriftlineError(
+            f"Kafka refused the worker: {text.rstrip('.')}. It needs the topics {kafka.name}.*, "
+            f"the group {kafka.name} and the transactional ids {kafka.name}.*: see docs/kafka.md."
+        ) from None
+    return text.rstrip(".")
