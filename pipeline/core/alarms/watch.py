@@ -1,9 +1,11 @@
-"""Raises an alarm when a stream's error rate rises."""
+"""A stream's two alarms: `features` when its inputs move, and `concept` when its rule does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from pipeline.core.alarms.concept import Concept
+from pipeline.core.alarms.inputs import Inputs
 from pipeline.core.examples import Examples
 from pipeline.core.features import Columns
 from pipeline.core.scaling import Moments
@@ -15,8 +17,8 @@ Finding = tuple[str, list[str], str]
 
 @dataclass
 class Watch:
-    rows: int = 0
-    errors: int = 0
+    inputs: Inputs = field(default_factory=Inputs)
+    concept: Concept = field(default_factory=Concept)
 
     def check(
         self,
@@ -27,12 +29,8 @@ class Watch:
         settings: ModelSettings,
     ) -> list[Finding]:
         """Look at the last 100 arrivals, as [rows, slots], and the labels that came with them."""
-        if settings.task == "regression" or not labelled or not (issued := labelled.issued()).size:
-            return []
-        wrong = int((np.fmax(issued, 0).argmax(1) != labelled.labels()).sum())
-        before = (self.errors + 1) / (self.rows + 2)
-        self.rows, self.errors = self.rows + len(labelled), self.errors + wrong
-        if wrong - before * len(labelled) < 4 * (len(labelled) * before * (1 - before)) ** 0.5:
-            return []
-        self.rows = self.errors = 0
-        return [("concept", [], f"Errors rose from {before:.0%} to {wrong / len(labelled):.0%}.")]
+        findings: list[Finding] = []
+        if moved := self.inputs.check(block, columns, moments, settings.false_alarms):
+            findings.append(("features", *moved))
+        drifts = self.concept.check(labelled, self.inputs.moves, columns, moments, settings)
+        return findings + [("concept", *drift) for drift in drifts]
