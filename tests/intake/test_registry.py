@@ -1,0 +1,95 @@
+import json
+import logging
+import threading
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+from traceback import format_exception
+
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+
+from pipeline.errors import DriftlineError, RejectedError
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.registry import Registry, StoppedError
+from tests.intake.topics import wait_for
+
+SCHEMA = json.dumps({"type": "record", "name": "A", "fields": [{"name": "x", "type": "long"}]})
+SECRET = "s3cret:/@"
+BASIC = "Basic " + b64encode(f"me:{SECRET}".encode()).decode()
+LOGINS = {
+    "password": (BASIC, "", {"schema_registry_username": "me", "schema_registry_password": SECRET}),
+    "url": (BASIC, "me:s3cret%3A%2F%40@", {}),
+    "token": (f"Bearer {SECRET}", "", {"schema_registry_token": SECRET + "\n"}),
+}
+
+
+def registry(url, stop=None, **settings):
+    return Registry(KafkaSettings(schema_registry=url, **settings), stop)
+
+
+@pytest.fixture
+def id(registry_url):
+    return registry(registry_url).register("a-value", SCHEMA)
+
+
+def test_a_schema_is_fetched_once(gate, id):
+    client = registry(gate.url)
+    assert client.schema(id)["name"] == client.schema(id)["name"] == "A"
+    assert gate.requests == 1
+
+
+@pytest.mark.parametrize("unknown", [999_999, 2**32 - 1])
+def test_an_unknown_id_refuses_only_its_record(registry_url, unknown):
+    with pytest.raises(RejectedError, match=f"no schema {unknown}"):
+        registry(registry_url).schema(unknown)
+
+
+def test_a_schema_that_is_not_avro_refuses_its_record(registry_url):
+    client = SchemaRegistryClient({"url": registry_url})
+    id = client.register_schema("proto", Schema('syntax = "proto3"; message A {}', "PROTOBUF"))
+    with pytest.raises(RejectedError, match="Avro"):
+        registry(registry_url).schema(id)
+
+
+def test_a_wrong_path_is_not_taken_for_an_unknown_id(registry_url, id):
+    with pytest.raises(DriftlineError, match="not the address"):
+        registry(registry_url + "/wrong").schema(id)
+
+
+@pytest.mark.parametrize("outage", [503, 429, "hang up"])
+def test_an_outage_is_waited_out(gate, id, outage):
+    gate.outage = outage
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(registry(gate.url).schema, id)
+        wait_for(lambda: gate.requests >= 2 or asked.done())
+        gate.outage = None
+        assert asked.result()["name"] == "A"
+
+
+def test_stopping_ends_the_wait(gate, id):
+    gate.outage, stop = 503, threading.Event()
+    stop.set()
+    with pytest.raises(StoppedError):
+        registry(gate.url, stop).schema(id)
+
+
+@pytest.mark.parametrize("login", LOGINS)
+def test_credentials_are_sent_and_never_shown(gate, id, caplog, login):
+    caplog.set_level(logging.INFO)
+    gate.authorization, userinfo, settings = LOGINS[login]
+    url = gate.url.replace("//", f"//{userinfo}")
+    assert registry(url, **settings).schema(id)["name"] == "A"
+    gate.authorization = "another"
+    with pytest.raises(DriftlineError, match="refused access") as refusal:
+        registry(url, **settings).schema(id)
+    said = caplog.text + "".join(format_exception(refusal.value))
+    assert f"schemas/ids/{id}" in said
+    assert "s3cret" not in said
+    assert BASIC not in said
+
+
+@pytest.mark.parametrize("url", ["me:s3cret@127.0.0.1", "http://me:s3cret/@127.0.0.1"])
+def test_a_bad_url_is_refused_without_being_quoted(url):
+    with pytest.raises(DriftlineError, match="must be a URL") as refusal:
+        registry(url)
+    assert "s3cret" not in "".join(format_exception(refusal.value))
