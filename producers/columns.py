@@ -1,32 +1,26 @@
 """Decides which column is the label, the id and the stream's name, and which are features."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+import re
+import shlex
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 from pipeline.errors import DriftlineError
 from pipeline.records import Features
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
+from producers.table import LABEL_NAMES, Roles
+from producers.words import spelling_key
 
-LABEL_NAMES = ("label", "class", "target")
+NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
 MOST_NUMBERED_CLASSES = 100
-
-
-@dataclass(frozen=True)
-class Roles:
-    label: str
-    id: str | None
-    stream_by: str | None
-    ignored: list[str]
-    categorical: list[str]
-    features: list[str]
 
 
 def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettings) -> Roles:
     id_ = _find(reading.id, columns, "--id") if reading.id else None
     stream_by = _find(reading.stream_by, columns, "--stream-by") if reading.stream_by else None
-    ignored = [column for name in reading.ignore for column in _with_nested(name, columns)]
+    unwanted = {column for name in reading.ignore for column in _with_nested(name, columns)}
+    ignored = sorted(unwanted - {id_, stream_by})
     categorical = [_find(name, columns, "categorical") for name in reading.categorical]
     free = [column for column in columns if column not in {id_, stream_by, *ignored}]
     label = _find(model.label, columns, "--label") if model.label else _default_label(free)
@@ -41,51 +35,70 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
             "To forecast it from its own past, use --horizon 1. "
             "If that is several columns, name their separator, as in --set 'separator=;'."
         )
-    return Roles(label, id_, stream_by, ignored, categorical, features)
+    if len(features) > model.max_columns:
+        raise DriftlineError(
+            f"There are {len(features):,} features, and max_columns is {model.max_columns:,}. "
+            f"Raise it, as in --set max_columns={len(features) + 1}."
+        )
+    classifying = model.task == "classification"
+    return Roles(label, classifying, id_, stream_by, ignored, categorical, features)
 
 
-def check_labels(sample: list[Features], roles: Roles, task: str) -> None:
+def check_labels(sample: list[Features], roles: Roles) -> None:
     """Refuse a label column that does not suit the task."""
     labels = [label for record in sample if (label := record.get(roles.label)) is not None]
     numbers = [label for label in labels if isinstance(label, float)]
-    if task == "regression":
-        if len(numbers) < len(labels) / 2:
-            text = next(label for label in labels if isinstance(label, str))
+    texts = [label for label in labels if isinstance(label, str)]
+    if not roles.classifying:
+        words = [text for text in texts if not NUMBER.fullmatch(text)]
+        if len(words) > len(labels) / 2:
             raise DriftlineError(
                 f"--task regression needs numbers, but the label {roles.label!r} holds text such "
-                f"as {text!r:.50}. Leave out --task, or name another column with --label."
+                f"as {words[0]!r:.50}. Leave out --task, or name another column with --label."
             )
-        return
-    if roles.label in roles.categorical:
-        return
+    elif roles.label not in roles.categorical:
+        _refuse_amounts(numbers, len(labels), roles.label)
+        _refuse_two_spellings(texts, roles.label)
+
+
+def _refuse_two_spellings(classes: list[str], column: str) -> None:
+    first: dict[str, str] = {}
+    for name in classes:
+        if (other := first.setdefault(spelling_key(name), name)) != name:
+            raise DriftlineError(
+                f"The label {column!r} holds both {other!r:.50} and {name!r:.50}. If they are one "
+                f"class, spell it one way. If they are two, add --set {_as_names(column)}."
+            )
+
+
+def _refuse_amounts(numbers: list[float], rows: int, column: str) -> None:
     distinct = len(set(numbers))
     if fractions := [number for number in numbers if not number.is_integer()]:
         evidence = f"fractions such as {fractions[0]}"
-    elif distinct > min(MOST_NUMBERED_CLASSES, max(20, len(labels) / 2)):
-        evidence = f"{distinct} different numbers in {len(labels):,} rows"
+    elif distinct > min(MOST_NUMBERED_CLASSES, max(20, rows / 2)):
+        evidence = f"{distinct} different numbers in {rows:,} rows"
     else:
         return
     raise DriftlineError(
-        f"The label {roles.label!r} holds {evidence}. To predict numbers, use --task regression. "
-        "To predict another column, use --label. If these numbers do name classes, list the "
-        "column in the `categorical` setting."
+        f"The label {column!r} holds {evidence}. To predict numbers, use --task regression. "
+        "To predict another column, use --label. If these numbers do name classes, add "
+        f"--set {_as_names(column)}."
     )
 
 
-def matching(name: str, columns: Collection[str]) -> list[str]:
+def _as_names(column: str) -> str:
+    return shlex.quote(f"categorical={column}")
+
+
+def _matching(name: str, columns: list[str]) -> list[str]:
     """The column of this name, or else those that differ from it only in letter case."""
     if name in columns:
         return [name]
     return [column for column in columns if column.casefold() == name.strip().casefold()]
 
 
-def named_as_text(reading: SourceSettings) -> list[str]:
-    """The columns whose values are names, so that 007 must not become 7."""
-    return [name for name in (reading.id, reading.stream_by, *reading.categorical) if name]
-
-
 def _find(name: str, columns: list[str], option: str) -> str:
-    if len(found := matching(name, columns)) == 1:
+    if len(found := _matching(name, columns)) == 1:
         return found[0]
     close = found or get_close_matches(name, columns, 1)
     hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {_listed(columns)}."
@@ -94,7 +107,7 @@ def _find(name: str, columns: list[str], option: str) -> str:
 
 def _with_nested(name: str, columns: list[str]) -> list[str]:
     nested = [column for column in columns if column.startswith(name + ".")]
-    return (matching(name, columns) + nested) if nested else [_find(name, columns, "--ignore")]
+    return [name, *nested] if nested else [_find(name, columns, "--ignore")]
 
 
 def _default_label(columns: list[str]) -> str:

@@ -1,30 +1,79 @@
 """Opens a file with the reader that suits it."""
 
-import csv
-import gzip
+import lzma
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import DriftlineError
 from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
-from producers.table import Table
+from producers import nested
+from producers.delimited import read_delimited
+from producers.table import Roles, Table
+from producers.text import open_bytes, open_text
+from producers.weka import read_arff
+
+UNREADABLE = {
+    b"PK\x03\x04": "a workbook or a zip archive. Save the sheet as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
+    b"ARROW1": "an Arrow file. Save it as Parquet",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
+}
 
 
 def open_file(path: Path, reading: SourceSettings) -> Table:
     if not path.is_file():
-        raise DriftlineError(f"There is no dataset or file named {str(path)!r}.")
-    return Table(_records(path), None, {"format": "CSV"})
+        kind = "a folder" if path.is_dir() else "a pipe or a device, and cannot be read twice"
+        raise DriftlineError(f"{path} is {kind}. Name a file.")
+    with _explained(path, reading):
+        table = _read(path, reading)
+
+    def records(roles: Roles) -> Iterator[Features]:
+        with _explained(path, reading):
+            yield from table.records(roles)
+
+    return replace(table, records=records)
 
 
-def _records(path: Path) -> Iterator[Features]:
-    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as file:
-        for cells in csv.DictReader(file):
-            yield {name: _cell(text) for name, text in cells.items()}
+def _read(path: Path, reading: SourceSettings) -> Table:
+    with open_bytes(path) as file:
+        start = file.read(8)
+    if start.startswith(b"PAR1"):
+        return nested.read_parquet(path)
+    if start.startswith(b"Obj\x01"):
+        return nested.read_avro(path)
+    for magic, what in UNREADABLE.items():
+        if start.startswith(magic):
+            raise DriftlineError(f"It is {what}.")
+    with open_text(path, reading.encoding) as text:
+        opening = text.read(4096).lstrip().lower()
+    if not opening:
+        raise DriftlineError("It is empty.")
+    if opening.count("\0") > len(opening) / 4:
+        raise UnicodeError
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    if ".arff" in suffixes or opening.startswith("@relation"):
+        return read_arff(path, reading)
+    if suffixes & {".jsonl", ".ndjson", ".json"} or opening.startswith("{"):
+        return nested.read_json_lines(path, reading.encoding)
+    return read_delimited(path, reading)
 
 
-def _cell(text: str) -> float | str | None:
+@contextmanager
+def _explained(path: Path, reading: SourceSettings) -> Iterator[None]:
+    """Every failure to read names the file."""
     try:
-        return float(text)
-    except ValueError:
-        return text or None
+        yield
+    except DriftlineError as error:
+        raise DriftlineError(f"{path}: {error}") from None
+    except UnicodeError:
+        raise DriftlineError(
+            f"{path}: It is not text in the encoding {reading.encoding.removesuffix('-sig')}. Save "
+            "it as UTF-8, or name its encoding, as in --set encoding=cp1252 or encoding=utf-16."
+        ) from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        reason = getattr(error, "strerror", None) or f"It is damaged or cut short: {error}"
+        raise DriftlineError(f"{path}: {reason}.") from None

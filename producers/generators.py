@@ -31,7 +31,7 @@ class Generator:
         names = [*(f"f{n + 1}" for n in range(features.shape[1])), "label"]
         rows = np.column_stack([features, labels]).tolist()
         records = (dict(zip(names, row, strict=True)) for row in rows)
-        return Table(records, self.rows, {"format": f"generated with seed {seed}"})
+        return Table(names, lambda _: records, self.rows, {"format": f"generated with seed {seed}"})
 
 
 def _sea(rng: np.random.Generator, rows: int) -> Draw:

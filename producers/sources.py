@@ -3,7 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from pipeline.errors import DriftlineError
 from pipeline.records import Features, Row
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
-from producers.columns import Roles, assign_roles, check_labels
+from pipeline.wire.flatten import text
+from producers.columns import assign_roles, check_labels
+from producers.datasets import DATASETS, find_copy, open_dataset
 from producers.files import open_file
 from producers.generators import GENERATORS
-from producers.table import SAMPLE_ROWS, Table
+from producers.table import SAMPLE_ROWS, Roles, Table
 
 ONE_STREAM = "default"
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
@@ -41,18 +44,17 @@ def open_source(name: str, reading: SourceSettings, model: ModelSettings) -> Sou
             "--label-delay cannot be used with --horizon, whose labels come from later rows."
         )
     table = _open_table(name, reading, model)
-    sample = list(islice(table.records, SAMPLE_ROWS))
+    if name in DATASETS:
+        unwanted = [column for column in DATASETS[name].ignored if column in table.columns]
+        reading = replace(reading, ignore=[*reading.ignore, *unwanted])
+    roles = assign_roles(table.columns, reading, model)
+    records = table.records(roles)
+    sample = list(islice(records, SAMPLE_ROWS))
     if not sample:
         raise DriftlineError(f"{name} has no rows.")
-    roles = assign_roles(list(dict.fromkeys(chain.from_iterable(sample))), reading, model)
-    if len(roles.features) > model.max_columns:
-        raise DriftlineError(
-            f"{name} has {len(roles.features):,} features, and max_columns is "
-            f"{model.max_columns:,}. Raise it, as in --set max_columns={len(roles.features) + 1}."
-        )
-    check_labels(sample, roles, model.task)
+    check_labels(sample, roles)
     table.read |= _describe(sample, roles)
-    rows = _rows(islice(chain(sample, table.records), reading.limit), roles, table.read)
+    rows = _rows(islice(chain(sample, records), reading.limit), roles, table.read)
     if reading.label_delay:
         _check_ids_differ(sample, roles)
         rows = _delay_labels(rows, reading.label_delay)
@@ -61,9 +63,20 @@ def open_source(name: str, reading: SourceSettings, model: ModelSettings) -> Sou
 
 
 def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Table:
-    if name in GENERATORS:
-        return GENERATORS[name].table(model.seed)
-    return open_file(Path(name), reading)
+    known, path = [*GENERATORS, *DATASETS], Path(name)
+    if name in known:
+        table = GENERATORS[name].table(model.seed) if name in GENERATORS else None
+        table = table or open_dataset(name, reading)
+        if path.is_file():
+            table.read["note"] = f"This is the dataset. For the file here, give ./{name}."
+        return table
+    if path.exists():
+        return open_file(path, reading)
+    if copy := find_copy(f"{name}.csv.gz", reading):
+        return open_file(copy, reading)
+    close = get_close_matches(name.lower(), known, 1)
+    hint = f"Did you mean {close[0]}?" if close else f"The datasets are {', '.join(known)}."
+    raise DriftlineError(f"There is no dataset or file named {name!r}. {hint}")
 
 
 def _describe(sample: list[Features], roles: Roles) -> dict[str, Any]:
@@ -89,6 +102,7 @@ def _describe(sample: list[Features], roles: Roles) -> dict[str, Any]:
 
 def _rows(records: Iterable[Features], roles: Roles, read: dict[str, Any]) -> Rows:
     stream, id_ = ONE_STREAM, None
+    dropped = [column for column in (roles.id, roles.stream_by, *roles.ignored) if column]
     for record in records:
         for column in roles.categorical:
             if column in record:
@@ -99,16 +113,14 @@ def _rows(records: Iterable[Features], roles: Roles, read: dict[str, Any]) -> Ro
         if roles.id:
             id_ = _as_name(record.get(roles.id))
         if roles.stream_by:
-            stream = _as_name(record.pop(roles.stream_by, None)) or ONE_STREAM
-        if roles.id:
-            record.pop(roles.id, None)
-        for column in roles.ignored:
+            stream = _as_name(record.get(roles.stream_by)) or ONE_STREAM
+        for column in dropped:
             record.pop(column, None)
         yield stream, Row(id_, record, label)
 
 
 def _as_name(value: float | str | None) -> str | None:
-    return repr(value).removesuffix(".0") if isinstance(value, float) else value
+    return None if value is None else text(value)
 
 
 def _check_ids_differ(sample: list[Features], roles: Roles) -> None:

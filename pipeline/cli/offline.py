@@ -33,4 +33,30 @@ def evaluate(source: str, out: Path, model: ModelSettings, reading: SourceSettin
     show_summary(summary, out)
 
 
-COMMANDS = [evaluate]
+@with_settings
+@click.command()
+def datasets(reading: SourceSettings) -> None:
+    """List the datasets that a SOURCE can name, with their credits."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from producers.datasets import DATASETS, stored
+    from producers.generators import GENERATORS
+
+    table = Table(
+        Column("name", no_wrap=True),
+        Column("rows", justify="right", no_wrap=True),
+        Column("data", no_wrap=True),
+        "about and credit",
+        box=None,
+        pad_edge=False,
+    )
+    for name, made in GENERATORS.items():
+        table.add_row(name, f"{made.rows:,}", "generated", f"{made.about}\n[dim]{made.credit}")
+    for name, real in DATASETS.items():
+        where = "on disk" if stored(name, reading) else "to download"
+        table.add_row(name, f"{real.rows:,}", where, f"{real.about}\n[dim]{real.credit}")
+    Console().print(table)
+
+
+COMMANDS = [evaluate, datasets]

@@ -1,6 +1,7 @@
 """The settings for reading a SOURCE: a dataset's name or a file."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pipeline.settings import setting
 
@@ -15,3 +16,16 @@ class SourceSettings:
     categorical: list[str] = setting([], "Columns whose numbers are names, such as postcodes.")
     limit: int | None = setting(None, "Stop after this many rows.", flag=True, ge=1)
     label_delay: int = setting(0, "Send each label this many rows late.", flag=True, ge=0)
+    data_dir: str | None = setting(None, "A folder with copies of datasets, as NAME.csv.gz.")
+    encoding: str = setting("utf-8-sig", "A text file's encoding, such as cp1252 or utf-16.")
+    separator: str | None = setting(
+        None, "A character, `tab` or `space`. Default: detected.", pattern=r'^([^"\r\n]|tab|space)$'
+    )
+    header: bool | None = setting(None, "Whether the first row holds names. Default: detected.")
+    decimal: Literal["point", "comma"] | None = setting(
+        None, "The decimal mark, for numbers such as 1,234. Default: detected."
+    )
+    date_order: Literal["day-first", "month-first"] | None = setting(
+        None, "How to read dates such as 01/02/2024. Default: detected."
+    )
+    missing: list[str] = setting([], "More ways that a CSV file spells a missing value, as -200.")

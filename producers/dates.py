@@ -1,0 +1,83 @@
+"""Dates and times of day as people write them."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+
+ORDERS = ("day-first", "month-first")
+MONTHS = [
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+]
+YEAR = r"(?P<year>\d{4}|\d\d)"
+SPELLINGS = [
+    re.compile(rf"{spelling}(?:(?:,? +|t)(?P<clock>\d.*))?", re.IGNORECASE)
+    for spelling in (
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        # With dots and a short year, 1.2.10 is more likely a version.
+        rf"(?!\d\.\d\d?\.\d\d\b|\d\d\.\d\.\d\d\b)(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.]{YEAR}",
+        rf"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?(?P<name>[a-z]{{3,9}})[.,]?[- /]?{YEAR}",
+        rf"(?P<name>[a-z]{{3,9}})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? {YEAR}",
+    )
+]
+WEEKDAY = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", re.IGNORECASE)
+CLOCK = re.compile(
+    r"(?P<hour>\d\d?)(?::|\.(?=\d\d\.\d\d))(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s?(?P<half>[ap]m)? ?(?:(?P<utc>z|utc|gmt)|(?P<offset>[-+]\d\d(?::?\d\d)?))?",
+    re.IGNORECASE,
+)
+SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+SERIALS = range(29_221, 54_789)
+"""The spreadsheet's day numbers from 1980 to 2049."""
+
+
+def date_readings(text: str) -> dict[str, str]:
+    """The date as ISO text, under each order of day and month that it can be read with."""
+    if text[4:5] == "-" == text[7:8]:
+        with suppress(ValueError):
+            datetime.fromisoformat(text)
+            return dict.fromkeys(ORDERS, text)
+    if weekday := WEEKDAY.match(text):
+        text = text[weekday.end() :]
+    match = next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None)
+    if not match:
+        return {}
+    parts = match.groupdict()
+    clock = time_of_day(parts["clock"]) if parts["clock"] else None
+    if parts["clock"] and clock is None:
+        return {}
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000
+    if "a" in parts:
+        days_and_months = [(parts["a"], parts["b"]), (parts["b"], parts["a"])]
+    else:
+        days_and_months = [(parts["day"], parts.get("month") or _month(parts["name"]))] * 2
+    readings = {}
+    for order, (day, month) in zip(ORDERS, days_and_months, strict=True):
+        with suppress(ValueError):
+            found = date(year, int(month), int(day))
+            readings[order] = str(found if clock is None else datetime.combine(found, clock))
+    return readings
+
+
+def time_of_day(text: str) -> time | None:
+    if not (parts := CLOCK.fullmatch(text)):
+        return None
+    hour = int(parts["hour"])
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
+    zone = "Z" if parts["utc"] else parts["offset"] or ""
+    try:
+        return time.fromisoformat(f"{hour:02}:{parts['minute']}:{parts['second'] or '00'}{zone}")
+    except ValueError:
+        return None
+
+
+def from_serial(days: float) -> str:
+    moment = SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86_400))
+    return str(moment).removesuffix(" 00:00:00")
+
+
+def _month(name: str) -> int:
+    return next((n for n, month in enumerate(MONTHS, 1) if month.startswith(name.lower())), 0)

@@ -1,0 +1,202 @@
+"""Finds the table in delimited text: its separator, its header and its first row."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count, islice
+
+from pipeline.errors import DriftlineError
+from pipeline.settings.source import SourceSettings
+from producers.inference import kind_of
+from producers.table import LABEL_NAMES
+
+SEPARATORS = "\t;|,"
+SPELLED = {"tab": "\t", "space": " "}
+HEAD_LINES = 200
+MOST_TITLE_ROWS = 50
+DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+\D*$)")
+
+Line = tuple[int, list[str]]
+"""The number of the line that a row ends on, and its cells."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str] | None
+    """The header's cells, as they are written."""
+    names: list[str]
+    """One for each cell of a row. Row names have an empty one."""
+    first_line: int
+    skipped: list[Line]
+    """Titles and units, above the first row."""
+
+
+def split(lines: Iterable[str], separator: str) -> Iterator[Line]:
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 0
+    try:
+        for cells in reader:
+            yield (number := reader.line_num), cells
+    except csv.Error as error:
+        raise DriftlineError(
+            f"The row that starts on line {number + 1} cannot be read ({error}). Look for a quote "
+            'that is not closed. Inside a quoted cell, a quote is written twice: "".'
+        ) from None
+
+
+def width(cells: list[str]) -> int:
+    """How many cells there are, up to the last that holds more than stray separators."""
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip(" \t\xa0,;")), 0)
+
+
+def find_layout(head: list[str], reading: SourceSettings) -> Layout:
+    separator = _separator(head, reading)
+    lines = _head_rows(head, separator)
+    if not lines:
+        list(split(head, separator))  # Raises if a quote is why.
+        raise DriftlineError("It has no rows.")
+    rows = [[cell.strip() for cell in cells] for _, cells in lines]
+    usual = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    body = [row for row in rows[len(rows) // 2 :] if len(row) == usual]
+    typed = [n for n, cells in enumerate(zip(*body, strict=True)) if _is_typed(cells)]
+    at = _header_position(rows, typed, reading.header)
+    if at is None:
+        start = _first_full(rows, typed)
+        widest = max(width(row) for row in [*rows[start : start + 1], *body])
+        names = [f"column_{n + 1}" for n in range(widest)]
+        return Layout(separator, None, names, lines[start][0], lines[:start])
+    start = at + 1 + _is_units(rows[at + 1 :], typed)
+    if start == len(rows):
+        raise DriftlineError("It has a header but no rows.")
+    names = _names(rows[at], rows[start:], usual)
+    skipped = lines[:at] + lines[at + 1 : start]
+    return Layout(separator, lines[at][1], names, lines[start][0], skipped)
+
+
+def _head_rows(head: list[str], separator: str) -> list[Line]:
+    rows: list[Line] = []
+    with suppress(DriftlineError):  # The head may end inside a quoted cell.
+        rows.extend(islice((line for line in split(head, separator) if width(line[1])), HEAD_LINES))
+    return rows
+
+
+def _separator(head: list[str], reading: SourceSettings) -> str:
+    if reading.separator:
+        return SPELLED.get(reading.separator, reading.separator)
+    if hint := re.match(r'"?sep=([^"\r\n])', head[0], re.IGNORECASE):
+        return hint[1]
+    fits = {separator: _fit(head, separator) for separator in SEPARATORS}
+    if any(fits.values()):
+        return max(fits, key=fits.__getitem__)
+    cells = [cell for _, cells in _head_rows(head, " ") for cell in cells]
+    return " " if _fit(head, " ") > 0.5 and any(kind_of(c) == "number" for c in cells) else ","
+
+
+def _fit(head: list[str], separator: str) -> float:
+    """High where rows have one length, and their cells show no sign of another separator."""
+    rows = [cells for _, cells in _head_rows(head, separator)]
+    lengths = Counter(len(row) for row in rows if len(row) > 1)
+    if lengths.total() < min(len(rows) / 2, 20) or not lengths:
+        return 0
+    others = set(SEPARATORS) - {separator}
+    cells = [DECIMAL_COMMA.sub("", cell) for row in rows[-20:] for cell in row]
+    clean = sum(others.isdisjoint(cell) for cell in cells) / len(cells)
+    return max(lengths.values()) / len(rows) * (0.1 + clean)
+
+
+def _is_typed(cells: Iterable[str]) -> bool:
+    kinds = [kind for cell in islice(filter(None, cells), 30) if (kind := kind_of(cell))]
+    return kinds.count("text") < len(kinds) / 2
+
+
+def _lean(row: list[str], typed: list[int]) -> int:
+    """Above 0 if a row has mostly words where the table has numbers or dates, below if not."""
+    kinds = [kind for n in typed if n < len(row) and (kind := kind_of(row[n]))]
+    return 2 * kinds.count("text") - len(kinds)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _first_full(rows: list[list[str]], typed: list[int]) -> int:
+    """The first row that is no title."""
+    most = max(map(_filled, rows))
+    return next(
+        n
+        for n, row in enumerate(rows)
+        if _filled(row) > most / 2 or (_lean(row, typed) < 0 and len(row) >= most)
+    )
+
+
+def _header_position(rows: list[list[str]], typed: list[int], header: bool | None) -> int | None:
+    if header is False:
+        return None
+    first = _first_full(rows, typed)
+    found, most = None, 0
+    for n, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        wordy = _lean(row, typed) > 0
+        # Titles, export details and group names all have fewer names than the header under them.
+        names = len(set(filter(None, row))) if wordy else _filled(row)
+        if wordy and names > most and (n >= first or _filled(row) > 1) and not _is_data(rows, n):
+            found = n
+        most = max(most, names)
+    if found is not None:
+        return found
+    row = rows[first]
+    if header or {cell.lower() for cell in row} & set(LABEL_NAMES) or _is_numbered(row, typed):
+        return first
+    return None if _lean(row, typed) < 0 or _is_data(rows, first) else first
+
+
+def _is_data(rows: list[list[str]], at: int) -> bool:
+    """Whether at least half of a row's values come again in their columns."""
+    row = rows[at]
+    others = [other for other in rows[at + 1 :] if other != row]
+    again = sum(any(o[n : n + 1] == [cell] for o in others) for n, cell in enumerate(row) if cell)
+    return again >= _filled(row) / 2
+
+
+def _is_numbered(row: list[str], typed: list[int]) -> bool:
+    """Names such as 0, 1, 2 or 2019, 2020, 2021."""
+    names = [row[n] for n in typed if n < len(row) and kind_of(row[n]) == "number"]
+    if len(names) < 3 or not re.fullmatch(r"0|(19|20)\d\d", names[0]):
+        return False
+    return names == [str(int(names[0]) + n) for n in range(len(names))]
+
+
+def _is_units(rows: list[list[str]], typed: list[int]) -> bool:
+    if len(rows) < 2 or _lean(rows[0], typed) <= 0 or _is_data(rows, 0):
+        return False
+    return all(kind_of(cell) in ("text", None) for cell in rows[0])
+
+
+def _names(header: list[str], rows: list[list[str]], usual: int) -> list[str]:
+    names = [" ".join(cell.split()) for cell in header[: width(header)]]
+    names[0] = names[0].removeprefix("# ")
+    widest = max((width(row) for row in rows if len(row) == usual), default=0)
+    firsts = [row[0] for row in rows if len(row) == usual]
+    has_row_names = len(set(firsts)) == len(firsts) and not any("." in cell for cell in firsts)
+    if widest == len(names) + 1 and has_row_names and names[0]:  # As R writes them.
+        if len(header) >= widest:
+            raise DriftlineError(
+                f"The rows have {widest} values and the header {len(names)} names. Name the last "
+                "column or, if the first holds row numbers, move the names one to the right."
+            )
+        names.insert(0, "")
+    names += [""] * (min(widest, len(header)) - len(names))
+    unique: dict[str, None] = {}
+    for n, name in enumerate(names):
+        if n == 0 and name in ("", "Unnamed: 0") and has_row_names:
+            unique[""] = None
+        else:
+            name = name or f"column_{n + 1}"
+            choices = (f"{name} ({copy})" if copy > 1 else name for copy in count(1))
+            unique[next(choice for choice in choices if choice not in unique)] = None
+    return list(unique)

@@ -1,0 +1,48 @@
+from dataclasses import fields, replace
+
+import pytest
+
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+from producers import datasets
+from producers.sources import open_source
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path):
+    """No test sees the user's cache, or a dataset's real address."""
+    monkeypatch.setattr(datasets, "user_cache_path", lambda _: tmp_path / "cache")
+    for name, dataset in datasets.DATASETS.items():
+        nowhere = (tmp_path / "nowhere" / dataset.url.rpartition("/")[2]).as_uri()
+        monkeypatch.setitem(datasets.DATASETS, name, replace(dataset, url=nowhere))
+
+
+@pytest.fixture(scope="session")
+def opened():
+    """Opens a source, with settings of either group. Its rows are in `.pairs` and `.all`."""
+
+    def opened(name, **settings):
+        names = {field.name for field in fields(SourceSettings)}
+        source = open_source(
+            str(name),
+            SourceSettings(**{k: v for k, v in settings.items() if k in names}),
+            ModelSettings(**{k: v for k, v in settings.items() if k not in names}),
+        )
+        source.pairs = list(source.rows)
+        source.all = [row for _, row in source.pairs]
+        source.values = [[*(row.features or {}).values(), row.label] for row in source.all]
+        return source
+
+    return opened
+
+
+@pytest.fixture(scope="session")
+def read(opened, tmp_path_factory):
+    """Opens text or bytes as a file."""
+    folder = tmp_path_factory.mktemp("files")
+
+    def read(content, name="data.csv", **settings):
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return opened(folder / name, **settings)
+
+    return read

@@ -1,0 +1,117 @@
+import gzip
+import io
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import fastavro
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from pipeline.errors import DriftlineError
+from pipeline.records import Row
+
+BIG = 2**60 + 1
+RECORDS = [
+    {"id": BIG, "card": {"age": 3}, "price": Decimal("1.50"), "day": date(2024, 2, 1), "bad": True},
+    {"id": 2, "card": None, "price": Decimal("2.00"), "day": date(2024, 2, 2), "bad": False},
+]
+
+
+def as_parquet(table=None):
+    file = io.BytesIO()
+    parquet.write_table(table or pa.Table.from_pylist(RECORDS), file)
+    return file.getvalue()
+
+
+def as_avro():
+    kinds = {
+        "id": "long",
+        "card": [
+            "null",
+            {"type": "record", "name": "C", "fields": [{"name": "age", "type": "int"}]},
+        ],
+        "price": {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2},
+        "day": {"type": "int", "logicalType": "date"},
+        "bad": "boolean",
+    }
+    fields = [{"name": name, "type": kind} for name, kind in kinds.items()]
+    file = io.BytesIO()
+    fastavro.writer(file, {"type": "record", "name": "R", "fields": fields}, RECORDS, "deflate")
+    return file.getvalue()
+
+
+def as_json():
+    lines = [json.dumps(r | {"price": float(r["price"])}, default=str) for r in RECORDS]
+    return gzip.compress("\n\n".join(lines).encode())
+
+
+@pytest.mark.parametrize("write", [as_parquet, as_avro, as_json])
+def test_nested_and_typed_values_become_the_same_features(read, write):
+    source = read(write(), "data", id="id")
+    assert source.all[0] == Row(
+        str(BIG), {"card.age": 3.0, "price": 1.5, "day": "2024-02-01"}, "true"
+    )
+    assert type(source.all[0].features["card.age"]) is float
+    assert source.all[1].label == "false"
+    assert source.read["numeric_columns"] == ["card.age", "price"]
+    assert list(read(write(), "data", ignore=["card", "id"]).all[1].features) == ["price", "day"]
+
+
+@pytest.mark.parametrize("write", [as_parquet, as_avro, as_json])
+def test_a_file_that_was_cut_short_is_refused(read, write):
+    with pytest.raises(DriftlineError, match=r"cannot be read as|cut short"):
+        read(write()[:-25], "data")
+
+
+def test_parquet_from_pandas_loses_its_index_and_nanoseconds(read):
+    moment = pa.array([1_700_000_000_000_000_001], pa.timestamp("ns", "UTC"))
+    table = pa.table({"at": moment, "x": [float("nan")], "y": [1], "__index_level_0__": [9]})
+    expected = datetime.fromtimestamp(1_700_000_000, UTC).isoformat()
+    assert read(as_parquet(table), "data.parquet").values == [[expected, None, 1.0]]
+
+
+def test_a_field_that_appears_later_is_not_taken_for_the_label(read):
+    assert read('{"x": 1, "y": 0}\n{"x": 1, "y": 1, "z": 2}\n', "a.jsonl").read["label"] == "y"
+
+
+@pytest.mark.parametrize("line", ['{"x": 1,', "[1, 2]"])
+def test_a_bad_json_line_is_named(read, line):
+    with pytest.raises(DriftlineError, match="Line 2 is"):
+        read(f'{{"x": 1, "y": 0}}\n{line}\n', "a.jsonl")
+
+
+ARFF = """% A comment
+@RELATION two words
+
+@attribute 'first wage' integer
+@attribute\tday\t{1,2}
+@attribute seen date "dd/MM/yyyy"
+@attribute note string
+@attribute class{'very good',bad}
+@data
+1.5,2,01/02/2024,'a, b','very good'
+% Another
+?,1,?,?,bad,
+"""
+
+
+def test_arff_keeps_its_declared_types(read):
+    source = read(ARFF.replace("\n", "\r\n"), "data.ARFF")
+    assert source.values == [
+        [1.5, "2", "2024-02-01", "a, b", "very good"],
+        [None, "1", None, None, "bad"],
+    ]
+    assert source.read["numeric_columns"] == ["first wage"]
+
+
+def test_sparse_arff_fills_in_zeros(read):
+    header = "@relation r\n@attribute a real\n@attribute b real\n@attribute c {n,y}\n@data\n"
+    assert read(header + "{1 5, 2 y}\n{0 2}\n").values == [[0.0, 5.0, "y"], [2.0, 0.0, "n"]]
+
+
+@pytest.mark.parametrize("row", ["1,3,?,?,bad", "x,1,?,?,bad", "1,1", "1,1,?,'open,bad"])
+def test_a_bad_arff_row_is_named(read, row):
+    with pytest.raises(DriftlineError, match="Line 13 "):
+        read(ARFF + row, "data.arff")
