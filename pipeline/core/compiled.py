@@ -67,9 +67,10 @@ def _lift_constants(module: GraphModule) -> list[Tensor]:
     graph, constants = module.graph, []
     last = graph.find_nodes(op="placeholder")[-1]
     for node in graph.find_nodes(op="get_attr"):
-        constants.append(attrgetter(str(node.target))(module).contiguous())
+        constants.append(attrgetter(str(node.target))(module))
         with graph.inserting_after(last):
             last = graph.placeholder(f"constant_{len(constants)}")
+        last.meta["val"] = node.meta["val"]
         node.replace_all_uses_with(last)
         graph.erase_node(node)
     module.recompile()
@@ -78,7 +79,7 @@ def _lift_constants(module: GraphModule) -> list[Tensor]:
 
 def _package(module: GraphModule, examples: list[Tensor]) -> Path:
     """The built step, from the disk if this code was built before for this kind of processor."""
-    inputs = [(tensor.dtype, tensor.shape) for tensor in examples]
+    inputs = [(tensor.dtype, tensor.shape, tensor.stride()) for tensor in examples]
     recipe = (
         module.code,
         inputs,

@@ -28,13 +28,13 @@ class Aoil(Learner):
         memory_units: int = setting(50, "Patterns in the memory module (N).", ge=1)
         shrink: float = setting(1.0, "Drop memory weights under this many 1/N.", ge=0, le=1)
         sparsity: float = setting(0.0002, "The weight of the memory's entropy (λ).", ge=0)
-        rate: float = setting(0.001, "Adam's rate for one row; n rows get √n times it.", gt=0)
+        rate: float = setting(0.0005, "Adam's rate for one row; n rows get √n times it.", gt=0)
         step_rows: int = setting(25, "The most new rows in one step of Adam.", ge=1)
         loss_window: int = setting(10, "Rows in the sliding loss window (L).", ge=1)
         hard_rows: int = setting(5, "Rows of that window that are trained again (S).", ge=0)
         stable_mean: float = setting(0.2, "A stable loss has a mean under this (δ_mu).", ge=0)
         stable_variance: float = setting(0.01, "And a variance under this (δ_sigma).", ge=0)
-        tolerance: float = setting(0.5, "A further rise of the loss that is not yet drift.", ge=0)
+        tolerance: float = setting(1.0, "A further rise of the loss that is not yet drift.", ge=0)
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"rate": 0.01, "step_rows": 1, "shrink": 0.0, "tolerance": 0.0}
@@ -48,13 +48,14 @@ class Aoil(Learner):
         self.loss_window = max(options.loss_window, self.step_rows)
         self.hard_rows = min(options.hard_rows, self.loss_window) if self.adapts else 0
         self.rate = options.rate * sqrt(self.step_rows)
+        self.private_limits = _xavier_limits(self._private()).to(setup.device)
 
     def init(self, shape: Shape) -> State:
         generator = torch.Generator().manual_seed(self.setup.seed)
-        layout = self._layout(shape.columns, shape.outputs)
-        limits = _xavier_limits(layout, torch.device("cpu"))
+        limits = _xavier_limits(self._layout(shape.columns, shape.outputs))
         weights = limits * (2 * torch.rand(1, len(limits), generator=generator) - 1)
-        shared, private = _size(self._shared(shape.columns)), _size(self._private())
+        shared = sum(prod(part) for part in self._shared(shape.columns).values())
+        private = len(self.private_limits)
         trained = self.step_rows + self.hard_rows
         return trainable(weights) | {
             "step": torch.zeros(1, 1, dtype=torch.int64),
@@ -67,7 +68,6 @@ class Aoil(Learner):
             "stable_limit": torch.zeros(1, 1),
             "saved": weights[:, :shared].clone(),
             "resets": torch.zeros(1, 1, dtype=torch.int64),
-            "xavier_limits": limits[None, shared : shared + private].clone(),
             "xavier_draws": torch.randint(DRAWS, (1, private), generator=generator),
             "noise_draws": torch.randint(DRAWS, (1, trained, shape.columns), generator=generator),
         }
@@ -157,30 +157,27 @@ class Aoil(Learner):
         drifts = stable & (mean > state["stable_limit"])
         stable.logical_xor_(settles | drifts)
 
-        limits, draws = state["xavier_limits"], state["xavier_draws"]
-        shared = state["weights"][:, : saved.shape[1]]
-        private = state["weights"][:, saved.shape[1] : saved.shape[1] + limits.shape[1]]
+        xavier = self.private_limits * _draw(state["xavier_draws"])
+        shared = state["weights"].narrow(1, 0, saved.shape[1])
+        private = state["weights"].narrow(1, saved.shape[1], xavier.shape[1])
         # Line 6: record the stable state.
         limit = mean + variance + options.tolerance
         state["stable_limit"].copy_(limit.where(settles, state["stable_limit"]))
         saved.copy_(shared.where(settles, saved))
         # Line 8: go back to the shared layers of that state, and start the private ones anew.
         shared.copy_(saved.where(drifts, shared))
-        private.copy_((limits * _draw(draws)).where(drifts, private))
+        private.copy_(xavier.where(drifts, private))
         state["resets"].add_(drifts)
 
     def _shared(self, columns: int) -> Layout:
         """θ_0 to θ_2. V and c are the decoder's Ŵ and b̂."""
         units = self.options.units
         shortcuts = {"Wm": (columns, units), "Vm": (units, columns)}
-        return _theta(0, columns, units) | shortcuts | self._thetas(1, 2)
+        return _theta(0, units, columns) | shortcuts | _theta(1, units) | _theta(2, units)
 
     def _private(self) -> Layout:
-        return self._thetas(3, 4, 5)
-
-    def _thetas(self, *layers: int) -> Layout:
         units = self.options.units
-        return {k: v for layer in layers for k, v in _theta(layer, units, units).items()}
+        return _theta(3, units) | _theta(4, units) | _theta(5, units)
 
     def _layout(self, columns: int, outputs: int) -> Layout:
         units, attention = self.options.units, self.options.attention_units
@@ -260,19 +257,16 @@ def _unit(vectors: Tensor) -> Tensor:
     return vectors / ((vectors * vectors).sum(-1, keepdim=True) + 1e-8).sqrt()
 
 
-def _theta(layer: int, inputs: int, units: int) -> Layout:
+def _theta(layer: int, units: int, columns: int | None = None) -> Layout:
+    inputs = columns or units
     encoder = {f"W{layer}": (inputs, units), f"b{layer}": (1, units)}
     return encoder | {f"V{layer}": (units, inputs), f"c{layer}": (1, inputs)}
 
 
-def _xavier_limits(layout: Layout, device: torch.device) -> Tensor:
+def _xavier_limits(layout: Layout) -> Tensor:
     """How far from 0 each weight may start (Glorot and Bengio, 2010). Biases start at 0."""
-    return flatten(
-        {
-            name: torch.full(shape, sqrt(6 / sum(shape)) * name[0].isupper(), device=device)
-            for name, shape in layout.items()
-        }
-    )
+    limits = {name: torch.full(shape, sqrt(6 / sum(shape))) for name, shape in layout.items()}
+    return flatten({name: limit * name[0].isupper() for name, limit in limits.items()})
 
 
 def _draw(draws: Tensor) -> Tensor:
@@ -283,10 +277,6 @@ def _draw(draws: Tensor) -> Tensor:
 
 def _take(values: Tensor, labels: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     return values.gather(1, rows[..., None].expand(-1, -1, values.shape[2])), labels.gather(1, rows)
-
-
-def _size(layout: Layout) -> int:
-    return sum(prod(shape) for shape in layout.values())
 
 
 def _parts(rows: int, most: int) -> int:
