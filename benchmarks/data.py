@@ -33,6 +33,8 @@ class Data:
     """The class to tell from all the others."""
     regression: bool = False
     noisy: bool = False
+    data_dir: Path | None = field(default=None, repr=False)
+    """Where the product finds a dataset's published file, in place of downloading it."""
 
     def first(self, rows: int) -> "Data":
         return replace(self, limit=min(rows, self.limit or rows))
@@ -49,7 +51,7 @@ PREPARED = {
         Data("susy", limit=500_000),
     )
 }
-"""The datasets that are not used just as they are."""
+"""The files that are not used just as they are."""
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,9 @@ def in_folder(folder: Path) -> dict[str, Data]:
         for file in sorted(folder.iterdir())
         if SUFFIXES.intersection(file.suffixes)
     }
-    return {name: replace(named(name), file=file) for name, file in files.items()}
-
-
-def named(name: str) -> Data:
-    return PREPARED.get(name, Data(name))
+    return {
+        name: replace(PREPARED.get(name, Data(name)), file=file) for name, file in files.items()
+    }
 
 
 @lru_cache(16)
@@ -107,7 +107,10 @@ def load(data: Data) -> Table:
 
 
 def read(data: Data, delay: int = 0) -> Iterator[tuple[str, Row]]:
-    reading = SourceSettings(ignore=list(data.ignore), limit=data.limit, label_delay=delay)
+    folder = str(data.data_dir) if data.data_dir else None
+    reading = SourceSettings(
+        ignore=list(data.ignore), limit=data.limit, label_delay=delay, data_dir=folder
+    )
     model = ModelSettings(task="regression" if data.regression else "classification")
     return open_source(str(data.file or data.name), reading, model).rows
 

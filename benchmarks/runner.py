@@ -12,7 +12,6 @@ from benchmarks import product
 from benchmarks.data import load
 from benchmarks.jobs import Cache, Job
 from benchmarks.peers import prequential
-from pipeline.errors import DriftlineError
 
 UNSEEDED = ("naive-*", "linear-*", "moa-nb*", "moa-samknn", "river-alma", "river-ogd")
 """Learners that draw no random numbers, and so need one run."""
@@ -72,8 +71,8 @@ def run(stages: list[list[Job]], cache: Cache, options: Namespace) -> int:
         try:
             table = load(job.data)
             result = (product if product.is_ours(job.learner) else prequential).run(job, table)
-        except (DriftlineError, ValueError, ArithmeticError) as error:
-            print(f"failed. {error}", flush=True)
+        except Exception as error:  # One learner's crash must not cost the rest of a long run.
+            print(f"failed. {type(error).__name__}: {error}", flush=True)
             failed += 1
             if table is None:
                 unreadable.add(job.data)

@@ -24,16 +24,23 @@ def _gradient_descent() -> Any:
     return linear_model.LogisticRegression(optim.SGD(rate), optim.losses.Hinge(), intercept_lr=0)
 
 
-CLASSIFIERS: dict[str, Callable[[int], Any]] = {
-    "arf": lambda seed: forest.ARFClassifier(n_models=10, seed=seed),
-    "srp": lambda seed: ensemble.SRPClassifier(n_models=10, seed=seed),
-    "levbag": lambda seed: ensemble.LeveragingBaggingClassifier(
-        tree.HoeffdingTreeClassifier(), n_models=10, seed=seed
+def _patches(seed: int, text: list[str] | None) -> Any:
+    default_tree = tree.HoeffdingTreeClassifier(
+        grace_period=50, delta=0.01, nominal_attributes=text
+    )
+    return ensemble.SRPClassifier(default_tree, n_models=10, seed=seed)
+
+
+ENSEMBLES: dict[str, Callable[[int, list[str] | None], Any]] = {
+    "arf": lambda seed, text: forest.ARFClassifier(n_models=10, nominal_attributes=text, seed=seed),
+    "srp": _patches,
+    "levbag": lambda seed, text: ensemble.LeveragingBaggingClassifier(
+        tree.HoeffdingTreeClassifier(nominal_attributes=text), n_models=10, seed=seed
     ),
 }
-LINEAR_CLASSIFIERS: dict[str, Callable[[int], Any]] = {
-    "alma": lambda _: linear_model.ALMAClassifier(),
-    "ogd": lambda _: _gradient_descent(),
+LINEAR: dict[str, Callable[[], Any]] = {
+    "alma": linear_model.ALMAClassifier,
+    "ogd": _gradient_descent,
 }
 REGRESSORS: dict[str, Callable[[int], Any]] = {
     "linear": lambda _: preprocessing.TargetStandardScaler(linear_model.LinearRegression()),
@@ -72,5 +79,7 @@ class River(Peer):
 def build(name: str, table: Table, seed: int) -> Peer:
     if not table.classes:  # Even the trees need scaling, for the linear models in their leaves.
         return River(REGRESSORS[name](seed), 0, scaled=True)
-    model = (CLASSIFIERS | LINEAR_CLASSIFIERS)[name](seed)
-    return River(model, len(table.classes), scaled=name in LINEAR_CLASSIFIERS)
+    if name in LINEAR:
+        return River(LINEAR[name](), len(table.classes), scaled=True)
+    model = ENSEMBLES[name](seed, list(table.categories) or None)
+    return River(model, len(table.classes), scaled=False)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.data import Data, in_folder, named
+from benchmarks.data import Data, in_folder
 from benchmarks.jobs import FORECAST, WINDOWS, Job, Protocol, crossed
 from benchmarks.reproduce import published
 from benchmarks.scoring import HEAD
+from producers.datasets import DATASETS
 from producers.generators import GENERATORS
 
 QUICK_ROWS = 1_000
@@ -28,7 +29,7 @@ class Plan:
     def of(cls, folder: Path | None, quick: bool, whole: bool) -> "Plan":
         """With a folder nothing is downloaded, so what it lacks is not reproduced."""
         names = (*published.AOIL_DATASETS, *published.ILSTM_DATASETS)
-        found = {name: named(name) for name in names if name in GENERATORS or not folder}
+        found = {name: Data(name, data_dir=folder) for name in names if _can_open(name, folder)}
         found |= in_folder(folder) if folder else {}
         wanted = [found[name] for name in (*names, "bike") if name in found]
         return cls({d.name: d.first(QUICK_ROWS) if quick else d for d in wanted}, quick, whole)
@@ -63,3 +64,9 @@ class Plan:
     def _aoil(self, *learners: str, noisy: bool = False) -> list[Job]:
         datasets = self.among(published.AOIL_DATASETS)
         return [self.aoil_job(data, learner, noisy) for data in datasets for learner in learners]
+
+
+def _can_open(name: str, folder: Path | None) -> bool:
+    if folder is None or name in GENERATORS:
+        return True
+    return (folder / DATASETS[name].url.rpartition("/")[2]).is_file()

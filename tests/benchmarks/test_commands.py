@@ -51,7 +51,7 @@ def test_every_job_of_a_stage_gets_one_seed_before_any_gets_two(data, capsys):
 def test_a_failed_job_is_reported_and_the_rest_still_run(data, capsys):
     write(data / "short.csv", lambda row: row % 2, rows=50)
     assert accuracy([str(data), "--learner", "naive-majority"]) == 1
-    assert "failed. There are 50 rows" in capsys.readouterr().out
+    assert "failed. ValueError: There are 50 rows" in capsys.readouterr().out
     assert len(list(data.parent.glob("out/benchmarks/naive-majority/*"))) == 1
 
 
