@@ -15,20 +15,11 @@ from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
-from pipeline.wire.clients import connect, explained
+from pipeline.wire.clients import LASTING, connect, explained
 from pipeline.wire.registry import StoppedError
 from pipeline.wire.topics import ensure_topics
 
 RETRY_SECONDS = 1
-LASTING = {
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-    KafkaError.INVALID_SESSION_TIMEOUT,
-    KafkaError.INVALID_TRANSACTION_TIMEOUT,
-    KafkaError.MSG_SIZE_TOO_LARGE,
-}
 
 log = logging.getLogger(__name__)
 

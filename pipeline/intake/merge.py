@@ -9,7 +9,7 @@ from pipeline.intake.feeds import Parcel
 
 Partition = tuple[str, int]
 
-MEMORY = 64 * 2**20
+MEMORY = 32 * 2**20
 LEAST_SHARE = 2**20
 PARCEL_OVERHEAD = 250
 

@@ -29,7 +29,7 @@ def plan_feeds(
         raise DriftlineError("source_topic is one of this pipeline's own. Use another --name.")
     _check_labels(intake, reading, model)
     registry = Registry(kafka, stop) if kafka.schema_registry else None
-    codec, largest = Codec(kafka, ROWS), intake.max_source_bytes
+    codec, largest = Codec(kafka, ROWS, stop), intake.max_source_bytes
     regression = model.task == "regression"
 
     format = intake.source_format or ("avro" if intake.source_schema or registry else "json")

@@ -6,7 +6,7 @@ partition of both topics, since partitions in different processes could not be m
 
 import time
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from pipeline.intake.feeds import Feed, Parcel
 from pipeline.intake.merge import Merge, Partition
@@ -40,6 +40,7 @@ class Session:
         self._merge: Merge | None = None
         self._paused: set[Partition] = set()
         self._unvetted: set[str] = set()
+        self._waited = 0.0
         self._consumer = Consumer(consumer_config(kafka, self._name) | CONSUMER)
         self._consumer.subscribe(
             list(self._feeds), on_assign=self._assigned, on_revoke=lambda *_: self._resign()
@@ -49,7 +50,7 @@ class Session:
         self._gather()
         if self._merge is None:
             return
-        if parcels := self._merge.take(COMMIT_RECORDS, time.monotonic()):
+        if parcels := self._merge.take(COMMIT_RECORDS, self._waited):
             ends = {partition: parcel.offset + 1 for partition, parcel in parcels}
             for topic in self._unvetted & {topic for topic, _ in ends}:
                 self._feeds[topic].audit.vet()
@@ -69,7 +70,7 @@ class Session:
         # One message at a time: a batch could hold messages from both sides of a rebalance.
         deadline = time.monotonic() + GATHER_SECONDS
         while (left := deadline - time.monotonic()) > 0:
-            if (message := self._consumer.poll(left)) is None:
+            if (message := self._poll(left)) is None:
                 return
             error = message.error()
             if error and error.code() != KafkaError._PARTITION_EOF:
@@ -81,6 +82,14 @@ class Session:
             else:
                 parcel = self._feeds[topic].parcel(message, partition, offset)
                 self._merge.add((topic, partition), parcel)
+
+    def _poll(self, seconds: float) -> Message | None:
+        """The merge's clock runs only while idle, so that a backlog cannot use up its wait."""
+        if (message := self._consumer.poll(0)) is None:
+            began = time.monotonic()
+            message = self._consumer.poll(seconds)
+            self._waited += time.monotonic() - began
+        return message
 
     def _commit(self, parcels: list[Parcel], positions: list[TopicPartition]) -> None:
         producer = self._producer

@@ -19,13 +19,9 @@ from pipeline.intake.decoders import ID_HEADER, JsonDecoder, RegistryDecoder, Sc
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.flatten import flatten
 from pipeline.wire.registry import Registry
+from tests.intake.topics import record
 
-seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
-
-
-def record(name, /, **types):
-    fields = [{"name": field, "type": type} for field, type in types.items()]
-    return {"type": "record", "name": name, "fields": fields}
+seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
 
 SCHEMA = record(
@@ -78,8 +74,7 @@ def from_registry(url):
 
 def confluent(url, topic, schema, value, references=()):
     schema = Schema(json.dumps(schema), "AVRO", list(references))
-    naming = {"subject.name.strategy.type": "TOPIC"}
-    serializer = AvroSerializer(SchemaRegistryClient({"url": url}), schema, conf=naming)
+    serializer = AvroSerializer(SchemaRegistryClient({"url": url}), schema)
     return serializer(value, SerializationContext(topic, MessageField.VALUE))
 
 

@@ -17,7 +17,7 @@ from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import connect, producer_config
 from pipeline.wire.registry import Registry
 from pipeline.wire.topics import DEAD_LETTERS
-from tests.intake.topics import PATIENCE, Output, Rows, Topic, intake, wait_for
+from tests.intake.topics import PATIENCE, Output, Rows, Topic, intake, record, wait_for
 
 # Stops itself with the given signal inside its third transaction that has rows, once they are sent.
 PROCESS = """
@@ -248,7 +248,7 @@ def test_a_registry_outage_holds_the_intake_and_loses_nothing(kafka, events, gat
     registry, rows = Registry(kafka), Rows(kafka)
 
     def write(version, id):
-        schema = {"type": "record", "name": version, "fields": [{"name": "id", "type": "int"}]}
+        schema = record(version, id="int")
         prefix = b"\0" + registry.register(events.name, json.dumps(schema)).to_bytes(4)
         return prefix + bytes([2 * id])
 

@@ -21,6 +21,11 @@ from pipeline.wire.topics import ROWS, ensure_topics
 PATIENCE = 120
 
 
+def record(name, /, **types):
+    parts = [{"name": field, "type": type} for field, type in types.items()]
+    return {"type": "record", "name": name, "fields": parts}
+
+
 def groups(**settings):
     """The settings that run_intake takes after Kafka's, from flat ones."""
     made = [
