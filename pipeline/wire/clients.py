@@ -19,6 +19,19 @@ Config = dict[str, Any]
 MESSAGE_BYTES = 1_040_000
 """The most that Driftline puts in one message: a broker's default limit, less the framing."""
 
+LASTING = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+}
+"""The protocol's errors that no retry cures."""
+
 # librdkafka logs every failed attempt. What matters comes back as an error, and is said once.
 _quiet = logging.getLogger("librdkafka")
 _quiet.addHandler(logging.NullHandler())
@@ -101,7 +114,10 @@ def connect(kafka: KafkaSettings) -> AdminClient:
             except KafkaException:
                 admin.poll(0)
                 causes = [p for p in problems if p.code() != KafkaError._ALL_BROKERS_DOWN]
-                refused = causes and causes[-1].code() == KafkaError._AUTHENTICATION
+                refused = causes and causes[-1].code() in (
+                    KafkaError._AUTHENTICATION,
+                    KafkaError._SSL,
+                )
                 if refused or time.monotonic() > deadline:
                     if causes:
                         raise KafkaException(causes[-1]) from None

@@ -77,9 +77,9 @@ class Engine:
         )
         fixed = {name: getattr(self._steps.settings, name) for name in FIXED_SETTINGS}
         streams = 0
-        for number, group_offset in self._group_offsets.items():
+        for number in earliest:
             ledger = Ledger(self.store, number, fixed | {"partitions": self.partitions})
-            if group_offset > ledger.committed:
+            if (group_offset := self._group_offsets[number]) > ledger.committed:
                 raise StateError(
                     f"The group is at offset {group_offset} of partition {number}, but the "
                     f"changelog's models are at {ledger.committed}. Restore the changelog, move "

@@ -122,6 +122,10 @@ class _DaemonThread(WorkerThread):
         self.daemon = True  # Or a consumer that cannot reach Kafka would keep the process alive.
         super().start()
 
+    def run(self) -> None:
+        with suppress(Exception, asyncio.CancelledError):  # The app's crash_reason has the cause.
+            super().run()
+
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     Worker = _DaemonThread
@@ -136,6 +140,12 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
     def on_crash(self, *_: Any, **__: Any) -> None:
         """Faust would print a traceback. The owner sees the crash, and says what it means."""
+
+    async def on_thread_stop(self) -> None:
+        try:
+            await super().on_thread_stop()
+        except asyncio.CancelledError:  # aiokafka lets one escape if a fetch was being retried.
+            await self.kafka._client.close()
 
     async def getmany(self, active_partitions: Any, timeout: float) -> Any:
         # The changelog while recovering, and rows only once this assignment is restored.

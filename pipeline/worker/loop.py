@@ -8,14 +8,14 @@ from contextlib import closing, suppress
 from threading import Event
 
 from aiokafka import errors
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaException
 
 from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.worker import WorkerSettings
-from pipeline.wire.clients import UnavailableError
+from pipeline.wire.clients import LASTING, UnavailableError
 from pipeline.wire.topics import ensure_topics
 from pipeline.worker.engine import Engine
 from pipeline.worker.membership import Membership
@@ -24,25 +24,14 @@ from pipeline.worker.transactions import InterruptedWaitError, Transactions
 log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 1
-LASTING = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-    KafkaError.INVALID_SESSION_TIMEOUT,
-    KafkaError.INVALID_TRANSACTION_TIMEOUT,
-    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
-    KafkaError.MSG_SIZE_TOO_LARGE,
-    KafkaError.INVALID_RECORD,
-}
-"""The protocol's errors that no retry cures."""
 
 
 def run_worker(
     kafka: KafkaSettings, settings: WorkerSettings, model: ModelSettings, stop: Event
 ) -> None:
-    for library in ("faust", "mode", "aiokafka", "asyncio"):
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)  # They log each failed attempt.
+    # These log each failed attempt, with a traceback. What matters is raised, and said once below.
+    for library in ("faust", "mode", "aiokafka", "asyncio", "pipeline.worker.internals"):
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     steps, worker_id = Steps(model), settings.worker_id or uuid.uuid4().hex
     partitions: int | None = ensure_topics(kafka)  # Only at the start is an absent Kafka an error.
     while not stop.is_set():
