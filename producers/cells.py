@@ -141,6 +141,7 @@ class Numbers(Column):
         )
         self.mark = evidence(found.readings for found in numerals)
         self.file.decimal.shown = self.file.decimal.shown or self.mark
+        self.mark = self.mark or ("point" if _counts_past_999(sample) else None)
         self.missing = {n.readings.get("point") for m in self.file.missing if (n := numeral(m))}
         if self.unit:
             note(self.file.read, "units", f"{self.unit} in {self.name}")
@@ -182,6 +183,12 @@ class Undecided(Numbers):
         if readings := date_readings(text):
             return self.file.date_order.choose(text, readings, None)
         return None if text.lower() in MISSING else BOOLEANS.get(text.lower(), text)
+
+
+def _counts_past_999(sample: list[str]) -> bool:
+    """Whether 955 stands among many such as 1,360, whose commas must then group thousands."""
+    has_hundreds = any(len(text) == 3 and text.isdigit() for text in sample)
+    return has_hundreds and sum("," in text for text in sample) >= 10
 
 
 def spread(sample: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Opens a file with the reader that suits it."""
 
 import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,6 +58,8 @@ def _read(path: Path, reading: SourceSettings) -> Table:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if ".arff" in suffixes or opening.startswith("@relation"):
         return read_arff(path, reading)
+    if re.match(r"\[\s*\{", opening):
+        raise DriftlineError("It is one JSON array. Put each object on a line: jq -c '.[]' does.")
     if suffixes & {".jsonl", ".ndjson", ".json"} or opening.startswith("{"):
         return nested.read_json_lines(path, reading.encoding)
     return read_delimited(path, reading)

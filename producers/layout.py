@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count, islice, pairwise
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
@@ -17,6 +17,7 @@ SEPARATORS = "\t;|,"
 SPELLED = {"tab": "\t", "space": " "}
 HEAD_LINES = 200
 MOST_TITLE_ROWS = 50
+FRACTION = re.compile(r"\d[.,]\d*[1-9]")
 DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+\D*$)")
 
 Line = tuple[int, list[str]]
@@ -52,14 +53,15 @@ def split(lines: Iterable[str], separator: str) -> Iterator[Line]:
 
 def width(cells: list[str]) -> int:
     """How many cells there are, up to the last that holds more than stray separators."""
-    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip(" \t\xa0,;")), 0)
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip().strip(",;")), 0)
 
 
 def find_layout(head: list[str], reading: SourceSettings) -> Layout:
     separator = _separator(head, reading)
     lines = _head_rows(head, separator)
-    if not lines:
+    if len(lines) < 2:
         list(split(head, separator))  # Raises if a quote is why.
+    if not lines:
         raise DriftlineError("It has no rows.")
     rows = [[cell.strip() for cell in cells] for _, cells in lines]
     usual = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
@@ -74,7 +76,9 @@ def find_layout(head: list[str], reading: SourceSettings) -> Layout:
     start = at + 1 + _is_units(rows[at + 1 :], typed)
     if start == len(rows):
         raise DriftlineError("It has a header but no rows.")
-    names = _names(rows[at], rows[start:], usual)
+    table = [row for row in rows[start:] if len(row) == usual]
+    is_bare = separator == "," and not head[lines[start][0] - 1].startswith('"')
+    names = _names(rows[at], table, may_be_split=is_bare and _has_digit_pair(table))
     skipped = lines[:at] + lines[at + 1 : start]
     return Layout(separator, lines[at][1], names, lines[start][0], skipped)
 
@@ -172,19 +176,29 @@ def _is_numbered(row: list[str], typed: list[int]) -> bool:
 
 
 def _is_units(rows: list[list[str]], typed: list[int]) -> bool:
-    if len(rows) < 2 or _lean(rows[0], typed) <= 0 or _is_data(rows, 0):
+    if len(rows) < 2:
+        return False
+    if not "".join(rows[0]).strip("-"):
+        return True
+    if _lean(rows[0], typed) <= 0 or _is_data(rows, 0):
         return False
     return all(kind_of(cell) in ("text", None) for cell in rows[0])
 
 
-def _names(header: list[str], rows: list[list[str]], usual: int) -> list[str]:
+def _has_digit_pair(rows: list[list[str]]) -> bool:
+    """Whether two columns could be one number, cut at a decimal comma that had no quotes."""
+    whole = [all(cell.lstrip("-").isdigit() for cell in cells) for cells in zip(*rows, strict=True)]
+    return any(map(all, pairwise(whole)))
+
+
+def _names(header: list[str], rows: list[list[str]], may_be_split: bool) -> list[str]:
     names = [" ".join(cell.split()) for cell in header[: width(header)]]
     names[0] = names[0].removeprefix("# ")
-    widest = max((width(row) for row in rows if len(row) == usual), default=0)
-    firsts = [row[0] for row in rows if len(row) == usual]
-    has_row_names = len(set(firsts)) == len(firsts) and not any("." in cell for cell in firsts)
-    if widest == len(names) + 1 and has_row_names and names[0]:  # As R writes them.
-        if len(header) >= widest:
+    widest = max(map(width, rows), default=0)
+    firsts = {row[0] for row in rows if not FRACTION.search(row[0])}
+    has_row_names = len(firsts) == len(rows)
+    if widest == len(names) + 1 and has_row_names and names[0] and not may_be_split:  # As from R.
+        if len(header) >= len(rows[0]):
             raise DriftlineError(
                 f"The rows have {widest} values and the header {len(names)} names. Name the last "
                 "column or, if the first holds row numbers, move the names one to the right."

@@ -1,6 +1,7 @@
 """Parquet, Avro and JSON lines: files whose values carry their types, and may be nested."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -13,6 +14,9 @@ from producers.table import SAMPLE_ROWS, Roles, Table
 from producers.text import about_how_many_lines, open_bytes, open_text
 
 Records = Iterator[dict[str, Any]]
+
+QUOTED_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?")
+"""JSON often holds amounts as strings. Digits that start with 0, or are many, are a code."""
 
 
 def read_parquet(path: Path) -> Table:
@@ -101,16 +105,22 @@ def _table(records: Records, total: int | None, format: str) -> Table:
     columns = [name for name in found if name not in parents or _has_values(name, sample)]
     if last := next((name for name in reversed(sample[0]) if name in columns), None):
         columns.sort(key=last.__eq__)
+    quoted = {name for name in columns if format == "JSON lines" and _is_quoted(name, sample)}
     return Table(
-        columns, lambda roles: _typed(chain(sample, flat), roles), total, {"format": format}
+        columns, lambda roles: _typed(chain(sample, flat), roles, quoted), total, {"format": format}
     )
+
+
+def _is_quoted(name: str, sample: list[dict[str, Any]]) -> bool:
+    texts = [value for record in sample if isinstance(value := record.get(name), str) and value]
+    return bool(texts) and all(map(QUOTED_NUMBER.fullmatch, texts))
 
 
 def _has_values(name: str, sample: list[dict[str, Any]]) -> bool:
     return any(record.get(name) is not None for record in sample)
 
 
-def _typed(records: Records, roles: Roles) -> Iterator[Features]:
+def _typed(records: Records, roles: Roles, quoted: set[str]) -> Iterator[Features]:
     names, ignored = roles.names, tuple(f"{name}." for name in roles.ignored)
     for record in records:
         row: Features = {}
@@ -121,6 +131,8 @@ def _typed(records: Records, roles: Roles) -> Iterator[Features]:
                 row[name] = None
             elif name in names or (name == roles.label and _is_class(value, roles)):
                 row[name] = text(value)
+            elif name in quoted and QUOTED_NUMBER.fullmatch(str(value)):
+                row[name] = float(value)
             else:
                 row[name] = feature(value)
         yield row

@@ -14,7 +14,7 @@ MOST_SPELLINGS = 10_000
 
 
 def spelling_key(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+    return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
 
 
 class Spellings:

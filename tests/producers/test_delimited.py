@@ -61,6 +61,7 @@ RESAVED = {
     "separator hint": "sep=;\n" + EUROPEAN,
     "group names": "when,where,money,,\n" + CLEAN,
     "units": HEADER + ",,EUR,,\n" + BODY,
+    "no units": HEADER + "-,-,-,,\n" + BODY,
     "blank rows": "\n" + CLEAN.replace("bad\n", "bad\n\n  \n,,,,\n") + ",,,,\n",
     "comments": "# made by hand, in May\n" + CLEAN.replace("bad\n", "bad\n# checked\n"),
     "total and footer": CLEAN + "Total,,1241.25,,\nSource: the till\n",
@@ -139,9 +140,13 @@ def test_an_ignored_column_is_not_questioned(read):
         (CLEAN.replace("bad", '"bad'), "line 3 cannot be read"),
         ("d,y\n13/01/2024,a\n14/01/2024,a\n01/15/2024,b\n", "Line 4.*is not day-first"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        ("id,x,y\n1,2,5,a\n2,1,75,b\n", "Line 2 has 4 cells"),
+        ('x,y\n"1" ,a\n', "line 2 cannot be read"),
+        (",\f\n", "no rows"),
+        ('[{"x": 1}]', "one JSON array"),
         (b"PK\x03\x04....", "Save the sheet as CSV"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_broken_file_gets_its_cause_named(read, content, message):
     with pytest.raises(DriftlineError, match=rf"data\.csv: .*{message}"):
@@ -161,6 +166,7 @@ def test_a_broken_file_gets_its_cause_named(read, content, message):
         (["1", "None", "nan", "#DIV/0!", "-inf"], [1.0, None, None, None, float("-inf")]),
         (["12 kg", "3.5 kg", "300 g"], [12.0, 3.5, "300 g"]),
         (["4G", "5G", "1.2.10", "10.0.0.1"], ["4G", "5G", "1.2.10", "10.0.0.1"]),
+        (['"1,360"'] * 10 + ["955"], [1360.0] * 10 + [955.0]),
         (["a", "A", "a"], ["a", "A", "a"]),
         (["Total", "Part", "Total", "Total"], ["Total", "Part", "Total", "Total"]),
         ([""] * 1_200 + ["2", "x"], [None] * 1_200 + [2.0, "x"]),

@@ -76,6 +76,11 @@ def test_a_field_that_appears_later_is_not_taken_for_the_label(read):
     assert read('{"x": 1, "y": 0}\n{"x": 1, "y": 1, "z": 2}\n', "a.jsonl").read["label"] == "y"
 
 
+def test_json_amounts_in_quotes_are_numbers_and_codes_are_not(read):
+    lines = '{"x": "1.50", "zip": "01234", "y": 0}\n{"x": "2", "zip": "12345", "y": 1}\n'
+    assert read(lines, "a.jsonl").values == [[1.5, "01234", 0.0], [2.0, "12345", 1.0]]
+
+
 @pytest.mark.parametrize("line", ['{"x": 1,', "[1, 2]"])
 def test_a_bad_json_line_is_named(read, line):
     with pytest.raises(DriftlineError, match="Line 2 is"):
