@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import nan
+from typing import Literal
 
 import numpy as np
 
@@ -20,10 +21,20 @@ ERROR, ABOVE, BELOW = range(3)
 GROUPS = 16
 """Further classes share the reference's outputs and the signals of these."""
 WARM_UP = 2
+RECENCY = 2
+"""Models err more while they are young, so their first errors should fade."""
 NEAR_MISS = ([-1.0, -0.4, -0.1, 0.1], [0.0, 1.0, 1.0, 0.0])
 """A row's weight, by how far its true class leads the others, in standard deviations of leads."""
 SHADOW = 24
 """For how many batches a move of the inputs can be the cause of a rise in errors."""
+LATENCY = 6 * BLOCK
+"""A move of the inputs is found within this many rows."""
+NOVEL = 2.0
+"""Inputs this novel have moved, if too slowly for an alarm. A counter stays below it."""
+SWING = 0.6
+"""Predictions this far from their usual mix have errors that differ, class by class."""
+WORSE = 3.0
+"""The score from which a model's overall error supports another signal's alarm."""
 USELESS = 1.25
 """A rule whose errors are this many times those of ignoring the inputs is wrong, not just rough."""
 
@@ -33,9 +44,9 @@ class Concept:
     waiting: np.ndarray = field(default_factory=lambda: np.empty((0, VALUES)))
     """The labelled rows that do not yet fill a batch."""
     batches: list[list[float]] = field(default_factory=list)
-    """For the latest batches: the first row, and the error of ignoring the inputs."""
+    """For the latest batches: first row, error of ignoring the inputs, and displacements."""
     reference: Reference = field(default_factory=Reference)
-    history: History = field(default_factory=History)
+    history: History = field(default_factory=lambda: History(RECENCY))
 
     def check(
         self,
@@ -61,16 +72,16 @@ class Concept:
             if not self.history.crossed(strength, limit).any():
                 continue
             window = int(scores.z.max((1, 2)).argmax())
-            first, last = min(row for row, _ in self.batches), batch[:, ROW].max()
-            inputs_moved = any(first < row <= last + 5 * BLOCK for row in moves)
-            if not inputs_moved or self._is_useless(scores, window):
+            inputs = self._inputs(window, moves)
+            if drift := self._is_drift(scores, window, inputs):
                 alarms.append(self._describe(scores, window, columns, regression))
-            self._start_again()
+            if drift or inputs == "moved":
+                self._start_again()
         self.waiting = rows.copy()
         return alarms
 
     def _start_again(self) -> None:
-        self.batches, self.reference, self.history = [], Reference(), History()
+        self.batches, self.reference, self.history = [], Reference(), History(RECENCY)
 
     def _score(self, batch: np.ndarray, moments: Moments, regression: bool) -> Scores | None:
         """Test the reference on a batch, then train it."""
@@ -79,9 +90,9 @@ class Concept:
             targets = labels[:, None]
         else:
             groups = labels.astype(int) % GROUPS
-            targets = np.eye(max(groups.max() + 1, reference.cross.shape[1], 2))[groups]
-        inputs = reference.inputs(batch[:, VALUES:], targets, moments)
-        fitted = inputs @ reference.weights()
+            targets = np.eye(max(groups.max() + 1, reference.cross.shape[-1], 2))[groups]
+        terms = reference.terms(batch[:, VALUES:], targets, moments)
+        fitted = reference.predict(terms)
         if regression:
             if not reference.batches:
                 fitted[:] = np.median(labels)
@@ -92,8 +103,9 @@ class Concept:
         else:
             losses = _class_losses(batch, targets, fitted)
             blind = (groups != reference.mean().argmax()).mean()
-        reference.learn(inputs, targets, targets - fitted)
-        self.batches = [*self.batches, [float(batch[:, ROW].min()), float(blind)]][-SHADOW:]
+        facts = [float(batch[:, ROW].min()), float(blind), *reference.displacement(terms)]
+        self.batches = [*self.batches, facts][-SHADOW:]
+        reference.learn(terms, targets, targets - fitted)
         if regression and reference.batches % DEPTH == 0 and 0 < targets.std() * WILD < blind:
             self._start_again()  # It was trained on a run of error codes.
             return None
@@ -103,11 +115,22 @@ class Concept:
         losses[unknown] = 0
         return self.history.add(summarise(losses, BLOCK - unknown.sum(0)))
 
-    def _is_useless(self, scores: Scores, window: int) -> bool:
-        """Moved inputs can make a true rule err more, but hardly more than having no rule."""
-        blind = np.mean([error for _, error in self.batches[-WINDOWS[window] :]])
-        surprised = scores.z[:, LEARNER, ERROR].max() > 3
-        return bool(surprised and scores.after[window, REFERENCE, ERROR] > USELESS * blind)
+    def _inputs(self, window: int, moves: list[int]) -> Literal["steady", "swinging", "moved"]:
+        rows, _, novelty, swing = np.array(self.batches).T
+        latest = slice(-WINDOWS[window], None)
+        found = any(rows.min() < row <= rows.max() + LATENCY for row in moves)
+        if found or novelty[latest].mean() > NOVEL:
+            return "moved"
+        return "swinging" if swing[latest].mean() > SWING else "steady"
+
+    def _is_drift(self, scores: Scores, window: int, inputs: str) -> bool:
+        """Other inputs can make a true rule err more, but hardly more than having no rule."""
+        if inputs == "steady":
+            return True
+        both_worse = scores.z[:, :, ERROR].max(0).min() > WORSE
+        blind = np.mean([batch[1] for batch in self.batches[-WINDOWS[window] :]])
+        useless = scores.after[window, REFERENCE, ERROR] > USELESS * blind
+        return bool(both_worse and (useless or inputs == "swinging"))
 
     def _describe(
         self, scores: Scores, window: int, columns: Columns, regression: bool

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pipeline.core.alarms.messages import Change
+
 MOVES = 3
 """A column that has moved this often has a habit."""
 LARGER = 2.0
@@ -20,9 +22,11 @@ class Habits:
     """For each column: its moves, the block of the last, and the longest pause between two."""
     sizes: dict[str, list[float]] = field(default_factory=dict)
     """For each column: its largest move in each kind of signal."""
+    latest: dict[str, Change] = field(default_factory=dict)
 
-    def explain(self, column: str, block: int, sizes: np.ndarray, moved: np.ndarray) -> bool:
-        """Record a move, and say whether it is one that this column keeps making."""
+    def explain(self, change: Change, block: int, sizes: np.ndarray, moved: np.ndarray) -> bool:
+        """Record a move, and say whether it is one that its column keeps making."""
+        column = change.column
         moves, last, longest = self.timing.get(column, (0, block, 0))
         pause = block - last
         if pause > LONGEST_SEASON:
@@ -30,6 +34,13 @@ class Habits:
         elif moves >= MOVES and pause > LAPSE * longest:
             moves = 1
         largest = np.array(self.sizes[column]) if moves else np.zeros_like(sizes)
-        self.timing[column] = [min(moves + 1, MOVES), block, max(longest, pause)]
-        self.sizes[column] = np.maximum(largest, sizes).tolist()
+        counted = 2 if moves and _went_back(Change(*self.latest[column]), change) else 1
+        self.timing[column] = [min(moves + counted, MOVES), block, max(longest, pause)]
+        self.sizes[column], self.latest[column] = np.maximum(largest, sizes).tolist(), change
         return moves >= MOVES and bool((sizes <= LARGER * largest)[moved].all())
+
+
+def _went_back(first: Change, second: Change) -> bool:
+    """Whether the column also moved back unnoticed between the two, as after a brief pulse."""
+    alike = (first.measure, first.category) == (second.measure, second.category)
+    return alike and abs(second.before - first.before) < abs(second.before - first.after)

@@ -26,6 +26,8 @@ SHARED_WANDER = 60.0
 """And this many more, where all the other slots are seen to wander."""
 INDEPENDENT_FREEDOM = 60.0
 """The degrees of freedom added where blocks vary as independent rows would make them."""
+MILD = 3.0
+"""Up to this clumping, rows forget each other well within a block."""
 SETTLED = 24
 """The age in blocks at which a start that was unlike all that followed is dropped."""
 SUPPORT = 0.6
@@ -44,8 +46,8 @@ class Scores(NamedTuple):
 def threshold(false_alarms: float, scores: Scores, sides: int) -> float:
     """The score at which the signals that vary spend half of the tolerated false alarms."""
     tests = sides * int(np.count_nonzero(scores.z[0]))
-    # The windows overlap, and a crossing needs support: together they count as two tests.
-    chance = false_alarms / 2 * BLOCK / 1e6 / (2 * max(tests, 1))
+    # The windows overlap and a crossing needs support, so together they count as one test.
+    chance = false_alarms / 2 * BLOCK / 1e6 / max(tests, 1)
     return -NormalDist().inv_cdf(max(chance, 1e-300))
 
 
@@ -68,6 +70,8 @@ def summarise(quantities: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 @dataclass
 class History:
+    recency: int = 0
+    """The past weighs its k-th block as k to about this power."""
     recent: np.ndarray = field(default_factory=lambda: NOTHING)
     """The latest summaries, newest first: [DEPTH, 4, kinds, slots]."""
     past: np.ndarray = field(default_factory=lambda: NOTHING)
@@ -112,7 +116,7 @@ class History:
         followed, previous = self.recent[WINDOWS + 2, :2].swapaxes(0, 1)
         count, mean, variance, step, noise, clumping = self.past
         np.minimum(count + seen, REMEMBERED, out=count)
-        gain = seen / np.maximum(count, 1)
+        gain = seen * (1 + self.recency) / (np.maximum(count, 1) + self.recency)
         offset = (value - mean) * (count > 1)
         mean += gain * (value - mean)
         variance += gain * ((1 - gain) * offset**2 - variance)
@@ -122,7 +126,7 @@ class History:
 
     def _drop_rough_start(self, due: np.ndarray) -> None:
         """Error codes, or a model still learning, would otherwise blunt the test for ages."""
-        fresh = History()
+        fresh = History(self.recency)
         for summary in self.recent[::-1]:
             fresh._push(summary)
         _, _, variance, _, noise, _ = fresh.past[:, 0]
@@ -135,12 +139,14 @@ class History:
         ready = (blocks > 0) & (count >= np.maximum(LENGTHS, LEAST_PAST))
         blocks, count = np.maximum(blocks, 1), np.maximum(count, 2)
         after = total / blocks
-        noise = noise + (1e-13 * after) ** 2 + 1e-290  # Rounding is no move.
+        noise = (
+            noise * np.maximum(clumping, 1) + (1e-13 * after) ** 2 + 1e-290
+        )  # Rounding is no move.
         variance = np.maximum(variance * count / (count - 1), noise)
         inflation, chance = variance / np.maximum(noise, 1e-12 * variance), 1 / np.sqrt(count)
 
         # 1 where blocks and runs vary as those of independent rows do, give or take chance.
-        excess = np.maximum(inflation / (1 + 2.5 * chance), clumping / (1 + chance))
+        excess = np.maximum(inflation / (1 + 2.5 * chance), clumping / (MILD + chance))
         independent = 1 / np.maximum(excess, 1) ** 3
         # One block's correlation with the next, on the high side: a short past understates it.
         rho = (1 - independent) * (1 - step / variance + chance).clip(0, 1)
@@ -148,7 +154,7 @@ class History:
 
         # A rare event or an outlier raises its own window's variance along with its mean.
         # Allowing for half of that gives skewed signals tails no heavier than the normal's.
-        surplus = np.maximum(own / blocks - noise, 0) / 2 * inflation
+        surplus = np.maximum(own / blocks * np.maximum(clumping, 1) - noise, 0) / 2 * inflation
         spread = (variance + surplus) * (1 / blocks + (1 + HIDDEN_WANDER) / count + rho)
         # Where most slots wander, one that looks steady so far may well wander under its noise.
         wandering = (inflation > 2 + 4 * chance).sum(2, keepdims=True) / max(ready.shape[2], 2)

@@ -59,7 +59,7 @@ class Inputs:
             slots = np.flatnonzero(owners == name)
             change = _change(name, slots, strength * moved, scores, columns)
             sizes = self._sizes(slots, scores)
-            if not self.habits.explain(name, self.blocks, sizes, moved[:, slots].any(1)):
+            if not self.habits.explain(change, self.blocks, sizes, moved[:, slots].any(1)):
                 changes.append(change)
                 # A move that began before the last alarm is a straggler of that episode.
                 began = self.blocks - change.rows // BLOCK

@@ -1,4 +1,4 @@
-"""A linear model with a long memory. It cannot adapt quickly, so it cannot hide a drift."""
+"""A simple model with a long memory. It cannot adapt quickly, so it cannot hide a drift."""
 
 from dataclasses import dataclass, field
 
@@ -7,14 +7,20 @@ import numpy as np
 from pipeline.core.examples import NOTHING, widen
 from pipeline.core.scaling import Moments
 
-MOST_SLOTS = 64
+MOST_TERMS = 64
+MOST_BENT = 24
+"""Up to this many slots, each also enters by its distance from its centre, to follow curves."""
+EARNED = [0.15, 0.4]
+"""The shares of all that the fit explains between which the bends come into use."""
 REACH = 5.0
-"""Values are clipped at this many spreads."""
+"""Values are clipped at this many of their present spreads."""
+LIMIT = 1e3
+"""And at this many of their first spreads, which keeps the equations well conditioned."""
 RIDGE = 5.0
-REMEMBERED = 500
-LATELY = 4
-"""About how many batches tell which columns' effects have changed."""
-CLEAR = 4.0
+KEPT = np.array([0.998, 0.6])[:, None, None]
+"""What each batch keeps of the long memory, and of the short one that names columns."""
+LONGEST_WAIT = 8
+CLEAR = 5.0
 """The standard errors from which a change in a column's effect is named."""
 
 
@@ -24,77 +30,131 @@ class Reference:
 
     batches: int = 0
     slots: list[int] = field(default_factory=list)
+    """The slot of each term but the first, which is a constant 1."""
+    bent: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     centre: np.ndarray = field(default_factory=lambda: NOTHING)
     spread: np.ndarray = field(default_factory=lambda: NOTHING)
-    gram: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)))
-    """The sums of products of a constant 1 and the chosen slots."""
-    cross: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
-    pull: np.ndarray = field(default_factory=lambda: np.zeros((2, 1, 0)))
-    """Discounted sums of inputs times residuals, and their variances."""
+    gram: np.ndarray = field(default_factory=lambda: np.zeros((2, 1, 1)))
+    """The terms' sums of products, in the long memory and the short."""
+    cross: np.ndarray = field(default_factory=lambda: np.zeros((2, 1, 0)))
+    """The terms times the targets in the long memory, and times the residuals in the short."""
+    noise: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
+    """The squared terms times the squared residuals, in the short memory."""
+    fits: np.ndarray = field(default_factory=lambda: np.zeros((2, 1, 0)))
+    """The weights in use, and the newer ones that will follow them."""
+    refit: int = 0
 
-    def inputs(self, values: np.ndarray, targets: np.ndarray, moments: Moments) -> np.ndarray:
-        if len(self.slots) < min(MOST_SLOTS, values.shape[1]):
+    def terms(self, values: np.ndarray, targets: np.ndarray, moments: Moments) -> np.ndarray:
+        if len(self.slots) < MOST_TERMS and len(set(self.slots)) < values.shape[1]:
             self._choose(values, targets, moments)
-        self.cross, self.pull = (widen(a, targets.shape[1], 0.0) for a in (self.cross, self.pull))
-        inputs = np.ones((len(values), len(self.gram)))
-        inputs[:, 1:] = _scale(values[:, self.slots], self.centre, self.spread)
-        return inputs
+        self.cross, self.noise, self.fits = (
+            widen(a, targets.shape[1], 0.0) for a in (self.cross, self.noise, self.fits)
+        )
+        slots = np.array(self.slots, int)
+        centre, reach = moments.centre[0, slots], REACH * moments.spread[0, slots]
+        clipped = np.minimum(np.maximum(values[:, slots], centre - reach), centre + reach)
+        scaled = _scale(clipped, self.centre, self.spread, LIMIT)
+        terms = np.ones((len(values), 1 + len(slots)))
+        terms[:, 1:] = np.where(self.bent, np.abs(scaled), scaled)
+        return terms
 
-    def weights(self) -> np.ndarray:
-        return np.linalg.solve(self._penalised(), self.cross)
+    def predict(self, terms: np.ndarray) -> np.ndarray:
+        return terms @ self.fits[0]
 
     def mean(self) -> np.ndarray:
-        return self.cross[0] / max(self.gram[0, 0], 1)
+        return self.cross[0, 0] / max(self.gram[0, 0, 0], 1)
 
-    def learn(self, inputs: np.ndarray, targets: np.ndarray, residuals: np.ndarray) -> None:
-        keep, fade = 1 - 1 / REMEMBERED, 1 - 1 / LATELY
-        self.gram = keep * self.gram + inputs.T @ inputs
-        self.cross = keep * self.cross + inputs.T @ targets
-        centred = inputs - self.gram[0] / self.gram[0, 0]
-        if self.batches:
-            self.pull[0] = fade * self.pull[0] + centred.T @ residuals
-            self.pull[1] = fade**2 * self.pull[1] + np.square(centred).T @ np.square(residuals)
+    def displacement(self, terms: np.ndarray) -> tuple[float, float]:
+        """How far a batch's mean is from the rows learned, in their standard deviations.
+
+        First at the furthest term, then in what the rule predicts.
+        """
+        gram, count = self.gram[0], max(self.gram[0, 0, 0], 1)
+        mean, weights = gram[0, 1:] / count, self.fits[0, 1:]
+        shift = terms[:, 1:].sum(0) / len(terms) - mean
+        covariance = gram[1:, 1:] / count - mean * mean[:, None]
+        novelty = (shift**2 / (np.abs(covariance.diagonal()) + RIDGE / count)).max(initial=0)
+        varied = abs((weights * (covariance @ weights)).sum()) + 1e-290
+        return float(novelty) ** 0.5, (float(np.square(shift @ weights).sum()) / varied) ** 0.5
+
+    def learn(self, terms: np.ndarray, targets: np.ndarray, residuals: np.ndarray) -> None:
+        self.gram = KEPT * self.gram + terms.T @ terms
+        self.cross = KEPT * self.cross + terms.T @ np.array([targets, residuals])
+        self.noise = KEPT[1] * self.noise + np.square(terms).T @ np.square(residuals)
         self.batches += 1
+        if self.batches >= self.refit:  # Weights wait their turn, or they would soak up a drift.
+            wait = min(self.batches // 8, LONGEST_WAIT)
+            newest = self._fit()
+            self.fits = np.array([self.fits[1] if wait else newest, newest])
+            self.refit = self.batches + wait
 
     def changed_effects(self) -> list[tuple[int, bool]]:
-        """The slots whose weights the latest labels dispute, most first, and whether upwards.
+        """The slots whose slopes the latest labels dispute, most first, and whether upwards.
 
         Upwards is said of the first target.
         """
-        inverse = np.linalg.inv(self._penalised())[1:, 1:]
-        pull, variance = self.pull[:, 1:]
-        # The residuals' variance, as the rows that weigh on each slot have it.
-        variance = variance * (np.diag(inverse) / np.diag(self._penalised())[1:])[:, None]
-        z = inverse @ pull / np.sqrt(variance + 1e-290)
-        strength = np.abs(z).max(1, initial=0)
-        order = np.argsort(-strength, kind="stable")
-        return [(self.slots[i], bool(z[i, 0] > 0)) for i in order if strength[i] > CLEAR]
+        straight = self._straight()
+        gram = _penalised(self.gram[1][np.ix_(straight, straight)])
+        inverse = np.linalg.inv(gram)
+        # The residuals' variance as the rows that weigh on each term have it, or else as all do.
+        variance = self.noise[straight] / gram.diagonal()[:, None]
+        variance = np.maximum(variance, variance[0]) * np.abs(inverse.diagonal())[:, None]
+        z = (inverse @ self.cross[1, straight] / np.sqrt(variance / (1 + KEPT[1]) + 1e-290))[1:]
+        strength = np.abs(z).max(1)
+        clear = max(CLEAR, strength.max(initial=0) / 2)
+        return [
+            (self.slots[straight[term + 1] - 1], bool(z[term, 0] > 0))
+            for term in np.argsort(-strength, kind="stable")
+            if strength[term] > clear
+        ]
 
-    def _penalised(self) -> np.ndarray:
-        penalty = np.full(len(self.gram), RIDGE)
-        penalty[0] = 1e-12
-        return self.gram + np.diag(penalty)
+    def _fit(self) -> np.ndarray:
+        gram, cross = _penalised(self.gram[0]), self.cross[0]
+        curved = np.linalg.solve(gram, cross)
+        if cross.shape[1] == 1 or not self.bent.any():
+            return curved
+        # Bends distort a straight boundary between classes, so they must earn their place.
+        straight, flat = self._straight(), np.zeros_like(curved)
+        flat[straight] = np.linalg.solve(gram[straight][:, straight], cross[straight])
+        without = (self.mean() * cross[0]).sum()
+        gain = ((curved - flat) * cross).sum() / max((curved * cross).sum() - without, 1e-9)
+        return flat + np.interp(gain, EARNED, [0, 1]) * (curved - flat)
+
+    def _straight(self) -> np.ndarray:
+        return np.flatnonzero(np.append(True, ~self.bent))
 
     def _choose(self, values: np.ndarray, targets: np.ndarray, moments: Moments) -> None:
         """Take in the slots that have begun to vary: the most telling, if there is no room."""
-        varying = moments.spread[0] > 0
+        centre, spread = moments.centre[0], moments.spread[0]
+        varying = spread > 0
         varying[self.slots] = False
         if not (new := np.flatnonzero(varying)).size:
             return
-        centre, spread = moments.centre[0], moments.spread[0]
-        scaled = _scale(values[:, new], centre[new], spread[new])
+        scaled = _scale(values[:, new], centre[new], spread[new], REACH)
         telling = np.abs(scaled.T @ (targets - targets.mean(0))).max(1)
-        new = new[np.argsort(-telling, kind="stable")[: MOST_SLOTS - len(self.slots)]]
+        new = new[np.argsort(-telling, kind="stable")]
+        copies = 2 if values.shape[1] <= MOST_BENT else 1
+        bent = np.arange(copies * len(new))[: MOST_TERMS - len(self.slots)] >= len(new)
+        new = np.tile(new, copies)[: len(bent)]
         self.slots += new.tolist()
+        self.bent = np.append(self.bent, bent)
         self.centre = np.append(self.centre, centre[new])
         self.spread = np.append(self.spread, spread[new])
-        self.gram = np.pad(self.gram, (0, len(new)))
-        self.cross = np.pad(self.cross, ((0, len(new)), (0, 0)))
-        self.pull = np.pad(self.pull, ((0, 0), (0, len(new)), (0, 0)))
+        same, more = (0, 0), (0, len(new))
+        self.gram = np.pad(self.gram, (same, more, more))
+        self.cross = np.pad(self.cross, (same, more, same))
+        self.fits = np.pad(self.fits, (same, more, same))
+        self.noise = np.pad(self.noise, (more, same))
 
 
-def _scale(values: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    reach = REACH * spread
+def _penalised(gram: np.ndarray) -> np.ndarray:
+    penalty = np.full(len(gram), RIDGE)
+    penalty[0] = 1e-12
+    return gram + np.diag(penalty)
+
+
+def _scale(values: np.ndarray, centre: np.ndarray, spread: np.ndarray, limit: float) -> np.ndarray:
+    reach = limit * spread
     scaled = np.minimum(np.maximum(values - centre, -reach), reach) / spread
     scaled[np.isnan(scaled)] = 0
     return scaled
