@@ -12,6 +12,8 @@ Partition = tuple[str, int]
 MEMORY = 32 * 2**20
 LEAST_SHARE = 2**20
 PARCEL_OVERHEAD = 250
+TAKE_BYTES = 4 * 2**20
+"""What is taken at once must be sent within one transaction's time."""
 
 
 @dataclass
@@ -59,9 +61,11 @@ class Merge:
             return []
         heapq.heapify(heads)
         taken: list[tuple[Partition, Parcel]] = []
-        while heads and len(taken) < most:
+        room = TAKE_BYTES
+        while heads and len(taken) < most and room > 0:
             lane = lanes[rank := heapq.heappop(heads)[1]]
-            lane.size -= _size(parcel := lane.parcels.popleft())
+            size = _size(parcel := lane.parcels.popleft())
+            lane.size, room = lane.size - size, room - size
             taken.append((lane.partition, parcel))
             if lane.parcels:
                 heapq.heappush(heads, (lane.parcels[0].time, rank))

@@ -26,7 +26,7 @@ INTAKE = "intake"
 """NAME.intake is that topic, the consumer group and the transactional id."""
 UNREAD = "unread"
 """Marks an offset as the place to start, rather than the end of what was read."""
-SECONDS = 15
+SECONDS = 10
 
 log = logging.getLogger(__name__)
 

@@ -48,8 +48,9 @@ class Session:
 
     def step(self) -> None:
         self._gather()
-        if self._merge is None:
+        if self._merge is None or self._producer is None:
             return
+        self._producer.poll(0)  # An idle producer must still renew its OAuth token.
         if parcels := self._merge.take(COMMIT_RECORDS, self._waited):
             ends = {partition: parcel.offset + 1 for partition, parcel in parcels}
             for topic in self._unvetted & {topic for topic, _ in ends}:
@@ -113,9 +114,8 @@ class Session:
             consumer.assign([])
             return
         # 1. Fence the last reader and end its transaction. Only then are its positions final.
-        config = {"transactional.id": self._name, "transaction.timeout.ms": 2000 * SECONDS}
+        config = {"transactional.id": self._name, "transaction.timeout.ms": 1000 * SECONDS}
         self._producer = Producer(producer_config(self._kafka) | config)
-        self._producer.poll(0)  # Fetches an OAuth token.
         self._producer.init_transactions(SECONDS)
         # 2. Commit where each partition starts, or "latest" would move with every restart.
         partitions = [partition for topic in self._feeds for partition in self._partitions(topic)]

@@ -55,7 +55,14 @@ class Gate(ThreadingHTTPServer):
         """An HTTP status to answer with, or "hang up"."""
         self.authorization = None
         self.aliases = {}
+        self.tls = None
         self.requests = 0
+
+    def get_request(self):
+        connection, address = super().get_request()
+        if self.tls:
+            connection = self.tls.wrap_socket(connection, server_side=True)
+        return connection, address
 
 
 class Relay(BaseHTTPRequestHandler):

@@ -19,24 +19,24 @@ from pipeline.wire.registry import Registry
 from pipeline.wire.topics import DEAD_LETTERS
 from tests.intake.topics import PATIENCE, Output, Rows, Topic, intake, record, wait_for
 
-# Stops itself with the given signal inside its third transaction that has rows, once they are sent.
+# Freezes itself inside its third transaction that has rows, once they are sent.
 PROCESS = """
-import itertools, os, sys, threading
+import itertools, os, signal, sys, threading
 from pipeline.intake import session
 from pipeline.intake.loop import run_intake
 from pipeline.settings.kafka import KafkaSettings
 from tests.intake.topics import groups
 
-name, bootstrap, topic, fault = sys.argv[1:]
+name, bootstrap, topic = sys.argv[1:]
 save, commits = session.save_positions, itertools.count()
 
-def save_and_fail(kafka, consumer, producer, positions):
+def save_and_freeze(kafka, consumer, producer, positions):
     save(kafka, consumer, producer, positions)
     if next(commits) == 3:
         producer.flush()
-        os.kill(os.getpid(), int(fault))
+        os.kill(os.getpid(), signal.SIGSTOP)
 
-session.save_positions, session.COMMIT_RECORDS = save_and_fail, 100
+session.save_positions, session.COMMIT_RECORDS = save_and_freeze, 100
 settings = groups(source_topic=topic, id="id", label="y")
 run_intake(KafkaSettings(name, bootstrap), *settings, threading.Event())
 """
@@ -71,8 +71,8 @@ def plain(kafka, topic, **settings):
 
 
 @contextmanager
-def failing_process(kafka, topic, fault):
-    arguments = [kafka.name, kafka.bootstrap, topic.name, str(int(fault))]
+def freezing_process(kafka, topic):
+    arguments = [kafka.name, kafka.bootstrap, topic.name]
     root = Path(__file__).parents[2]
     command = [sys.executable, "-c", PROCESS, *arguments]
     with subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True) as process:
@@ -234,7 +234,7 @@ def test_each_record_is_read_once_as_workers_come_and_go(kafka, events):
 def test_a_reader_frozen_inside_a_transaction_is_fenced_and_rejoins(kafka, events):
     rows = Rows(kafka)
     send(events, range(1000))
-    with failing_process(kafka, events, signal.SIGSTOP) as zombie:
+    with freezing_process(kafka, events) as zombie:
         rows.at_least(1)
         with plain(kafka, events):
             rows.at_least(1000)

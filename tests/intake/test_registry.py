@@ -1,12 +1,18 @@
 import json
 import logging
+import ssl
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from ipaddress import ip_address
 from traceback import format_exception
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.settings.kafka import KafkaSettings
@@ -25,6 +31,21 @@ LOGINS = {
 
 def registry(url, stop=None, **settings):
     return Registry(KafkaSettings(schema_registry=url, **settings), stop)
+
+
+def write_certificate(path, host):
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=registry")
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1)
+        .not_valid_before(datetime(2020, 1, 1))
+        .not_valid_after(datetime(2120, 1, 1))
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(host))]), False)
+        .sign(key, None)
+    )
+    pem, unlocked = serialization.Encoding.PEM, serialization.NoEncryption()
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, unlocked)
+    path.write_bytes(certificate.public_bytes(pem) + private)
+    return str(path)
 
 
 @pytest.fixture
@@ -86,6 +107,19 @@ def test_credentials_are_sent_and_never_shown(gate, id, caplog, login):
     assert f"schemas/ids/{id}" in said
     assert "s3cret" not in said
     assert BASIC not in said
+
+
+def test_tls_needs_a_trusted_certificate_and_offers_the_clients(gate, id, tmp_path):
+    pem, url = (
+        write_certificate(tmp_path / "both.pem", gate.server_address[0]),
+        gate.url.replace("http", "https"),
+    )
+    gate.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=pem)
+    gate.tls.load_cert_chain(pem)
+    gate.tls.verify_mode = ssl.CERT_REQUIRED
+    with pytest.raises(DriftlineError, match="not trusted"):
+        registry(url).schema(id)
+    assert registry(url, schema_registry_ca_file=pem, ssl_cert_file=pem).schema(id)["name"] == "A"
 
 
 @pytest.mark.parametrize("url", ["me:s3cret@127.0.0.1", "http://me:s3cret/@127.0.0.1"])
