@@ -14,6 +14,8 @@ from pipeline.settings import setting
 
 EPSILON = 1e-7
 STEEPEST = 1e6
+PAPER_WINDOW = 100
+"""The window that the options are meant for. A shorter one has less say, in proportion."""
 USUAL_SHARE = 0.1
 """A window's share in the usual loss."""
 MARGIN = 0.02
@@ -113,8 +115,9 @@ class Ilstm(Learner):
             return (self.loss(logits, targets, batch) * known).sum(1) / known.sum(1).clamp(min=1)
 
         slope, losses = gradient(loss, state["weights"])
-        self._step(state, slope, batch)
-        again = self._count_epoch(state, losses)
+        say = min(batch.labels.shape[1] / PAPER_WINDOW, 1.0)
+        self._step(state, slope, batch, say)
+        again = self._count_epoch(state, losses, say)
         # Section 3: the next window starts from this one's last h and c, in place of zeros.
         state["carried"].copy_(state["carried"].where(again[:, None, None], ends))
         return again
@@ -144,34 +147,35 @@ class Ilstm(Learner):
     def _parts(self, flat: Tensor, batch: Batch) -> dict[str, Tensor]:
         return unflatten(flat, self.network.layout(batch.values.shape[-1], batch.padding.shape[-1]))
 
-    def _step(self, state: State, slope: Tensor, batch: Batch) -> None:
+    def _step(self, state: State, slope: Tensor, batch: Batch, say: float) -> None:
         options, weights = self.options, state["weights"]
         slope.nan_to_num_(0.0).clamp_(-STEEPEST, STEEPEST)
         if options.clip:
             slope *= options.clip / slope.norm(dim=1, keepdim=True).clamp(min=options.clip)
         average = state["average_offset"].add_(weights)
-        rates = torch.full_like(weights, options.rate)
+        rates = torch.full_like(weights, options.rate * say**0.5)
         for name, rate in self._parts(rates, batch).items():
             if name in ("kernel0", "output", "output_bias"):
                 rate *= options.outer_rate
         adam(state, slope, rates, (options.momentum, 0.999), EPSILON)
         for name, part in self._parts(weights, batch).items():
             if name.startswith("recurrent"):
-                part *= 1 - options.decay
+                part *= (1 - options.decay) ** say
         settled = (state["last_epochs"] > 0) & (state["epoch"] < options.epochs)
-        share = torch.where(settled, options.average_share, max(options.average_share, CATCH_UP))
-        average.sub_(weights).mul_(1 - share[:, None])
+        kept = (1 - options.average_share) ** say
+        hurried = min(kept, (1 - CATCH_UP) ** say)
+        average.sub_(weights).mul_(torch.where(settled, kept, hurried)[:, None])
 
-    def _count_epoch(self, state: State, losses: Tensor) -> Tensor:
+    def _count_epoch(self, state: State, losses: Tensor, say: float) -> Tensor:
         """Whether the window needs another epoch."""
         options, epoch, usual = self.options, state["epoch"].add_(1), state["usual_loss"]
-        pretraining, bar = state["last_epochs"] == 0, usual + MARGIN
+        pretraining, bar = state["last_epochs"] == 0, usual + MARGIN / say
         later = options.epochs + options.extra_epochs * (losses > bar)
         again = epoch < torch.where(pretraining, options.first_epochs, later)
 
         unseen = state["unseen_loss"].copy_(losses.where(epoch == 1, state["unseen_loss"]))
         # Uncapped, one drift's loss would raise the bar just when the next windows need epochs.
-        moved = usual + USUAL_SHARE * (unseen.minimum(2 * bar) - usual)
+        moved = usual + USUAL_SHARE * say * (unseen.minimum(2 * bar) - usual)
         usual.copy_(usual.where(again, unseen.where(pretraining, moved)))
         state["last_epochs"].copy_(state["last_epochs"].where(again, epoch))
         epoch *= again
