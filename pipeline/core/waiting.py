@@ -34,6 +34,7 @@ class Queue:
     """Labels of rows that must mature all the same, by ticket."""
     early: dict[str, float] = field(default_factory=dict)
     """Labels with no row, by id."""
+    first_time: int | None = None
     last_time: int | None = None
     expired: int = 0
     dropped_labels: int = 0
@@ -58,13 +59,14 @@ class WaitingRoom:
 
     def admit(self, example: Example) -> Iterator[Example]:
         """Take a new row, and yield the rows that are now ready to train."""
+        now = self._tick(example)
         if example.id is not None and isnan(example.label):
             example.label = self.queue.early.pop(example.id, example.label)
         if self.default is None and not isnan(example.label):
             yield example
         elif self.default is not None or example.id is not None:
             self._enqueue(example)
-        yield from self._expire(example.time)
+        yield from self._expire(now)
 
     def label(self, id: str, label: float) -> Iterator[Example]:
         """Take a late label, and yield its row if that is now ready. A row's first label counts."""
@@ -110,11 +112,20 @@ class WaitingRoom:
         queue.issued += 1
         queue.size += 1
 
-    def _expire(self, time: int | None) -> Iterator[Example]:
+    def _tick(self, example: Example) -> int | None:
+        """The event time now. Two rows must agree on it, or one wrong date would expire all."""
+        queue, before = self.queue, self.queue.last_time
+        if example.time is None:
+            example.time = before
+            return None
+        queue.last_time = example.time
+        if before is None:
+            queue.first_time = example.time
+            return None
+        return min(before, example.time)
+
+    def _expire(self, now: int | None) -> Iterator[Example]:
         queue = self.queue
-        # Two rows must agree that time has passed, or one wrong date would expire everything.
-        now = None if time is None or queue.last_time is None else min(time, queue.last_time)
-        queue.last_time = queue.last_time if time is None else time
         while (ticket := queue.oldest) < queue.issued:
             if not self._has_left(ticket):
                 if not self._is_due(ticket, now):
@@ -133,9 +144,16 @@ class WaitingRoom:
     def _is_due(self, ticket: int, now: int | None) -> bool:
         if self.queue.issued - ticket > self.settings.max_waiting:
             return True
-        if now is None or (time := self._example(ticket).time) is None:
+        if now is None:
             return False
-        return now - time > self.settings.wait_days * DAY
+        # A row dated in the future goes by the next one, or it would hold up all behind it.
+        if self._time(ticket) > now and ticket + 1 < self.queue.issued:
+            ticket += not self._has_left(ticket + 1)
+        return now - self._time(ticket) > self.settings.wait_days * DAY
+
+    def _time(self, ticket: int) -> int:
+        time = self._example(ticket).time
+        return (self.queue.first_time or 0) if time is None else time
 
     def _has_left(self, ticket: int) -> bool:
         return bool(self.queue.gone.get(str(ticket // SEGMENT), -1) >> ticket % SEGMENT & 1)

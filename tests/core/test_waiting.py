@@ -61,6 +61,14 @@ def test_rows_expire_by_event_time_but_not_by_one_wrong_date():
     assert [output.metrics[0].expired for output in (first, second)] == [0, 1]
 
 
+@pytest.mark.parametrize("day", [None, 9_999])
+def test_a_row_with_no_date_or_a_wrong_one_does_not_hold_up_the_rest(day):
+    stream = new_stream(default_label="fine", wait_days=10)
+    stream.consume([row("w", None), row("x", 0), row("y", day), row("z", 1)])
+    stream.consume([row("u", 13), row("v", 13)])
+    assert [id for id, _ in learned(stream)] == ["w", "x", "y", "z"]
+
+
 def test_with_a_default_label_rows_train_in_order_as_they_mature():
     stream = new_stream(default_label="fine", wait_days=10)
     stream.consume([row("x", 0), row("y", 1), row(None, 2), Row("y", label="fraud")])
