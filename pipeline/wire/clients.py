@@ -100,7 +100,7 @@ def consumer_config(kafka: KafkaSettings, group: str) -> Config:
 def connect(kafka: KafkaSettings) -> AdminClient:
     """A client that has reached the cluster and logged in, or an error that says why not."""
     problems: list[KafkaError] = []
-    config = client_config(kafka) | {"error_cb": problems.append}
+    config: Config = client_config(kafka) | {"error_cb": problems.append}
     if "oauth_cb" in config:
         fetch_token(kafka)  # librdkafka would hide the reason for a failure.
     deadline = time.monotonic() + kafka.connect_seconds

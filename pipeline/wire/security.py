@@ -51,6 +51,8 @@ def fetch_token(kafka: KafkaSettings) -> tuple[str, float]:
             grant = response.json()
             return grant["access_token"], time.time() + float(grant.get("expires_in", 300))
         problem = f"HTTP {response.status_code}"
+        if response.status_code in (400, 401, 403):
+            raise DriftlineError(f"oauth_token_url refused the client's credentials: {problem}.")
     except (requests.RequestException, KeyError, TypeError, ValueError) as error:
         problem = type(error).__name__
-    raise DriftlineError(f"Cannot get a token from oauth_token_url: {problem}.")
+    raise ConnectionError(f"Cannot get a token from oauth_token_url: {problem}.")

@@ -43,15 +43,13 @@ def ensure_topics(kafka: KafkaSettings) -> int:
         _check_partitions(found, wanted)
         _create(admin, {name: kind for name, kind in names.items() if name not in found}, wanted)
         deadline = time.monotonic() + SECONDS
-        while len(found := partition_counts(admin, names)) < len(names):
+        while not _check_all(admin, names, wanted):
             if time.monotonic() > deadline:
                 raise DriftlineError(
-                    f"Kafka does not show the topic {min(names.keys() - found)}. "
-                    "Check that this user may describe it."
+                    f"Kafka does not show all of the topics {kafka.name}.*. "
+                    "Check that this user may describe them."
                 )
             time.sleep(0.05)
-        _check_partitions(found, wanted)  # Another process may have created them first.
-        _check_settings(admin, names)
     return wanted
 
 
@@ -88,6 +86,19 @@ def _settings(kind: str, replicas: int) -> dict[str, str]:
     if kind == DEAD_LETTERS:  # They wait for a person.
         settings["retention.ms"] = str(30 * 86_400_000)
     return settings
+
+
+def _check_all(admin: AdminClient, names: dict[str, str], partitions: int) -> bool:
+    """False while a broker has yet to hear of a new topic."""
+    found = partition_counts(admin, names)
+    _check_partitions(found, partitions)  # Another process may have created them first.
+    try:
+        _check_settings(admin, names)
+    except KafkaException as failure:
+        if failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise
+        return False
+    return len(found) == len(names)
 
 
 def _check_partitions(found: dict[str, int], wanted: int) -> None:

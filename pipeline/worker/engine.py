@@ -13,7 +13,7 @@ from pipeline.core.stream import FIXED_SETTINGS
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.codec import SCHEMA_FILES, Codec
-from pipeline.wire.topics import KINDS, topic_name
+from pipeline.wire.topics import KINDS, ROWS, topic_name
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.partition import Message, Partition, Shared
 from pipeline.worker.store import Store
@@ -70,14 +70,17 @@ class Engine:
         self._group_offsets = self._transactions.settled_offsets(numbers, interrupted)
         return self._transactions.write_barriers(numbers)
 
-    def restore(self, earliest: dict[int, int]) -> dict[int, int]:
-        """End a recovery, and return the offset from which to read each partition's rows."""
+    def restore(self, kept: dict[int, range]) -> dict[int, int]:
+        """End a recovery, and return the offset from which to read each partition's rows.
+
+        `kept` has the offsets that Kafka still holds.
+        """
         shared = Shared(
             self._settings, self.partitions, self._topics, self._codecs, self.store, self._streams
         )
         fixed = {name: getattr(self._steps.settings, name) for name in FIXED_SETTINGS}
         streams = 0
-        for number in earliest:
+        for number, offsets in kept.items():
             ledger = Ledger(self.store, number, fixed | {"partitions": self.partitions})
             if (group_offset := self._group_offsets[number]) > ledger.committed:
                 raise StateError(
@@ -85,9 +88,15 @@ class Engine:
                     f"changelog's models are at {ledger.committed}. Restore the changelog, move "
                     "the group's offset back, or start again under another --name."
                 )
+            if offsets.stop < ledger.committed:
+                raise StateError(
+                    f"Partition {number} of {self._topics[ROWS]} ends at offset {offsets.stop}, "
+                    f"but its models are at {ledger.committed}, so it was truncated or made anew. "
+                    "Start again under another --name."
+                )
             for stream in self.store.streams(number)[:1]:  # Refuse a misfit now, not at its row.
                 self._streams.load((number, stream))
-            self._owned[number] = Partition(number, shared, ledger, earliest[number])
+            self._owned[number] = Partition(number, shared, ledger, offsets.start)
             streams += len(ledger.cursors)
         log.info("Ready: partitions %s, with %d streams.", sorted(self._owned), streams)
         return {number: partition.position for number, partition in self._owned.items()}
@@ -95,7 +104,7 @@ class Engine:
     def process(self, fetched: dict[int, Span], interrupted: Interrupted) -> None:
         """Process a fetch and commit it. If interrupted, the partitions must be handed over."""
         for number, (start, end, messages) in fetched.items():
-            if (partition := self._owned.get(number)) is None:
+            if interrupted() or (partition := self._owned.get(number)) is None:
                 return
             if start != partition.position:
                 raise ConnectionError(f"A fetch of partition {number} was lost")

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 import faust
 from aiokafka import ConsumerRecord, TopicPartition, errors
+from faust.app import base
 from faust.tables.recovery import Recovery
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
@@ -35,7 +36,7 @@ class Owner(Protocol):
 
     async def claim(self, epoch: int, numbers: list[int], member: bytes) -> dict[int, int]: ...
     def apply(self, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None: ...
-    async def restore(self, epoch: int, earliest: dict[int, int]) -> dict[int, int]: ...
+    async def restore(self, epoch: int, kept: dict[int, range]) -> dict[int, int]: ...
     def fail(self, error: BaseException) -> None: ...
 
 
@@ -45,7 +46,7 @@ def group_metadata(group: str, generation: int, member: str) -> bytes:
 
 
 class App(faust.App):
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
         enable_web = False
 
@@ -259,8 +260,10 @@ class _Consumer(driver.Consumer):
             return
         (epoch, numbers), self._claimed = self._claimed, None
         rows = {number: TopicPartition(app.rows_topic, number) for number in numbers}
-        earliest = await self.earliest_offsets(*rows.values())
-        starts = await app.owner.restore(epoch, {n: earliest[tp] for n, tp in rows.items()})
+        first = await self.earliest_offsets(*rows.values())
+        end = await self._thread.call_thread(self._thread.kafka.end_offsets, list(rows.values()))
+        kept = {number: range(first[tp], end[tp]) for number, tp in rows.items()}
+        starts = await app.owner.restore(epoch, kept)
         if starts and epoch == app.epoch:
             await self.seek_wait({rows[number]: start for number, start in starts.items()})
             app.restored, app.unfinished, app.heard_at = epoch, 0, time.monotonic()

@@ -24,6 +24,7 @@ from pipeline.worker.transactions import InterruptedWaitError, Transactions
 log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 1
+TROUBLE = (KafkaException, errors.KafkaError, ConnectionError, TimeoutError, UnavailableError)
 
 
 def run_worker(
@@ -43,7 +44,7 @@ def run_worker(
                 engine = Engine(kafka, settings, steps, partitions, transactions, stop)
                 with closing(engine.store):
                     asyncio.run(_serve(kafka, settings, engine, stop))
-        except (KafkaException, errors.KafkaError, OSError, UnavailableError) as error:
+        except TROUBLE as error:
             log.warning("%s. The work resumes from the last commit.", _passing(error, kafka))
             partitions = None
             stop.wait(PAUSE_SECONDS)

@@ -34,12 +34,13 @@ class Membership:
         self._failure: BaseException | None = None
         self._calls, self._called_at = 0, time.monotonic()
         self._reported: set[tuple[Any, int]] = set()
+        hosts = [address.rpartition("://")[2] for address in (kafka.bootstrap or "").split(",")]
         self._app = App(
             kafka.name,
             self,
             topic_name(kafka, ROWS),
             topic_name(kafka, CHANGELOG),
-            broker=[f"kafka://{host.strip()}" for host in (kafka.bootstrap or "").split(",")],
+            broker=[f"kafka://{host.strip()}" for host in hosts],
             broker_client_id="driftline",
             broker_credentials=credentials(kafka),
             broker_session_timeout=settings.session_seconds,
@@ -89,10 +90,10 @@ class Membership:
     def apply(self, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
         self._engine.store.apply(records)
 
-    async def restore(self, epoch: int, earliest: dict[int, int]) -> dict[int, int]:
+    async def restore(self, epoch: int, kept: dict[int, range]) -> dict[int, int]:
         if self._outdated(epoch)():
             return {}
-        return await self._call(self._engine.restore, earliest) or {}
+        return await self._call(self._engine.restore, kept) or {}
 
     def fail(self, error: BaseException) -> None:
         self._failure = self._failure or error

@@ -38,7 +38,7 @@ def test_with_each_learner(learner, kafka, tmp_path):
 
 def test_with_8_streams_over_4_partitions_and_late_labels_and_again_under_one_name(kafka, tmp_path):
     lines = [{"shop": s, **row.features, "label": row.label} for s, row in make_rows(3000, 8)]
-    lines[2000]["label"] = "far too long" * 50
+    lines[2000]["label"] = 0.5
     (file := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, lines)))
     reading, kafka = SourceSettings(stream_by="shop", label_delay=50), replace(kafka, partitions=4)
 

@@ -1,14 +1,17 @@
 """The changelog alone is enough to recover from, and a doubtful one is refused."""
 
 from dataclasses import replace
+from threading import Event
 
 import pytest
 from confluent_kafka import TopicPartition
 
 from pipeline.core.snapshot import StateError
 from pipeline.errors import DriftlineError
+from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.clients import connect
-from pipeline.wire.topics import ensure_topics
+from pipeline.wire.topics import ensure_topics, partition_counts
+from pipeline.worker.loop import run_worker
 from tests.worker.outside import (
     LINEAR,
     assert_exactly_once,
@@ -17,6 +20,7 @@ from tests.worker.outside import (
     messages,
     producer,
     send,
+    wait_for,
     with_reports,
 )
 from tests.worker.workers import work_off
@@ -56,6 +60,14 @@ def test_rows_deleted_before_they_were_read_stop_the_worker_until_it_may_skip_th
     work_off(stopped, skip_deleted_rows=True)
 
     assert_exactly_once(stopped, ROWS[:500] + ROWS[600:])
+
+
+def test_a_rows_topic_that_was_made_anew_is_refused(stopped):
+    admin, topic = connect(stopped), f"{stopped.name}.rows"
+    admin.delete_topics([topic])[topic].result()
+    wait_for(lambda: not partition_counts(admin, [topic]))
+    with pytest.raises(StateError, match="made anew"):
+        run_worker(stopped, WorkerSettings(), LINEAR, Event())
 
 
 def test_other_settings_and_a_missing_stream_are_refused_and_nothing_is_overwritten(stopped):
