@@ -13,7 +13,16 @@ from benchmarks.data import load
 from benchmarks.jobs import Cache, Job
 from benchmarks.peers import prequential
 
-UNSEEDED = ("naive-*", "linear-*", "moa-nb*", "moa-samknn", "river-alma", "river-ogd")
+UNSEEDED = (
+    "naive-*",
+    "linear-*",
+    "moa-nb*",
+    "moa-samknn",
+    *(
+        f"river-{name}"
+        for name in ("alma", "ogd", "linear", "knn", "tree", "eager-tree", "amrules")
+    ),
+)
 """Learners that draw no random numbers, and so need one run."""
 
 

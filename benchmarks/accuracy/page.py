@@ -30,6 +30,10 @@ rows are not scored.
   averages of the rows before it. It computes them itself, without labels. They matter most where
   neighbouring rows are alike, as in electricity, and a peer given them could gain there too.
 - The classifying peers get the values as they are in the file. The committee scales its own.
+- A gap is a learner's accuracy less that of the best other peer on the same stream.
+- Speed is the median over the streams, without reading the rows. MOA's includes the JVM's other
+  threads and the calls from Python.
+- ECE is the predicted class's expected calibration error in 15 bins, averaged over the streams.
 """
 
 
@@ -64,12 +68,6 @@ def _classification(streams: list[Data], cache: Cache) -> Iterator[str]:
     learners = (*OURS, *PEERS, *NAIVE)
     yield "Accuracy, in percent. The best on each stream is in bold."
     yield _accuracies(streams, learners, cache, WINDOWS)
-    yield prose(
-        """The gap is a learner's accuracy less that of the best other peer on the same stream.
-        Speed is the median over the streams, without reading the rows; MOA's includes the JVM's
-        other threads and the calls from Python. ECE is the mean expected calibration error of the
-        predicted class, in 15 bins."""
-    )
     rows = []
     for learner in (*OURS, *PEERS):
         speeds, errors = (_by_stream(streams, learner, cache, name) for name in ("speed", "ece"))

@@ -34,6 +34,7 @@ def blocks(plan: Plan, cache: Cache, findings: Findings, figures: Path) -> Itera
     yield METHOD.strip()
     yield "### Accuracy (table 1)"
     yield from _accuracies(plan, cache, findings, noisy=False)
+    yield _protocol_check(plan, cache)
     if not datasets:
         return
     yield "### The other four measures"
@@ -106,6 +107,19 @@ def _accuracies(plan: Plan, cache: Cache, findings: Findings, noisy: bool) -> It
         yield f"† On the first {HEAD:,} rows only, so not comparable with the published figure."
 
 
+def _protocol_check(plan: Plan, cache: Cache) -> str:
+    same: dict[bool, list[str]] = {True: [], False: []}
+    for name, paper in zip(AOIL_DATASETS, AOIL_CLEAN["moa-nb"], strict=True):
+        data = plan.datasets.get(name)
+        if data and (ours := cache.scores(plan.aoil_job(data, "moa-nb"))):
+            same[figure(ours) == f"{paper:.2f}"].append(name)
+    equal, different = (", ".join(same[key]) or "none" for key in (True, False))
+    return prose(
+        f"""Gaussian NB has nothing to set, so it tests whether the rows and the protocol are the
+        paper's. It gives the published figure on: {equal}. It gives another on: {different}."""
+    )
+
+
 def _measures(plan: Plan, cache: Cache, learner: str, noisy: bool) -> str:
     rows = []
     for data in plan.among(AOIL_DATASETS):
@@ -137,6 +151,5 @@ def _shared_rows(plan: Plan, cache: Cache, learners: tuple[str, ...], noisy: boo
         [data.name, *(figure(shared_scores(plan, cache, data, name, noisy)) for name in learners)]
         for data in plan.among(AOIL_DATASETS)
     ]
-    part = "each whole stream" if plan.whole else f"the first {HEAD:,} rows of each stream"
-    caption = f"Accuracy on {part}{', with noise' if noisy else ''}, for every column alike."
+    caption = f"Each learner's accuracy on {plan.shared_rows}{', with noise' if noisy else ''}."
     return f"{caption}\n\n{table(['dataset', *map(title, learners)], rows)}"

@@ -10,13 +10,12 @@ from benchmarks.reproduce.aoil import MEASURES, baseline_means, shared_scores
 from benchmarks.reproduce.findings import Findings, beats
 from benchmarks.reproduce.plan import AOIL_BASELINES, Plan
 from benchmarks.reproduce.published import AOIL_DATASETS
-from benchmarks.scoring import HEAD
 
 Trials = Iterator[tuple[str, bool, str]]
 
 
 def judge(plan: Plan, cache: Cache, findings: Findings) -> None:
-    part = "" if plan.whole else f" (first {HEAD:,} rows)"
+    part = f" ({plan.shared_rows})"
     for measure, name in {"accuracy": "accuracy", **MEASURES}.items():
         findings.claim(
             f"AOIL 5.4: AOIL's {name} beats every baseline's",

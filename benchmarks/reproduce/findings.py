@@ -47,7 +47,8 @@ class Findings:
             f"Another {self.uncompared} were not run, or not on the whole stream.",
             table(short, self.shortfalls) if self.shortfalls else "",
             "## The papers' claims",
-            "Judged by the means over seeds, however small the difference.",
+            "Judged by our own runs of every learner, baselines included, and by their means over\n"
+            "seeds, however small the difference.",
             table(["claim", "verdict", "held on", "did not hold on"], self.claims),
         ]
 

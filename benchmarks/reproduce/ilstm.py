@@ -31,8 +31,8 @@ def blocks(plan: Plan, cache: Cache, findings: Findings, figures: Path) -> Itera
     yield "### Accuracy (table 1)"
     yield _accuracies(plan, cache, findings)
     yield prose(
-        """The paper's ± is far too wide to be over its five runs. Here it is beside the standard
-        deviation of our accuracy from one batch of 100 rows to the next."""
+        """The standard deviation of the accuracy over the batches of 100 rows, beside the ± of the
+        paper's table."""
     )
     yield _spreads(plan, cache)
     yield "### Accuracy over time (figures 4 to 7)"

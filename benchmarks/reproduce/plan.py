@@ -34,6 +34,13 @@ class Plan:
         wanted = [found[name] for name in (*names, "bike") if name in found]
         return cls({d.name: d.first(QUICK_ROWS) if quick else d for d in wanted}, quick, whole)
 
+    @property
+    def shared_rows(self) -> str:
+        """The part of a stream that every learner runs."""
+        if self.whole and not self.quick:
+            return "all rows"
+        return f"the first {QUICK_ROWS if self.quick else HEAD:,} rows"
+
     def among(self, names: tuple[str, ...]) -> list[Data]:
         return [self.datasets[name] for name in names if name in self.datasets]
 
