@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from pipeline.core.alarms.history import DEPTH, WINDOWS, History, Scores, summarise, threshold
+from pipeline.core.alarms.history import WINDOWS, History, Scores, summarise, threshold
 from pipeline.core.alarms.messages import Errors, concept_message
 from pipeline.core.alarms.reference import Reference
 from pipeline.core.examples import BLOCK, Examples, widen
@@ -21,6 +21,10 @@ ERROR, ABOVE, BELOW = range(3)
 GROUPS = 16
 """Further classes share the reference's outputs and the signals of these."""
 WARM_UP = 2
+"""The batches that a new reference learns before its errors count."""
+RECHECK = 10
+"""Once in this many batches, a numeric reference is checked for having learned error codes."""
+ROUNDING = 1e-11
 RECENCY = 2
 """Models err more while they are young, so their first errors should fade."""
 NEAR_MISS = ([-1.0, -0.4, -0.1, 0.1], [0.0, 1.0, 1.0, 0.0])
@@ -31,10 +35,12 @@ LATENCY = 6 * BLOCK
 """A move of the inputs is found within this many rows."""
 NOVEL = 2.0
 """Inputs this novel have moved, if too slowly for an alarm. A counter stays below it."""
-SWING = 0.6
-"""Predictions this far from their usual mix have errors that differ, class by class."""
+SWING = 0.3
+"""Inputs this far from their usual mix change the errors of a rule that is only roughly right."""
 WORSE = 3.0
 """The score from which a model's overall error supports another signal's alarm."""
+OVERWHELMING = 1.6
+"""This many times the threshold needs no such support."""
 USELESS = 1.25
 """A rule whose errors are this many times those of ignoring the inputs is wrong, not just rough."""
 
@@ -73,7 +79,7 @@ class Concept:
                 continue
             window = int(scores.z.max((1, 2)).argmax())
             inputs = self._inputs(window, moves)
-            if drift := self._is_drift(scores, window, inputs):
+            if drift := self._is_drift(scores, window, inputs, limit):
                 alarms.append(self._describe(scores, window, columns, regression))
             if drift or inputs == "moved":
                 self._start_again()
@@ -97,6 +103,7 @@ class Concept:
             if not reference.batches:
                 fitted[:] = np.median(labels)
             residuals = _tame(np.column_stack([targets - fitted, labels - batch[:, ISSUED]]))
+            residuals[np.abs(residuals) < ROUNDING * np.abs(targets)] = 0
             targets = fitted + residuals[:, :1]
             losses = np.stack([np.abs(residuals), residuals, -residuals], 2).clip(0)
             blind = np.abs(targets - reference.mean()).mean()
@@ -106,9 +113,11 @@ class Concept:
         facts = [float(batch[:, ROW].min()), float(blind), *reference.displacement(terms)]
         self.batches = [*self.batches, facts][-SHADOW:]
         reference.learn(terms, targets, targets - fitted)
-        if regression and reference.batches % DEPTH == 0 and 0 < targets.std() * WILD < blind:
-            self._start_again()  # It was trained on a run of error codes.
-            return None
+        if regression and reference.batches % RECHECK == 0:
+            low, high = np.quantile(labels, [0.25, 0.75])
+            if 0 < (high - low) * WILD < blind:
+                self._start_again()
+                return None
         if reference.batches <= WARM_UP:
             return None
         unknown = np.isnan(losses)
@@ -123,14 +132,19 @@ class Concept:
             return "moved"
         return "swinging" if swing[latest].mean() > SWING else "steady"
 
-    def _is_drift(self, scores: Scores, window: int, inputs: str) -> bool:
+    def _is_drift(self, scores: Scores, window: int, inputs: str, limit: float) -> bool:
         """Other inputs can make a true rule err more, but hardly more than having no rule."""
         if inputs == "steady":
             return True
         both_worse = scores.z[:, :, ERROR].max(0).min() > WORSE
-        blind = np.mean([batch[1] for batch in self.batches[-WINDOWS[window] :]])
+        if inputs == "swinging":
+            return bool(both_worse or scores.z.max() > OVERWHELMING * limit)
+        blinds = np.array(self.batches)[:, 1]
+        blind = max(blinds.mean(), blinds[-WINDOWS[window] :].mean())
+        if (groups := len(self.reference.mean())) > 1:
+            blind = min(blind, 1 - 1 / groups)  # Guessing also ignores the inputs.
         useless = scores.after[window, REFERENCE, ERROR] > USELESS * blind
-        return bool(both_worse and (useless or inputs == "swinging"))
+        return bool(both_worse and useless)
 
     def _describe(
         self, scores: Scores, window: int, columns: Columns, regression: bool

@@ -30,6 +30,8 @@ MILD = 3.0
 """Up to this clumping, rows forget each other well within a block."""
 SETTLED = 24
 """The age in blocks at which a start that was unlike all that followed is dropped."""
+SHARE = 0.25
+"""Of the tolerated false alarms, for each kind. The other half is a margin for approximations."""
 SUPPORT = 0.6
 """A score that crosses its threshold needs this share of it in the block before or after."""
 
@@ -44,10 +46,10 @@ class Scores(NamedTuple):
 
 
 def threshold(false_alarms: float, scores: Scores, sides: int) -> float:
-    """The score at which the signals that vary spend half of the tolerated false alarms."""
+    """The score at which the signals that vary spend their SHARE of the tolerated false alarms."""
     tests = sides * int(np.count_nonzero(scores.z[0]))
     # The windows overlap and a crossing needs support, so together they count as one test.
-    chance = false_alarms / 2 * BLOCK / 1e6 / max(tests, 1)
+    chance = SHARE * false_alarms * BLOCK / 1e6 / max(tests, 1)
     return -NormalDist().inv_cdf(max(chance, 1e-300))
 
 

@@ -43,8 +43,10 @@ class Inputs:
         if self.watched.shape[-1] < len(columns):
             self._add_slots(columns)
         scores = self.history.add(self._summarise(block, moments))
-        before, after = scores.before[:, SPREAD], scores.after[:, SPREAD]
-        scores.z[:, SPREAD] *= np.maximum(before, after) > LEAST_RATIO * np.minimum(before, after)
+        # One block is not enough, since a jump of the level widens the block that holds it.
+        before, latest = scores.before[:, SPREAD], self.history.recent[:2, 1, SPREAD]
+        wider, narrower = latest.min(0) > LEAST_RATIO * before, latest.max(0) < before / LEAST_RATIO
+        scores.z[:, SPREAD] *= wider | narrower
         strength = np.abs(scores.z).max(0)
         limit = threshold(false_alarms, scores, sides=2)
         crossed = self.history.crossed(strength, limit)
@@ -112,8 +114,6 @@ def _change(
 ) -> Change:
     kind, index = np.unravel_index(strength[:, slots].argmax(), (3, len(slots)))
     slot = slots[index]
-    if kind == SPREAD and strength[LEVEL, slot]:  # A jump also widens the block that holds it.
-        kind = np.intp(LEVEL)
     window = np.abs(scores.z[:, kind, slot]).argmax()
     measure = ("average", "spread", "missing")[kind]
     category = next((c for c, at in columns.categories.get(name, {}).items() if at == slot), None)

@@ -67,15 +67,15 @@ class Reference:
     def displacement(self, terms: np.ndarray) -> tuple[float, float]:
         """How far a batch's mean is from the rows learned, in their standard deviations.
 
-        First at the furthest term, then in what the rule predicts.
+        First at the furthest term, then on average over the terms that the rule relies on.
         """
         gram, count = self.gram[0], max(self.gram[0, 0, 0], 1)
-        mean, weights = gram[0, 1:] / count, self.fits[0, 1:]
-        shift = terms[:, 1:].sum(0) / len(terms) - mean
-        covariance = gram[1:, 1:] / count - mean * mean[:, None]
-        novelty = (shift**2 / (np.abs(covariance.diagonal()) + RIDGE / count)).max(initial=0)
-        varied = abs((weights * (covariance @ weights)).sum()) + 1e-290
-        return float(novelty) ** 0.5, (float(np.square(shift @ weights).sum()) / varied) ** 0.5
+        mean = gram[0, 1:] / count
+        shift = np.square(terms[:, 1:].sum(0) / len(terms) - mean)
+        variance = np.abs(gram.diagonal()[1:] / count - mean**2) + RIDGE / count
+        reliance = np.square(self.fits[0, 1:]).sum(1)
+        swing = (reliance * shift).sum() / ((reliance * variance).sum() + 1e-290)
+        return float((shift / variance).max(initial=0)) ** 0.5, float(swing) ** 0.5
 
     def learn(self, terms: np.ndarray, targets: np.ndarray, residuals: np.ndarray) -> None:
         self.gram = KEPT * self.gram + terms.T @ terms

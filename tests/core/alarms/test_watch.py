@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from numpy.random import default_rng
+
+from benchmarks import alarm_streams as streams
+from benchmarks.alarm_streams import Case
+from pipeline.core import snapshot
+from pipeline.core.alarms.watch import Watch
+from pipeline.core.examples import Examples, widen
+from pipeline.records import Row
+from pipeline.runs.evaluate import outputs
+from pipeline.settings.model import ModelSettings
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def saved(watch):
+    shelf = {}
+    snapshot.save(shelf, watch)
+    return shelf
+
+
+def eventful(regression):
+    """A column that moves again and again, one that turns up late, and a rule that reverses."""
+    rng, rows = default_rng(0), np.arange(7_000)
+    values = rng.normal(size=(len(rows), 4)).astype(object)
+    values[:, 1] += 4 * (rows // 700 % 2) * (rows < 3_000)
+    values[:, 2] = rng.choice(list("abc"), len(rows))
+    values[:1_250, 3] = None
+    rule = values[:, 0].astype(float)
+    labels = np.where(rows < 6_000, rule, -rule) + 0.3 * rng.normal(size=len(rows))
+    if regression:
+        return Case(values, labels, rule[:, None], regression=True)
+    return Case(values, (labels > 0) * 1 + (labels > 2), np.eye(2)[1 * (rule > 0)])
+
+
+@pytest.mark.parametrize("regression", [False, True])
+def test_a_restored_watch_continues_bit_for_bit_however_examples_are_padded(regression):
+    case, plain, restored, kinds, late = eventful(regression), Watch(), Watch(), set(), []
+    for count, (block, labelled, *rest) in enumerate(case.blocks()):
+        late += labelled
+        size = (0, 37, 260)[count % 3]
+        given, late = Examples(late[:size][::-1]), late[size:]
+        findings = plain.check(block, given, *rest, case.settings())
+        for example in given:
+            example.values = widen(example.values, block.shape[1])
+            example.issued = widen(example.issued, 11)
+        assert restored.check(block, given, *rest, case.settings()) == findings
+        shelf, restored = saved(restored), Watch()
+        snapshot.fill(restored, snapshot.load(shelf))
+        kinds |= {kind for kind, _, _ in findings}
+    assert saved(restored) == saved(plain)
+    assert kinds == {"features", "concept"}
+
+
+def test_the_state_is_small_and_stops_growing():
+    case, watch, sizes = streams.labelled(default_rng(0), np.ones((12_000, 10))), Watch(), []
+    case.values = default_rng(1).normal(size=case.values.shape)
+    for count, arguments in enumerate(case.blocks(), 1):
+        watch.check(*arguments, case.settings())
+        if count % 40 == 0:
+            sizes.append(sum(map(len, saved(watch).values())))
+    assert max(sizes) < min(1.02 * sizes[0], 60_000)
+
+
+@pytest.mark.parametrize("task", ["1% positives", "five classes", "regression"])
+def test_an_unchanging_stream_is_quiet(task):
+    rng = default_rng(5)
+    assert streams.labelled(rng, streams.mixed_noise(rng, 60_000, 6), task).alarms() == []
+
+
+def test_the_setting_is_the_rate_of_false_alarms():
+    rng = default_rng(6)
+    assert 10 <= len(Case(rng.normal(size=(100_000, 50))).alarms(false_alarms=1_000)) <= 50
+    only_labels = Case(np.ones((100_000, 1)), rng.normal(size=100_000), regression=True)
+    assert 5 <= len(only_labels.alarms(false_alarms=1_000)) <= 50
+
+
+def test_tolerating_fewer_false_alarms_takes_more_evidence():
+    values = default_rng(7).normal(size=(12_000, 5))
+    values[10_000:, 0] += 0.5
+    (usual,), (strict,) = (Case(values).alarms(rate) for rate in (1, 1e-12))
+    assert 10_000 < usual.row < strict.row
+
+
+@pytest.mark.parametrize("features", [{}, {"a": None}, {"a": 0.1}, {"a": "same"}])
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_stream_with_nothing_in_its_rows_still_reports_new_labels(features, task):
+    rows = (("s", Row(None, features, float(n >= 2_000))) for n in range(2_500))
+    settings = ModelSettings(model="tests.learners.linear:Linear", task=task, device="cpu")
+    (alarm,) = (alarm for _, output in outputs(rows, settings) for alarm in output.alarms)
+    assert (alarm.kind, alarm.row) == ("concept", 2_199)
