@@ -39,6 +39,8 @@ SWING = 0.3
 """Inputs this far from their usual mix change the errors of a rule that is only roughly right."""
 WORSE = 3.0
 """The score from which a model's overall error supports another signal's alarm."""
+RIVAL = 1.15
+"""A reference whose errors are within this factor of the learner's is as good a witness."""
 OVERWHELMING = 1.6
 """This many times the threshold needs no such support."""
 USELESS = 1.25
@@ -134,12 +136,14 @@ class Concept:
 
     def _is_drift(self, scores: Scores, window: int, inputs: str, limit: float) -> bool:
         """Other inputs can make a true rule err more, but hardly more than having no rule."""
+        blinds = np.array(self.batches)[:, 1]
+        if _only_the_learner_stumbled(scores, window, blinds.mean()):
+            return False
         if inputs == "steady":
             return True
         both_worse = scores.z[:, :, ERROR].max(0).min() > WORSE
         if inputs == "swinging":
             return bool(both_worse or scores.z.max() > OVERWHELMING * limit)
-        blinds = np.array(self.batches)[:, 1]
         blind = max(blinds.mean(), blinds[-WINDOWS[window] :].mean())
         if (groups := len(self.reference.mean())) > 1:
             blind = min(blind, 1 - 1 / groups)  # Guessing also ignores the inputs.
@@ -162,6 +166,13 @@ class Concept:
         bias = after[REFERENCE, ABOVE] - after[REFERENCE, BELOW] if regression else None
         labels = int(WINDOWS[window]) * BLOCK
         return list(effects), concept_message(labels, reference, learner, bias, effects)
+
+
+def _only_the_learner_stumbled(scores: Scores, window: int, blind: float) -> bool:
+    """Whether a reference that knows the rule about as well as the learner noticed nothing."""
+    reference, learner = scores.before[window, :, ERROR]
+    knows = reference < RIVAL * learner and USELESS * reference < blind
+    return bool(knows and scores.z[:, REFERENCE].max() < WORSE)
 
 
 def _table(labelled: Examples, width: int, regression: bool) -> np.ndarray:

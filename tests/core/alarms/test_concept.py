@@ -50,6 +50,11 @@ def test_a_rule_that_only_the_learner_sees_is_watched_through_its_errors():
     assert "The model's error rate rose" in the_alarm(Case(X, labels, issued)).message
 
 
+def test_a_learner_that_stumbles_under_the_same_rule_is_no_drift():
+    issued = X[:, :1] + 3 * (np.arange(ROWS) // 200 == 20)[:, None]
+    assert Case(X, X[:, 0] + NOISE / 2, issued, regression=True).alarms() == []
+
+
 def test_a_curved_boundary_that_moves_is_found_without_the_learner():
     the_alarm(Case(X, X[:, 0] ** 2 + X[:, 1] ** 2 > 1.4 + LATE))
 
