@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -95,6 +95,6 @@ def _package(module: GraphModule, examples: list[Tensor]) -> Path:
             log.info("Compiling a step of the model. This is done once for each size.")
             files = aot_compile(module, tuple(examples), options=OPTIONS)
             draft = path.with_suffix(".draft.pt2")
-            package_aoti(str(draft), files)
+            package_aoti(str(draft), cast(list[Any], files))
             draft.replace(path)
     return path
