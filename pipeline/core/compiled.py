@@ -14,12 +14,17 @@ from torch._inductor import aot_compile, config
 from torch._inductor.runtime.cache_dir_utils import cache_dir
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.overrides import TorchFunctionMode
 from torch.utils._filelock import FileLock
 
 from pipeline.errors import DriftlineError
 from pipeline.learners.interface import Batch, State
 
 OPTIONS = {"cpp.threads": 1, "compile_threads": 1, "aot_inductor.package": True}
+
+RECURRENT = (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
+
+Step = Callable[[State, Batch], Any]
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +38,39 @@ def require_compiler() -> None:
         )
 
 
+def compile_step(step: Step, state: State, batch: Batch) -> Step:
+    """The step compiled, or as it is if it calls one of PyTorch's recurrent layers.
+
+    Those loop in C++ already, and AOTInductor's build of oneDNN's LSTM gradient fails when run.
+    """
+    try:
+        return Compiled(step, state, batch)
+    except _RecurrentError:
+        log.info("The model has a recurrent layer, so it runs uncompiled.")
+        return step
+
+
+class _RecurrentError(Exception):
+    pass
+
+
+class _NoRecurrence(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in RECURRENT:
+            raise _RecurrentError
+        return func(*args, **kwargs or {})
+
+
 class Compiled:
     """One step, compiled for one set of shapes. It works on each stream's own tensors."""
 
-    def __init__(self, step: Callable[[State, Batch], Any], state: State, batch: Batch) -> None:
+    def __init__(self, step: Step, state: State, batch: Batch) -> None:
         self.names = list(state)
 
         def flat_step(*tensors: Tensor) -> tuple[Tensor, ...]:
             its_state = dict(zip(self.names, tensors, strict=False))
-            result = step(its_state, Batch(*tensors[len(self.names) :]))
+            with _NoRecurrence():
+                result = step(its_state, Batch(*tensors[len(self.names) :]))
             return () if result is None else (result,)
 
         tensors = [*state.values(), *batch]

@@ -50,9 +50,9 @@ class Steps:
         if self.learner.setup.device.type == "cuda":
             return Graph(step, state, batch, writes=name == "learn")
         if self.settings.compile == "on":
-            from pipeline.core.compiled import Compiled  # Inductor takes seconds to import.
+            from pipeline.core.compiled import compile_step  # Inductor takes seconds to import.
 
-            return Compiled(step, state, batch)
+            return compile_step(step, state, batch)
         return step
 
 

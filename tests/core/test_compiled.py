@@ -63,6 +63,15 @@ def test_tensors_may_have_any_strides(cache):
     assert torch.equal(state["total"], expected)
 
 
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_recurrent_learner_runs_as_it_is(cache, cell):
+    settings = ModelSettings(model="ilstm", learner={"cell": cell}, device="cpu")
+    streams = [Stream("s", Steps(replace(settings, compile=mode)), {}) for mode in ("off", "on")]
+    eager, compiled = (stream.consume(scripts.flipping(310, flip=310)) for stream in streams)
+    assert compiled.predictions[-1].model_version
+    assert compiled == eager
+
+
 def test_a_missing_compiler_is_named_at_the_start():
     settings = ModelSettings(model="aoil", device="cpu")
     with config.patch({"cpp.cxx": ("no-such-compiler",)}):
