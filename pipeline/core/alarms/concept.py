@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 from math import nan
-from typing import Literal
 
 import numpy as np
 
+from pipeline.core.alarms.causes import ERROR, LEARNER, REFERENCE, Causes
 from pipeline.core.alarms.history import WINDOWS, History, Scores, summarise, threshold
 from pipeline.core.alarms.messages import Errors, concept_message
 from pipeline.core.alarms.reference import Reference
@@ -16,8 +16,8 @@ from pipeline.settings.model import ModelSettings
 
 ROW, LABEL, ISSUED, CHANCE, VALUES = range(5)
 """The fields of a labelled row. CHANCE is the probability that was issued for its class."""
-REFERENCE, LEARNER = range(2)
-ERROR, ABOVE, BELOW = range(3)
+ABOVE, BELOW = 1, 2
+"""In regression, the slots of the residuals' positive and negative parts."""
 GROUPS = 16
 """Further classes share the reference's outputs and the signals of these."""
 WARM_UP = 2
@@ -29,30 +29,13 @@ RECENCY = 2
 """Models err more while they are young, so their first errors should fade."""
 NEAR_MISS = ([-1.0, -0.4, -0.1, 0.1], [0.0, 1.0, 1.0, 0.0])
 """A row's weight, by how far its true class leads the others, in standard deviations of leads."""
-SHADOW = 24
-"""For how many batches a move of the inputs can be the cause of a rise in errors."""
-LATENCY = 6 * BLOCK
-"""A move of the inputs is found within this many rows."""
-NOVEL = 2.0
-"""Inputs this novel have moved, if too slowly for an alarm. A counter stays below it."""
-SWING = 0.3
-"""Inputs this far from their usual mix change the errors of a rule that is only roughly right."""
-WORSE = 3.0
-"""The score from which a model's overall error supports another signal's alarm."""
-RIVAL = 1.15
-"""A reference whose errors are within this factor of the learner's is as good a witness."""
-OVERWHELMING = 1.6
-"""This many times the threshold needs no such support."""
-USELESS = 1.25
-"""A rule whose errors are this many times those of ignoring the inputs is wrong, not just rough."""
 
 
 @dataclass
 class Concept:
     waiting: np.ndarray = field(default_factory=lambda: np.empty((0, VALUES)))
     """The labelled rows that do not yet fill a batch."""
-    batches: list[list[float]] = field(default_factory=list)
-    """For the latest batches: first row, error of ignoring the inputs, and displacements."""
+    causes: Causes = field(default_factory=Causes)
     reference: Reference = field(default_factory=Reference)
     history: History = field(default_factory=lambda: History(RECENCY))
 
@@ -79,17 +62,19 @@ class Concept:
             limit = threshold(settings.false_alarms, scores, sides=1)
             if not self.history.crossed(strength, limit).any():
                 continue
-            window = int(scores.z.max((1, 2)).argmax())
-            inputs = self._inputs(window, moves)
-            if drift := self._is_drift(scores, window, inputs, limit):
-                alarms.append(self._describe(scores, window, columns, regression))
-            if drift or inputs == "moved":
+            moved, reference = self.causes.include(moves), self.reference
+            drift = self.causes.is_drift(
+                scores, limit, moved, reference.batches, len(reference.mean())
+            )
+            if drift:
+                alarms.append(self._describe(scores, columns, regression))
+            if drift or moved:
                 self._start_again()
         self.waiting = rows.copy()
         return alarms
 
     def _start_again(self) -> None:
-        self.batches, self.reference, self.history = [], Reference(), History(RECENCY)
+        self.causes, self.reference, self.history = Causes(), Reference(), History(RECENCY)
 
     def _score(self, batch: np.ndarray, moments: Moments, regression: bool) -> Scores | None:
         """Test the reference on a batch, then train it."""
@@ -112,8 +97,7 @@ class Concept:
         else:
             losses = _class_losses(batch, targets, fitted)
             blind = (groups != reference.mean().argmax()).mean()
-        facts = [float(batch[:, ROW].min()), float(blind), *reference.displacement(terms)]
-        self.batches = [*self.batches, facts][-SHADOW:]
+        self.causes.note(batch[:, ROW].min(), blind, *reference.displacement(terms))
         reference.learn(terms, targets, targets - fitted)
         if regression and reference.batches % RECHECK == 0:
             low, high = np.quantile(labels, [0.25, 0.75])
@@ -126,33 +110,10 @@ class Concept:
         losses[unknown] = 0
         return self.history.add(summarise(losses, BLOCK - unknown.sum(0)))
 
-    def _inputs(self, window: int, moves: list[int]) -> Literal["steady", "swinging", "moved"]:
-        rows, _, novelty, swing = np.array(self.batches).T
-        latest = slice(-WINDOWS[window], None)
-        found = any(rows.min() < row <= rows.max() + LATENCY for row in moves)
-        if found or novelty[latest].mean() > NOVEL:
-            return "moved"
-        return "swinging" if swing[latest].mean() > SWING else "steady"
-
-    def _is_drift(self, scores: Scores, window: int, inputs: str, limit: float) -> bool:
-        """Other inputs can make a true rule err more, but hardly more than having no rule."""
-        blinds = np.array(self.batches)[:, 1]
-        if _only_the_learner_stumbled(scores, window, blinds.mean()):
-            return False
-        if inputs == "steady":
-            return True
-        both_worse = scores.z[:, :, ERROR].max(0).min() > WORSE
-        if inputs == "swinging":
-            return bool(both_worse or scores.z.max() > OVERWHELMING * limit)
-        blind = max(blinds.mean(), blinds[-WINDOWS[window] :].mean())
-        if (groups := len(self.reference.mean())) > 1:
-            blind = min(blind, 1 - 1 / groups)  # Guessing also ignores the inputs.
-        useless = scores.after[window, REFERENCE, ERROR] > USELESS * blind
-        return bool(both_worse and useless)
-
     def _describe(
-        self, scores: Scores, window: int, columns: Columns, regression: bool
+        self, scores: Scores, columns: Columns, regression: bool
     ) -> tuple[list[str], str]:
+        window = scores.strongest_window()
         before, after = scores.before[window], scores.after[window]
         reference, learner = (
             Errors(before[model, ERROR], after[model, ERROR], scores.z[window, model].max())
@@ -166,13 +127,6 @@ class Concept:
         bias = after[REFERENCE, ABOVE] - after[REFERENCE, BELOW] if regression else None
         labels = int(WINDOWS[window]) * BLOCK
         return list(effects), concept_message(labels, reference, learner, bias, effects)
-
-
-def _only_the_learner_stumbled(scores: Scores, window: int, blind: float) -> bool:
-    """Whether a reference that knows the rule about as well as the learner noticed nothing."""
-    reference, learner = scores.before[window, :, ERROR]
-    knows = reference < RIVAL * learner and USELESS * reference < blind
-    return bool(knows and scores.z[:, REFERENCE].max() < WORSE)
 
 
 def _table(labelled: Examples, width: int, regression: bool) -> np.ndarray:

@@ -44,6 +44,9 @@ class Scores(NamedTuple):
     before: np.ndarray
     after: np.ndarray
 
+    def strongest_window(self) -> int:
+        return int(self.z.max((1, 2)).argmax())
+
 
 def threshold(false_alarms: float, scores: Scores, sides: int) -> float:
     """The score at which the signals that vary spend their SHARE of the tolerated false alarms."""

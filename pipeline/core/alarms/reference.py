@@ -128,6 +128,8 @@ class Reference:
         centre, spread = moments.centre[0], moments.spread[0]
         varying = spread > 0
         varying[self.slots] = False
+        if targets.shape[1] > 1:  # A boundary that moves with a counter is drifting.
+            varying &= (values[1:] > values[:-1]).mean(0) < 0.9
         if not (new := np.flatnonzero(varying)).size:
             return
         scaled = _scale(values[:, new], centre[new], spread[new], REACH)

@@ -79,6 +79,14 @@ def test_moved_inputs_under_the_same_rule_are_no_drift(task, delay):
     assert [alarm.kind for alarm in case.alarms()] == ["features"]
 
 
+def test_slow_seasons_under_the_same_rule_are_no_drift():
+    rng = default_rng(6)
+    case = streams.labelled(
+        rng, streams.seasonal(rng, 40_000, "sine", 10_080)[:, ::-1], "five classes"
+    )
+    assert "concept" not in [alarm.kind for alarm in case.alarms()]
+
+
 def test_a_rule_that_reverses_as_the_inputs_move_raises_both_alarms():
     values = X + LATE[:, None] * [0, 0, 0, 0, 0, 1]
     rule = X[:, 0] > 0
