@@ -27,6 +27,7 @@ def send_rows(
     topic, codec, errors = topic_name(kafka, ROWS), Codec(kafka, ROWS, stop), list[KafkaError]()
     config = {
         "linger.ms": 0 if rate else 20,
+        "max.in.flight": 1,  # Idempotence keeps the order only once a first batch has landed.
         "message.timeout.ms": DELIVERY_SECONDS * 1000,
         "queue.buffering.max.kbytes": 64 * 1024,
         "delivery.report.only.error": True,

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterable
 
-from confluent_kafka import KafkaError, KafkaException, murmur2
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka import KafkaError, KafkaException, TopicPartition, murmur2
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
@@ -21,6 +21,11 @@ KINDS = (ROWS, *OUTPUTS, CHANGELOG)
 
 DEFAULT_STREAM = "default"
 SECONDS = 30
+NOT_YET = (
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+)
 
 
 def topic_name(kafka: KafkaSettings, kind: str) -> str:
@@ -94,11 +99,20 @@ def _check_all(admin: AdminClient, names: dict[str, str], partitions: int) -> bo
     _check_partitions(found, partitions)  # Another process may have created them first.
     try:
         _check_settings(admin, names)
+        _await_leaders(admin, found)
     except KafkaException as failure:
-        if failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+        if failure.args[0].code() not in NOT_YET:
             raise
         return False
     return len(found) == len(names)
+
+
+def _await_leaders(admin: AdminClient, counts: dict[str, int]) -> None:
+    """A new partition is listed before it takes writes, and a retried batch can be overtaken."""
+    partitions = [TopicPartition(name, n) for name, count in counts.items() for n in range(count)]
+    asked = dict.fromkeys(partitions, OffsetSpec.latest())
+    for answer in admin.list_offsets(asked, request_timeout=SECONDS).values():
+        answer.result()
 
 
 def _check_partitions(found: dict[str, int], wanted: int) -> None:

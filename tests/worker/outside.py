@@ -58,7 +58,8 @@ def with_reports(rows):
 
 
 def producer(kafka, **config):
-    return Producer({"bootstrap.servers": kafka.bootstrap, "partitioner": "murmur2", **config})
+    ordered = {"enable.idempotence": True, "max.in.flight": 1, "partitioner": "murmur2"}
+    return Producer({"bootstrap.servers": kafka.bootstrap, **ordered, **config})
 
 
 def send(kafka, rows, through=None):
@@ -144,4 +145,6 @@ def assert_exactly_once(kafka, rows, model=LINEAR):
         for message in messages(kafka, kind):
             found[message.key().decode()].append(decode(message.value(), kind))
         assert {s: len(r) for s, r in found.items()} == {s: len(r) for s, r in wanted.items()}
-        assert found == wanted
+        for stream, records in wanted.items():
+            for got, record in zip(found[stream], records, strict=True):
+                assert got == record, f"{got} is not {record}"
