@@ -41,7 +41,7 @@ class Ilstm(Learner):
         )
         momentum: float = setting(0.7, "Adam's β1.", ge=0, lt=1)
         clip: float = setting(1.0, "The gradient's greatest norm. 0 sets no limit.", ge=0)
-        decay: float = setting(0.02, "The recurrent weights' share lost each epoch.", ge=0, le=1)
+        decay: float = setting(0.005, "The recurrent weights' share lost each epoch.", ge=0, le=1)
         forget_bias: float = setting(-2.0, "The forgetting gate's first bias.", ge=-10, le=10)
         average_share: float = setting(
             0.05, "An epoch's share in the weights that predict. 1 turns averaging off.", gt=0, le=1
