@@ -7,6 +7,12 @@ Label = float | str
 
 REPORT = "report"
 """The command that asks a stream for the metrics of its unfinished window."""
+RESET, ROLLBACK, FREEZE, RESUME = "reset", "rollback", "freeze", "resume"
+LIST, EXPORT, UPLOAD, IMPORT, TEMPLATE = "list", "export", "upload", "import", "template"
+"""These five need a worker. docs/models.md gives each command's arguments."""
+
+MODEL_ALARM = "model"
+"""The kind of an alarm about a model that healed, halted or cannot be loaded."""
 
 
 @dataclass
@@ -19,6 +25,7 @@ class Row:
     time: int | None = None
     """Event time, in milliseconds since 1970."""
     command: str | None = None
+    """Its arguments are in `features`. With an `id`, a worker replies to it."""
 
 
 @dataclass

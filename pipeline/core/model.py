@@ -1,18 +1,19 @@
 """A stream's model as last trained: the learner's state, and all that only training may change."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from math import nan
+from functools import cached_property, lru_cache
+from math import isfinite, nan
 
 import numpy as np
 import torch
 
 from pipeline.core.examples import BLOCK, NOTHING, Examples, widen
+from pipeline.core.faults import NotFiniteError
 from pipeline.core.intervals import Interval
 from pipeline.core.scaling import Moments, Scale
-from pipeline.core.snapshot import StateError
+from pipeline.core.snapshot import MisfitError
 from pipeline.core.steps import Steps
-from pipeline.learners.interface import Batch, Shape, State
+from pipeline.learners.interface import Batch, Learner, Shape, State
 
 LEAST_ROWS = 256
 
@@ -41,7 +42,8 @@ class Model:
         if not steps.learner.setup.regression:
             return outputs[:, : len(self.class_counts)]
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
-        return self.interval.around(self.label_scale.centre + spread * outputs)
+        with np.errstate(invalid="ignore", over="ignore"):  # The stream checks what it issues.
+            return self.interval.around(self.label_scale.centre + spread * outputs)
 
     def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
         """Train on rows in arrival order, some of which may have no label."""
@@ -60,17 +62,20 @@ class Model:
         padded = np.concatenate([np.full(size - len(rows), nan), labels])
         values = rows.values(self.shape[0])
         steps.learn(self.state, self._batch(steps, values, padded, size - len(rows)))
-        self.version += 1
+
+    def check_finite(self, steps: Steps) -> None:
+        """Every tensor that is finite in a new state must still be. NaN pads the others."""
+        for name in _finite_at_first(steps.learner):
+            tensor = self.state[name]
+            if not isfinite(tensor.sum()) and not tensor.isfinite().all():  # A sum is quicker.
+                raise NotFiniteError(f"its tensor {name!r}")
 
     def resume(self, steps: Steps) -> None:
         """Check a state that was just loaded against the learner, and move it to its device."""
-        if self.version:
+        if self.shape:
             expected = steps.learner.init(Shape(*self.shape))
             if _shapes(expected) != _shapes(self.state):
-                raise StateError(
-                    "The stored model does not fit the learner's options. "
-                    "Go back to the options it was trained with, or use another --name."
-                )
+                raise MisfitError("does not fit the learner's options")
             self._place(steps, self.state)
 
     def _count_classes(self, labels: np.ndarray) -> None:
@@ -134,6 +139,14 @@ class Model:
         }
 
 
+@lru_cache(16)
+def _finite_at_first(learner: Learner) -> list[str]:
+    state = learner.init(
+        Shape(2, 1 if learner.setup.regression else 2, min(LEAST_ROWS, learner.memory))
+    )
+    return [name for name, t in state.items() if t.is_floating_point() and t.isfinite().all()]
+
+
 def _room(needed: int) -> int:
     """The first of 2, 3, 4, 6, 8, 12, 16, 24… that is enough."""
     power = 1 << (max(needed, 2) - 1).bit_length()
@@ -145,5 +158,5 @@ def _tensor(array: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(array[None].astype(np.float32)).clone()
 
 
-def _shapes(state: State) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in state.items()}
+def _shapes(state: State) -> dict[str, tuple[torch.Size, torch.dtype]]:
+    return {name: (tensor.shape, tensor.dtype) for name, tensor in state.items()}

@@ -20,6 +20,7 @@ from pipeline.errors import DriftlineError
 FORMAT = 1
 HEAD = "head"
 PIECE_BYTES = 64 * 1024
+SPARSE_SIZE = 128
 
 Shelf = MutableMapping[str, bytes]
 """One stream's pieces by name: a dict, or the worker's copy of the changelog on disk."""
@@ -29,25 +30,39 @@ class StateError(DriftlineError):
     """A stored state cannot be used, and must not be overwritten."""
 
 
-def save(shelf: Shelf, state: Any) -> list[str]:
-    """Write a dataclass as the shelf's snapshot, and name the pieces that it needs."""
-    names = put(shelf, "state", _plain(state))
-    shelf[HEAD] = json.dumps({"format": FORMAT, "pieces": names}).encode()
+class DamagedError(StateError):
+    """One stream's state is not what was written."""
+
+
+class MisfitError(StateError):
+    def __init__(self, how: str) -> None:
+        super().__init__(f"A stored model {how}. Go back to its settings, or use another --name.")
+        self.how = how
+
+
+def save(shelf: Shelf, state: Any, summary: dict[str, Any] | None = None) -> list[str]:
+    """Write a dataclass or a tree as the shelf's snapshot, and name the pieces that it needs."""
+    names = put(shelf, "state", plain(state))
+    shelf[HEAD] = json.dumps({"format": FORMAT, "pieces": names, "summary": summary}).encode()
     return [HEAD, *names]
 
 
 def load(shelf: Shelf) -> dict[str, Any]:
     """The fields of the shelf's snapshot, for `fill`."""
+    return get(shelf, head(shelf)["pieces"])
+
+
+def head(shelf: Shelf) -> dict[str, Any]:
     try:
-        head = json.loads(shelf[HEAD])
-        if head["format"] != FORMAT:
+        found = json.loads(shelf[HEAD])
+        if found["format"] != FORMAT:
             raise StateError(
-                f"The stored state has format {head['format']}, and this release reads {FORMAT}. "
+                f"The stored state has format {found['format']}, and this release reads {FORMAT}. "
                 "Upgrade Driftline."
             )
-        return get(shelf, head["pieces"])
-    except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
-        raise StateError("The stored state is damaged: its head is unreadable.") from error
+        return {"pieces": [str(name) for name in found["pieces"]], "summary": found["summary"]}
+    except (KeyError, TypeError, ValueError) as error:
+        raise DamagedError("The stored state is damaged: its head is unreadable.") from error
 
 
 def fill(state: Any, saved: dict[str, Any]) -> None:
@@ -60,21 +75,18 @@ def fill(state: Any, saved: dict[str, Any]) -> None:
             setattr(state, name, Examples.unpack(value) if isinstance(current, Examples) else value)
 
 
+def plain(state: Any) -> Any:
+    """A dataclass as a tree of JSON values, arrays and tensors."""
+    if is_dataclass(state):
+        return {field.name: plain(getattr(state, field.name)) for field in fields(state)}
+    return state.pack() if isinstance(state, Examples) else state
+
+
 def put(shelf: Shelf, owner: str, tree: Any) -> list[str]:
-    """Store a tree of JSON values, arrays and tensors. Its pieces join into safetensors."""
-    tensors: dict[str, torch.Tensor] = {}
-
-    def set_aside(array: np.ndarray | torch.Tensor) -> dict[str, list[str]]:
-        kind, name = "array" if isinstance(array, np.ndarray) else "tensor", f"{len(tensors):04}"
-        tensor = torch.tensor(array) if kind == "array" else torch.as_tensor(array).cpu()
-        tensors[name] = tensor.contiguous()
-        return {"$": [kind, name]}
-
-    text = json.dumps(tree, default=set_aside, separators=(",", ":"))
-    tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+    """Store a tree, as pieces that join into one safetensors file."""
     names = []
-    for piece in _cut(safetensors.torch.save(tensors)):
-        names.append(name := f"{owner}-{_checksum(piece)}")
+    for piece in _cut(encode(tree)):
+        names.append(name := f"{owner}-{checksum(piece)}")
         if name not in shelf:
             shelf[name] = piece
     return names
@@ -84,24 +96,50 @@ def get(shelf: Shelf, names: list[str]) -> Any:
     """The tree that `put` stored."""
     pieces = [shelf.get(name, b"") for name in names]
     for name, piece in zip(names, pieces, strict=True):
-        if not name.endswith(_checksum(piece)):
-            raise StateError(f"The stored state is damaged: its piece {name} is wrong or missing.")
-    tensors = safetensors.torch.load(b"".join(pieces))
+        if not name.endswith(checksum(piece)):
+            raise DamagedError(
+                f"The stored state is damaged: its piece {name} is wrong or missing."
+            )
+    return decode(b"".join(pieces))
+
+
+def encode(tree: Any, metadata: dict[str, str] | None = None) -> bytes:
+    tensors: dict[str, torch.Tensor] = {}
+
+    def name(tensor: torch.Tensor) -> str:
+        tensors[key := f"{len(tensors):04}"] = tensor.contiguous()
+        return key
+
+    def set_aside(array: np.ndarray | torch.Tensor) -> dict[str, list[Any]]:
+        if not isinstance(array, np.ndarray):
+            return {"$": ["tensor", name(torch.as_tensor(array).cpu())]}
+        if array.size >= SPARSE_SIZE and array.dtype == np.float64:
+            at = np.flatnonzero(array.view(np.int64))  # As bits, so that -0.0 is kept.
+            if len(at) < array.size / 2:
+                parts = torch.tensor(at, dtype=torch.int32), torch.tensor(array.flat[at])
+                return {"$": ["sparse", *map(name, parts), list(array.shape)]}
+        return {"$": ["array", name(torch.tensor(array))]}
+
+    text = json.dumps(tree, default=set_aside, separators=(",", ":"))
+    tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+    return safetensors.torch.save(tensors, metadata)
+
+
+def decode(file: bytes) -> Any:
+    tensors = safetensors.torch.load(file)
 
     def take_back(node: dict[str, Any]) -> Any:
         match node:
             case {"$": [("array" | "tensor") as kind, str(name)]}:
                 tensor = tensors[name].clone()  # Kernels may round by alignment, so realign.
                 return tensor.numpy() if kind == "array" else tensor
+            case {"$": ["sparse", str(at), str(values), list(shape)]}:
+                array = np.zeros(shape)
+                array.flat[tensors[at].numpy()] = tensors[values].numpy()
+                return array
         return node
 
     return json.loads(tensors["json"].numpy().tobytes(), object_hook=take_back)
-
-
-def _plain(state: Any) -> Any:
-    if is_dataclass(state):
-        return {field.name: _plain(getattr(state, field.name)) for field in fields(state)}
-    return state.pack() if isinstance(state, Examples) else state
 
 
 def _cut(file: bytes) -> Iterator[bytes]:
@@ -117,5 +155,5 @@ def _cut(file: bytes) -> Iterator[bytes]:
             yield file[at : min(at + PIECE_BYTES, end)]
 
 
-def _checksum(piece: bytes) -> str:
+def checksum(piece: bytes) -> str:
     return hashlib.sha256(piece).hexdigest()[:24]

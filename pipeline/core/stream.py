@@ -1,52 +1,40 @@
 """One stream: predicts each row as it comes, and trains when a window of labels is complete."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from math import isnan, nan
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from math import isfinite, isnan, nan
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
-from pipeline.core import snapshot
-from pipeline.core.alarms.watch import Watch
-from pipeline.core.context import Context
+from pipeline.core import controls, snapshot
 from pipeline.core.examples import BLOCK, Example, Examples
-from pipeline.core.features import Columns, matrix
-from pipeline.core.labels import Classes, class_name, is_missing, number
-from pipeline.core.metrics import Scoreboard
-from pipeline.core.model import Model
-from pipeline.core.scaling import Moments
+from pipeline.core.faults import NotFiniteError, is_the_streams
+from pipeline.core.features import matrix
+from pipeline.core.healing import recover
+from pipeline.core.labels import class_name, is_missing, number
+from pipeline.core.memory import FIXED_SETTINGS, Memory
 from pipeline.core.steps import Steps
-from pipeline.core.waiting import Queue, WaitingRoom
+from pipeline.core.versions import Archive
+from pipeline.core.waiting import WaitingRoom
 from pipeline.errors import DriftlineError, RejectedError
-from pipeline.records import REPORT, Alarm, Features, Label, Metrics, Output, Prediction, Row
+from pipeline.records import (
+    MODEL_ALARM,
+    REPORT,
+    Alarm,
+    Features,
+    Label,
+    Metrics,
+    Output,
+    Prediction,
+    Row,
+)
 
-FIXED_SETTINGS = ("model", "task", "window", "horizon")
+__all__ = ["FIXED_SETTINGS", "Stream"]
+
 SEQUENCE_GAPS = 4 * BLOCK
 """How many of the latest rows a sequential learner can have back without their labels."""
-
-
-@dataclass
-class Memory:
-    """All that a snapshot holds."""
-
-    settings: dict[str, Any]
-    arrivals: int = 0
-    reported: int = 0
-    columns: Columns = field(default_factory=Columns)
-    classes: Classes = field(default_factory=Classes)
-    moments: Moments = field(default_factory=Moments)
-    context: Context = field(default_factory=Context)
-    recent: Examples = field(default_factory=Examples)
-    ahead: Examples = field(default_factory=Examples)
-    """The rows whose horizon has not yet come."""
-    queue: Queue = field(default_factory=Queue)
-    unlearned: Examples = field(default_factory=Examples)
-    unscored: Examples = field(default_factory=Examples)
-    model: Model = field(default_factory=Model)
-    scoreboard: Scoreboard = field(default_factory=Scoreboard)
-    watch: Watch = field(default_factory=Watch)
 
 
 class Stream:
@@ -55,42 +43,49 @@ class Stream:
     def __init__(self, name: str, steps: Steps, shelf: snapshot.Shelf) -> None:
         """Continue from the shelf's snapshot, or start anew if it has none."""
         self.name, self.steps, self.settings, self.shelf = name, steps, steps.settings, shelf
-        self.memory = Memory({key: getattr(self.settings, key) for key in FIXED_SETTINGS})
-        if snapshot.HEAD in shelf:
-            self._restore()
-        self._room = WaitingRoom(self.memory.queue, shelf, self.settings, self._default_label())
         self._block_size = min(self.settings.window, BLOCK)
         self._unpredicted: list[list[float]] = []
         self._output = Output()
+        if snapshot.HEAD in shelf:
+            self.attach(Memory.unpack(snapshot.load(shelf), steps))
+        else:
+            self.attach(Memory.new(self.settings))
 
     def consume(self, rows: Iterable[Row]) -> Output:
-        self._output = Output()
-        for position, row in enumerate(rows):
-            try:
-                self._take(row)
-            except RejectedError as reason:
-                self._output.rejected.append((position, str(reason)))
-        self._predict()
-        self._room.seal()
-        return self._output
+        with self.working() as output:
+            for position, row in enumerate(rows):
+                try:
+                    self._take(row)
+                except RejectedError as reason:
+                    output.rejected.append((position, str(reason)))
+        return output
 
     def save(self) -> set[str]:
         """Put a snapshot on the shelf, clear the rest off it, and name what it now holds."""
-        names = {*snapshot.save(self.shelf, self.memory), *self._room.pieces()}
+        names = {*self.archive.save(), *self.room.pieces()}
+        names.update(snapshot.save(self.shelf, self.memory.pack(), self.memory.summary()))
         for name in set(self.shelf) - names:
             del self.shelf[name]
         return names
 
-    def _restore(self) -> None:
-        saved = snapshot.load(self.shelf)
-        for key, value in self.memory.settings.items():
-            if (stored := saved["settings"][key]) != value:
-                raise snapshot.StateError(
-                    f"The stream {self.name!r} was trained with --{key} {stored}, not {value}. "
-                    "Go back to that, or use another --name."
-                )
-        snapshot.fill(self.memory, saved)
-        self.memory.model.resume(self.steps)
+    @contextmanager
+    def working(self) -> Iterator[Output]:
+        output = self._output = Output()
+        yield output
+        self._predict()
+        self.room.seal()
+
+    def attach(self, memory: Memory) -> None:
+        self.memory, self.archive = memory, Archive(memory.versions, self.shelf, self.settings)
+        self.open_room()
+
+    def open_room(self) -> None:
+        self.room = WaitingRoom(self.memory.queue, self.shelf, self.settings, self._default_label())
+
+    def report(self) -> None:
+        """Give the metrics of the unfinished window."""
+        if self.memory.unscored or self.memory.arrivals > self.memory.reported:
+            self._report()
 
     def _default_label(self) -> float | None:
         try:
@@ -102,10 +97,10 @@ class Stream:
     def _take(self, row: Row) -> None:
         """Every refusal comes before any change, so that a refused row leaves no trace."""
         if row.command == REPORT:
-            if self.memory.unscored or self.memory.arrivals > self.memory.reported:
-                self._report()
+            self.report()
         elif row.command is not None:
-            raise RejectedError(f"Unknown command {row.command!r:.50}.")
+            self._predict()
+            controls.obey(self, row.command, row.features or {})
         elif row.features is not None:
             self._arrive(row, row.features)
         elif row.id is None or is_missing(row.label):
@@ -113,7 +108,7 @@ class Stream:
         elif self.settings.horizon:
             raise RejectedError("With --horizon, labels come from later rows, and cannot be sent.")
         else:
-            self._collect(self._room.label(row.id, self._encode(row.label)))
+            self._collect(self.room.label(row.id, self._encode(row.label)))
 
     def _arrive(self, row: Row, features: Features) -> None:
         memory, settings, label = self.memory, self.settings, row.label
@@ -135,7 +130,7 @@ class Stream:
             self._close_block()
         elif memory.arrivals % self._block_size == 0:
             self._predict()
-        self._collect(self._look_back(example) if settings.horizon else self._room.admit(example))
+        self._collect(self._look_back(example) if settings.horizon else self.room.admit(example))
         if closes:
             self._report()
 
@@ -160,16 +155,16 @@ class Stream:
         memory = self.memory
         for example in labelled:
             memory.unscored.append(example)
-            memory.unlearned.append(example)
-            least = 0 if memory.model.version else self.steps.learner.first_window
-            if len(memory.unlearned) >= max(least, self.settings.window):
-                self._learn()
+            if not (memory.frozen or memory.halted):
+                memory.unlearned.append(example)
+                if len(memory.unlearned) >= self.settings.window:
+                    self._learn()
 
     def _predict(self) -> None:
         """Predict the rows that have come since the last call. They all lie in one block."""
         if not (count := len(self._unpredicted)):
             return
-        memory, model = self.memory, self.memory.model
+        memory = self.memory
         new, values, self._unpredicted = memory.recent[-count:], matrix(self._unpredicted), []
         if self.steps.learner.views > 1:
             views = memory.context.views(values, new[0].row % BLOCK, memory.moments)
@@ -177,16 +172,39 @@ class Stream:
             views = values[:, None]
         for example, view in zip(new, views, strict=True):
             example.values = view
-        if not model.version:
+        if self._issue(new) is None:
+            return
+        # Row by row, so that where it fails does not depend on which rows came together.
+        for example in new:
+            while (error := self._issue([example])) is not None:
+                self._recover(error, example.row)
+
+    def _issue(self, new: list[Example]) -> Exception | None:
+        """Put out the predictions of consecutive rows, or none of them and return the reason."""
+        memory = self.memory
+        if memory.halted or not memory.model.version:
             self._output.predictions += [
                 Prediction(self.name, e.row, e.id, None, {}, 0) for e in new
             ]
-            return
-        block = Examples(memory.recent[-(new[-1].row % self._block_size + 1) :])
-        issued = model.predict(self.steps, block, self._block_size)[-count:]
+            return None
+        end = len(memory.recent) - (memory.arrivals - 1 - new[-1].row)
+        block = Examples(memory.recent[:end][-(new[-1].row % self._block_size + 1) :])
+        try:
+            issued = memory.model.predict(self.steps, block, self._block_size)[-len(new) :]
+        except Exception as error:
+            if not is_the_streams(error):
+                raise
+            return error
+        if not np.isfinite(issued).all():
+            return NotFiniteError("its outputs")
         for example, outputs in zip(new, issued, strict=True):
             example.issued = outputs
         self._output.predictions += self._records(new, issued)
+        return None
+
+    def _recover(self, error: Exception, row: int) -> None:
+        message = recover(error, self.memory, self.archive, self.steps)
+        self._output.alarms.append(Alarm(self.name, row, MODEL_ALARM, [], message))
 
     def _records(self, rows: list[Example], issued: np.ndarray) -> list[Prediction]:
         name, version = self.name, self.memory.model.version
@@ -202,20 +220,35 @@ class Stream:
         ]
 
     def _learn(self) -> None:
-        self._predict()
+        self._predict()  # This may heal or halt the model.
         memory = self.memory
+        least = 1 if memory.model.version else max(self.steps.learner.first_window, 1)
+        if len(memory.unlearned) < least:
+            return
+        try:
+            self._train()
+        except Exception as error:
+            self._recover(error, memory.arrivals - 1)
+        memory.unlearned = Examples()
+
+    def _train(self) -> None:
+        memory, model, versions = self.memory, self.memory.model, self.memory.versions
+        if model.version and self.archive.is_due():
+            model.check_finite(self.steps)
+            self.archive.keep(model.version, memory.knowledge())
         rows = {example.row: example for example in memory.unlearned}
         if self.steps.learner.sequential:
             first, last = min(rows), max(rows)
             gaps = (e for e in memory.recent if first < e.row < last and e.row not in rows)
             rows |= {example.row: replace(example, label=nan) for example in gaps}
         moments = memory.moments
-        if memory.arrivals < BLOCK:
+        if not moments.count.size and memory.arrivals - memory.adopted < BLOCK:
             moments = moments.including(memory.recent.values(len(memory.columns)))
-        memory.model.learn(
-            self.steps, Examples(sorted(rows.values(), key=attrgetter("row"))), moments
-        )
-        memory.unlearned = Examples()
+        model.learn(self.steps, Examples(sorted(rows.values(), key=attrgetter("row"))), moments)
+        versions.labels += len(memory.unlearned)
+        if versions.labels % BLOCK < len(memory.unlearned):  # Once per 100 labels at most.
+            model.check_finite(self.steps)
+        model.version, versions.trained = versions.next(), memory.arrivals
 
     def _close_block(self) -> None:
         self._predict()
@@ -234,20 +267,21 @@ class Stream:
         window, so_far = memory.scoreboard.score(
             memory.unscored, memory.classes.names(), self.settings
         )
-        model = memory.model
+        gauges = self._gauges()
         metrics = Metrics(
             **vars(window),
             stream=self.name,
             row=row,
-            model_version=model.version,
+            model_version=memory.model.version,
             so_far=so_far,
             waiting=queue.size,
             expired=queue.expired,
             unmatched_labels=len(queue.early) + queue.dropped_labels,
-            learner=self.steps.learner.gauges(model.state) if model.version else {},
+            learner=gauges,
         )
         self._output.metrics.append(metrics)
-        if memory.arrivals % BLOCK == 0 and memory.arrivals > memory.reported:
+        whole = memory.arrivals % BLOCK == 0 and memory.arrivals - memory.adopted >= BLOCK
+        if whole and memory.arrivals > memory.reported:
             findings = memory.watch.check(
                 self._last_block()[:, 0],
                 memory.unscored,
@@ -257,3 +291,13 @@ class Stream:
             )
             self._output.alarms += [Alarm(self.name, row, *finding) for finding in findings]
         memory.unscored, memory.reported = Examples(), memory.arrivals
+
+    def _gauges(self) -> dict[str, float]:
+        memory = self.memory
+        if memory.model.version and not memory.halted:
+            try:
+                gauges = self.steps.learner.gauges(memory.model.state)
+                return {name: value for name, value in gauges.items() if isfinite(value)}
+            except Exception as error:
+                self._recover(error, memory.arrivals - 1)
+        return {}

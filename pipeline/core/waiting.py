@@ -1,6 +1,6 @@
 """Joins rows to labels that come later, earlier or never."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import isnan
@@ -93,6 +93,18 @@ class WaitingRoom:
                 rows = Examples(queue.newest[:SEGMENT]).pack()
                 queue.segments[number] = snapshot.put(self.shelf, f"waiting{number}", rows)
             del queue.newest[:SEGMENT]
+
+    def rewrite(
+        self, rows: Callable[[Examples], Examples], label: Callable[[float], float]
+    ) -> None:
+        """Change all that waits. This room must not be used afterwards."""
+        queue = self.queue
+        queue.newest = rows(queue.newest)
+        for number in queue.segments:
+            rewritten = rows(self._segment(number)).pack()
+            queue.segments[number] = snapshot.put(self.shelf, f"waiting{number}", rewritten)
+        for labels in queue.held, queue.early:
+            labels.update({key: label(value) for key, value in labels.items()})
 
     def pieces(self) -> list[str]:
         return [name for names in self.queue.segments.values() for name in names]

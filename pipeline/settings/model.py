@@ -50,5 +50,15 @@ class ModelSettings:
     default_label: str | None = setting(
         None, "The label of a row that expires without one. Every row then trains as it expires."
     )
+    keep_every: int = setting(1_000, "Keep a version for rollback after this many labels.", ge=1)
+    keep_versions: int = setting(
+        8, "The most versions kept of a stream. Older ones are thinned out.", ge=0, le=100
+    )
+    template: str | None = setting(
+        None, "A worker's new streams start from the model imported under this name."
+    )
+    expire_days: float | None = setting(
+        None, "A worker deletes a stream that has had no row for this long.", gt=0
+    )
     max_columns: int = setting(2_000, "The most columns in a stream.", ge=1)
     max_classes: int = setting(1_000, "The most classes in a stream.", ge=2)
