@@ -67,7 +67,7 @@ class Committee(Learner):
 
     def learn(self, state: State, batch: Batch) -> None:
         batch = _flatten(batch)
-        # Vote afresh: with late labels, the votes that were issued say little about today's members.
+        # Vote afresh: when labels are late, the issued votes say little about today's members.
         latest = batch._replace(
             values=batch.values[:, -SCORED_ROWS:], labels=batch.labels[:, -SCORED_ROWS:]
         )

@@ -1,4 +1,4 @@
-"""A linear member for regression. On a smooth series, no net is precise enough to beat "no change"."""
+"""A linear member for regression: on a smooth series, nets are too coarse to beat "no change"."""
 
 import torch
 from torch import Tensor
@@ -32,7 +32,7 @@ class Linear:
         return state["linear"].bmm(_inputs(batch, batch.values).mT)[:, None]
 
     def learn(self, state: State, batch: Batch) -> None:
-        """Whitened steps, each as long as is best. Solving outright would be cubic in the columns."""
+        """Whitened steps, each as long as is best. A direct solution is cubic in the columns."""
         values, targets, known = recall(self.learner, state, batch, self.ages[: room(state)])
         shares, weights = known * self.fading[: room(state)], state["linear"]
         x, targets = _inputs(batch, values) * shares.mT, targets * shares

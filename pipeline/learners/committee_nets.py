@@ -44,15 +44,16 @@ STAMP_HALF_AGES = (1.0, 200.0, 2_000.0)
 
 WHITENING_ROWS = 192
 DAMPING = 0.3
-DECAY = 0.05
+DECAY = 0.025
 HOME = 0.3
 """Weights decay to this share of their first values. Decayed to 0, a dead unit would stay dead."""
 ORIGIN_INPUTS = 401
 AVERAGE_KEPT = 0.65
 PEAK_KEPT = 0.9
 LEAST_PEAK = 0.01
-"""Gradients under this size take smaller steps, or a long run of one class would grow the logits."""
-HUBER = 0.3
+"""Smaller gradients take smaller steps, or a long run of one class would inflate the logits."""
+HUBER = 1.0
+"""In regression, errors of more spreads than this pull no harder."""
 MOST_ROUNDS = 20
 
 
@@ -152,7 +153,7 @@ class Nets:
                 weights[layer].addcmul_(slope, paces / peak, value=rates[layer])
 
     def _draw(self, state: State, batch: Batch, turn: int) -> tuple[Tensor, Tensor]:
-        """Each net's rows for a round of steps: inputs and targets, as [streams * nets, …, rows]."""
+        """Each net's inputs and targets for a round of steps, as [streams * nets, …, rows]."""
         count = remembered(state)[..., None]
         fractions = (self.draws + jitter(state, turn)[..., None]).frac_()
         ages = fractions.mul_((count / self.knees + 1).log_()).exp_().sub_(1).mul_(self.knees)
