@@ -42,8 +42,7 @@ def draw(panels: list[Panel], curve: str, file: Path, description: str) -> str:
         axes.set(title=panel.name, xlabel="row", ylabel=curve)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
-    if len(legend) > 1:
-        figure.legend(legend.values(), legend, loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=3, frameon=False)
     file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file, dpi=80)
     return f"![{description}]({file.parent.name}/{file.name})"

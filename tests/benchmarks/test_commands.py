@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.accuracy.__main__ import main as accuracy
 from benchmarks.accuracy.plan import Plan as AccuracyPlan
+from benchmarks.data import load
 from benchmarks.jobs import Cache, Job, Result
 from benchmarks.reproduce.__main__ import main as reproduce
 from benchmarks.reproduce.plan import Plan
@@ -31,6 +32,7 @@ def cached(job, *accuracies):
 
 def test_a_job_runs_once_until_its_data_changes(data, capsys):
     def ran():
+        load.cache_clear()  # As a new process would start.
         assert accuracy([str(data), "--learner", "naive-majority", "--seeds", "2"]) == 0
         return capsys.readouterr().out.count("naive-majority on weather")
 
