@@ -24,14 +24,14 @@ def _gradient_descent() -> Any:
     return linear_model.LogisticRegression(optim.SGD(rate), optim.losses.Hinge(), intercept_lr=0)
 
 
-def _patches(seed: int, text: list[str] | None) -> Any:
+def _patches(seed: int, text: list[Any] | None) -> Any:
     default_tree = tree.HoeffdingTreeClassifier(
         grace_period=50, delta=0.01, nominal_attributes=text
     )
     return ensemble.SRPClassifier(default_tree, n_models=10, seed=seed)
 
 
-ENSEMBLES: dict[str, Callable[[int, list[str] | None], Any]] = {
+ENSEMBLES: dict[str, Callable[[int, list[Any] | None], Any]] = {
     "arf": lambda seed, text: forest.ARFClassifier(n_models=10, nominal_attributes=text, seed=seed),
     "srp": _patches,
     "levbag": lambda seed, text: ensemble.LeveragingBaggingClassifier(
