@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from pipeline.cli import offline, online, reference
+from pipeline.cli import models, offline, online, reference
 from pipeline.errors import DriftlineError
 
 driftline = click.Group(
     "driftline",
-    commands=[*offline.COMMANDS, *online.COMMANDS, reference.settings],
+    commands=[*offline.COMMANDS, *online.COMMANDS, models.models, reference.settings],
     help="Online learning on Kafka streams, exactly once.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

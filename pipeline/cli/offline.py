@@ -21,7 +21,24 @@ out_option = click.option(
 @click.command()
 @click.argument("source")
 @out_option
-def evaluate(source: str, out: Path, model: ModelSettings, reading: SourceSettings) -> None:
+@click.option(
+    "--save",
+    type=click.Path(path_type=Path),
+    help="Export the model to this .safetensors file, or each stream's into this folder.",
+)
+@click.option(
+    "--start",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Start every stream from this exported model.",
+)
+def evaluate(
+    source: str,
+    out: Path,
+    save: Path | None,
+    start: Path | None,
+    model: ModelSettings,
+    reading: SourceSettings,
+) -> None:
     """Predict and learn a dataset or a file, without Kafka."""
     from pipeline.cli.display import progress_bar, show_summary
     from pipeline.runs import evaluate
@@ -29,7 +46,7 @@ def evaluate(source: str, out: Path, model: ModelSettings, reading: SourceSettin
 
     opened = open_source(source, reading, model)
     with progress_bar("Evaluating", opened.total) as progress:
-        summary = evaluate.evaluate(opened, model, out, progress)
+        summary = evaluate.evaluate(opened, model, out, progress, start, save)
     show_summary(summary, out)
 
 

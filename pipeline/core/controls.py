@@ -10,6 +10,7 @@ from pipeline.core.adoption import adopt, restart_measures
 from pipeline.core.examples import BLOCK, Examples
 from pipeline.core.faults import NotFiniteError, describe, is_the_streams
 from pipeline.core.memory import KNOWLEDGE, Memory
+from pipeline.core.steps import Steps
 from pipeline.core.versions import Kept
 from pipeline.errors import RejectedError
 from pipeline.records import FREEZE, RESET, RESUME, ROLLBACK, Features, Output
@@ -48,7 +49,7 @@ def export(stream: "Stream") -> bytes:
 
 def import_model(stream: "Stream", file: bytes) -> Output:
     """Replace the model with a file's. The stream's own rows go on counting, and waiting."""
-    donor = read_model(stream, file)
+    donor = read_model(stream.steps, file)
     with stream.working() as output:
         _replace_model(stream, donor)
         donor.model.version = stream.memory.versions.next(least=donor.model.version)
@@ -67,13 +68,13 @@ def import_stream(stream: "Stream", file: bytes) -> None:
         stream.attach(memory)
 
 
-def read_model(stream: "Stream", file: bytes) -> Memory:
+def read_model(steps: Steps, file: bytes) -> Memory:
     tree = portable.read(file)
     with _refusing():
-        donor = Memory.unpack({name: tree["memory"][name] for name in KNOWLEDGE}, stream.steps)
+        donor = Memory.unpack({name: tree["memory"][name] for name in KNOWLEDGE}, steps)
         if not donor.model.version:
             raise RejectedError("The file's stream has not been trained yet.")
-        donor.model.check_finite(stream.steps)
+        donor.model.check_finite(steps)
     return donor
 
 

@@ -11,7 +11,6 @@ from pipeline.errors import RejectedError
 
 KEY = "driftline"
 UNSEALED = b"0" * 64
-SUFFIX = ".safetensors"
 
 
 def write(tree: dict[str, Any]) -> bytes:

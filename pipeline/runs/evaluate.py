@@ -6,9 +6,12 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
+from pipeline.core import controls
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
+from pipeline.errors import DriftlineError, RejectedError
 from pipeline.records import REPORT, Output, Row
+from pipeline.runs import model_files
 from pipeline.runs.results import Record, Results
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
@@ -18,29 +21,60 @@ MOST_ROWS = 200_000
 
 
 def outputs(
-    rows: Iterable[tuple[str, Row]], settings: ModelSettings
+    rows: Iterable[tuple[str, Row]],
+    settings: ModelSettings,
+    start: Path | None = None,
+    save: Path | None = None,
 ) -> Iterator[tuple[str, Output]]:
-    """Run rows through their streams, and end with the metrics of each unfinished window."""
+    """Run rows through their streams, and end with the metrics of each unfinished window.
+
+    Streams begin with the model in the file `start`. `save` is a folder for their models, or a
+    .safetensors file for the only one.
+    """
     steps, rows = Steps(settings), iter(rows)
     streams: dict[str, Stream] = {}
+    template = start.read_bytes() if start else None
+    one_file = save is not None and save.suffix == model_files.SUFFIX
     while chunk := list(islice(rows, min(ROWS_PER_STREAM * max(len(streams), 1), MOST_ROWS))):
         by_stream = defaultdict(list)
         for name, row in chunk:
             by_stream[name].append(row)
         for name, its_rows in by_stream.items():
             if name not in streams:
-                streams[name] = Stream(name, steps, {})
+                if streams and one_file:
+                    raise DriftlineError("There are several streams, so --save needs a folder.")
+                streams[name] = _new_stream(name, steps, template)
             yield name, streams[name].consume(its_rows)
     for name, stream in streams.items():
         yield name, stream.consume([Row(command=REPORT)])
+        if save:
+            path = save if one_file else model_files.file_in(save, name)
+            model_files.write(path, controls.export(stream))
+
+
+def _new_stream(name: str, steps: Steps, template: bytes | None) -> Stream:
+    stream = Stream(name, steps, {})
+    if template is not None:
+        try:
+            controls.import_model(stream, template)
+        except RejectedError as reason:
+            raise DriftlineError(f"--start: {reason}") from None
+    return stream
 
 
 def evaluate(
-    source: Source, settings: ModelSettings, out: Path, progress: Callable[[int], None]
+    source: Source,
+    settings: ModelSettings,
+    out: Path,
+    progress: Callable[[int], None],
+    start: Path | None = None,
+    save: Path | None = None,
 ) -> Record:
     """Write the run's files to `out`, and return its summary. `progress` gets the rows done."""
+    if save:
+        save.parent.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
     results = Results(out, source, settings)
-    for name, output in outputs(source.rows, settings):
+    for name, output in outputs(source.rows, settings, start, save):
         results.add("predictions", name, [vars(record) for record in output.predictions])
         results.add("metrics", name, [asdict(record) for record in output.metrics])
         results.add("alarms", name, [vars(record) for record in output.alarms])

@@ -57,7 +57,7 @@ class Results:
             "rows": self.counts["predictions"],
             "streams": len(self._measures),
             **_combine(list(self._measures.values())),
-            "alarms": {kind: self._alarms[kind] for kind in ("concept", "features")},
+            "alarms": {"concept": 0, "features": 0} | dict(sorted(self._alarms.items())),
             "dead_letters": self.counts["dead-letters"],
             "first_dead_letter": self._first_reason,
             "seconds": time.monotonic() - self._started,

@@ -1,7 +1,8 @@
 """What a partition's changelog says beside the pieces: all that a recovery needs, checksummed.
 
-STREAM/@cursor has the offset of the first row that the stream's snapshot lacks, and a checksum of
-its pieces. /@progress has the partition's offsets, and a checksum of all its cursors.
+STREAM/@cursor has the offset of the first row that the stream's snapshot lacks, a checksum of its
+pieces, its count of rows, and the timestamp of the last. /@progress has the partition's offsets,
+and a checksum of all its cursors.
 """
 
 import json
@@ -23,6 +24,14 @@ class Ledger:
         """Read and check a recovered partition. `fixed` has the settings that may not change."""
         self._fixed = fixed
         self.cursors: dict[str, int] = {}
+        self.rows: dict[str, int] = {}
+        """For each stream, a row number that is past all that were issued."""
+        self.heard: dict[str, int] = {}
+        """The timestamp of each stream's last row, or 0 if it came while streams did not expire."""
+        self.watched_since = 0
+        """The timestamp since which streams expire."""
+        self.damaged: set[str] = set()
+        """The streams whose pieces are not those that their cursors describe."""
         self._checksums: dict[str, int] = {}
         self._total = 0
         self.start: int | None = None
@@ -36,9 +45,15 @@ class Ledger:
 
     def move_cursor(self, stream: str, offset: int, shelf: Shelf) -> Entry:
         """Note that the shelf holds all of a stream's rows before an offset, and no others."""
-        value = b"%d %d" % (offset, _pieces_checksum(shelf))
+        rows, heard = self.rows.setdefault(stream, 0), self.heard.get(stream, 0)
+        value = b"%d %d %d %d" % (offset, _pieces_checksum(shelf), rows, heard)
         self._note(stream, offset, value)
         return changelog_key(stream, CURSOR), value
+
+    def remove(self, stream: str) -> Entry:
+        self._total -= self._checksums.pop(stream)
+        del self.cursors[stream], self.rows[stream]
+        return changelog_key(stream, CURSOR), None
 
     def advance(self, start: int, committed: int) -> Entry:
         self.start, self.committed = start, committed
@@ -49,6 +64,7 @@ class Ledger:
             "streams": len(self.cursors),
             "checksum": self._checksum(),
             "settings": self._fixed,
+            "watched_since": self.watched_since,
         }
         return changelog_key("", PROGRESS), json.dumps(progress, separators=(",", ":")).encode()
 
@@ -69,10 +85,11 @@ class Ledger:
         progress = json.loads(text)
         self._check_fit(progress)
         self.start, self.committed = progress["start"], progress["committed"]
+        self.watched_since = progress["watched_since"]
         for stream, value in cursors.items():
-            offset, checksum = map(int, value.split())
+            offset, checksum, self.rows[stream], self.heard[stream] = map(int, value.split())
             if checksum != _pieces_checksum(Shelf(store, partition, stream)):
-                raise _damaged(partition, f"the stream {stream!r} has wrong or missing pieces")
+                self.damaged.add(stream)
             self._note(stream, offset, value)
         if len(cursors) != progress["streams"] or not cursors.keys() >= set(having_pieces):
             raise _damaged(partition, f"it has {len(cursors)} of {progress['streams']} streams")

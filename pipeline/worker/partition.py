@@ -3,35 +3,43 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from pipeline.core.snapshot import HEAD
+from pipeline.core.faults import is_the_streams
+from pipeline.core.snapshot import HEAD, DamagedError
+from pipeline.core.stream import Stream
 from pipeline.errors import DriftlineError, RejectedError
-from pipeline.records import Output, Row
+from pipeline.records import Row
 from pipeline.settings.worker import WorkerSettings
-from pipeline.wire.clients import MESSAGE_BYTES
 from pipeline.wire.codec import Codec
-from pipeline.wire.dead_letters import Headers, dead_letter
-from pipeline.wire.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS, ROWS
+from pipeline.wire.topics import ROWS
 from pipeline.worker.admission import row_of, stream_of
+from pipeline.worker.commands import REPLAYED, Commands
 from pipeline.worker.ledger import Ledger
+from pipeline.worker.outbox import Outbox, Outgoing
+from pipeline.worker.quarantine import Quarantine
+from pipeline.worker.silence import Silence
 from pipeline.worker.store import Shelf, Store, changelog_key
 from pipeline.worker.streams import Streams
+from pipeline.worker.uploads import Uploads
 
 log = logging.getLogger(__name__)
-
-Outgoing = tuple[str, bytes | None, bytes | None, Headers | None]
-"""A kind of topic, a key, a value and headers."""
 
 
 class Message(Protocol):
     offset: int
+    timestamp: int
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]]
+
+
+Taken = list[tuple[Message, Row]]
+Rejected = list[tuple[Message, str]]
 
 
 @dataclass(frozen=True)
@@ -57,114 +65,205 @@ class Unsaved(NamedTuple):
 
 class Partition:
     def __init__(self, number: int, shared: Shared, ledger: Ledger, earliest: int) -> None:
-        self.number, self._shared, self._ledger = number, shared, ledger
+        self.number, self.shared, self.ledger = number, shared, ledger
         self.position = earliest if ledger.start is None else ledger.start
         if self.position < earliest:
             self._skip_to(earliest)
         self.unsaved: dict[str, Unsaved] = {}
         """Oldest first."""
-        self._outgoing: list[Outgoing] = []
+        self._abandoned: dict[str, set[str]] = {}
+        """The changelog's pieces of streams that were unsaved when they were quarantined."""
         self._taken = False
         self._stream_of = lru_cache(10_000)(lambda key: stream_of(key, number, shared.partitions))
+        self.outbox = Outbox(number, shared.topics, shared.codecs, shared.store)
+        self.uploads = Uploads(self._shelf(""), self.outbox)
+        self.quarantine = Quarantine(shared.store, number, ledger, self.outbox)
+        self._commands, self._model = Commands(self), shared.streams.steps.settings
+        days = self._model.expire_days
+        self._silence = Silence(days, ledger) if days else None
+        if not days:
+            ledger.watched_since = 0
 
     @property
     def replaying(self) -> bool:
-        return self.position < self._ledger.committed
+        return self.position < self.ledger.committed
 
     def take(self, messages: Sequence[Message], end: int) -> None:
         """Process all the messages from the position to `end`."""
-        committed = self._ledger.committed
+        committed = self.ledger.committed
         if self.replaying:
             self._feed([m for m in messages if m.offset < committed], live=False)
             messages = [m for m in messages if m.offset >= committed]
         self._feed(messages, live=True)
         self.position, self._taken = end, end > committed
 
-    def snapshot(self, stream: str) -> int:
+    def snapshot(self, stream: str, cursor: int | None = None) -> int:
         """Queue what the changelog lacks of an unsaved stream, and return its size."""
         logged, shelf = self.unsaved.pop(stream).logged, self._shelf(stream)
-        self._shared.streams.save((self.number, stream))
+        self.shared.streams.save((self.number, stream))
         names = set(shelf)
-        written = {name: shelf[name] for name in sorted(names - logged | {HEAD})}
+        written = {name: shelf[name] for name in sorted(names - logged | names & {HEAD})}
         for name, piece in (written | dict.fromkeys(logged - names)).items():
-            self._outgoing.append((CHANGELOG, changelog_key(stream, name), piece, None))
-        self._move_cursor(stream, self.position)
+            self.outbox.log(changelog_key(stream, name), piece)
+        self._move_cursor(stream, self.position if cursor is None else cursor)
         return sum(map(len, written.values()))
 
     def drain(self) -> list[Outgoing]:
         """What to commit with the position. If that commit fails, this partition is void."""
-        if not self._outgoing and not self._taken:
+        self.quarantine.announce()
+        if not self.outbox.records and not self._taken:
             return []
         oldest = next(iter(self.unsaved.values()), None)
         start = oldest.first_offset if oldest else self.position
-        progress = self._ledger.advance(start, self.position)
-        outgoing, self._outgoing, self._taken = self._outgoing, [], False
-        return [*outgoing, (CHANGELOG, *progress, None)]
+        self.outbox.log(*self.ledger.advance(start, self.position))
+        outgoing, self.outbox.records, self._taken = self.outbox.records, [], False
+        return outgoing
+
+    def consume(self, stream: str, taken: Taken, live: bool) -> Rejected:
+        """Rows that are not live only rebuild their stream: their output is already committed."""
+        if stream not in self.quarantine.reasons:
+            self.touch(stream, taken[0][0].offset)
+            with self.isolating(stream):
+                opened = self.shared.streams.change((self.number, stream))
+                output = opened.consume([row for _, row in taken])
+            if stream not in self.quarantine.reasons:
+                self.ledger.rows[stream] = opened.memory.arrivals
+                if live:
+                    self.outbox.emit(stream, output)
+                return [(taken[position][0], reason) for position, reason in output.rejected]
+        if not live and stream in self.quarantine.unannounced:
+            self.ledger.rows[stream] += sum(row.features is not None for _, row in taken)
+        return [(message, self.quarantine.refusal(stream)) for message, _ in taken]
+
+    def touch(self, stream: str, offset: int) -> None:
+        """Call before a stream changes, in the order of the offsets."""
+        if stream not in self.unsaved:
+            self.unsaved[stream] = Unsaved(offset, time.monotonic(), self._logged(stream))
+
+    @contextmanager
+    def isolating(self, stream: str) -> Iterator[None]:
+        """Quarantine the stream if it fails through its own fault."""
+        try:
+            yield
+        except RejectedError:
+            raise
+        except Exception as error:
+            if not isinstance(error, DamagedError) and not is_the_streams(error):
+                raise
+            self._abandoned[stream] = self._forget(stream)
+            self.quarantine.add(stream, error)
+
+    def install(self, draft: Stream, message: Message) -> None:
+        """Make a draft the whole state of its stream, as of a command."""
+        stream, shelf = draft.name, self._shelf(draft.name)
+        if stream not in self.ledger.cursors:
+            self._check_room()
+        self.quarantine.lift(stream)
+        logged = self._forget(stream)
+        # What the changelog has under a name may be the damage, so all is written again.
+        draft.save()
+        shelf.clear()
+        for name, piece in (dict.fromkeys(logged) | dict(draft.shelf)).items():
+            self.outbox.put(stream, name, piece)
+        if self._silence:
+            self._silence.hear(stream, message.timestamp)
+        self.ledger.rows[stream] = draft.memory.arrivals
+        self._move_cursor(stream, message.offset + 1)
+
+    def logged_pieces(self) -> set[str]:
+        """Of the streams that a replay may have to rebuild."""
+        waiting = self.unsaved.keys() | self.quarantine.reasons.keys()
+        return {name for stream in waiting for name in self._logged(stream)}
 
     def _feed(self, messages: Sequence[Message], live: bool) -> None:
-        """Rows that are not live only rebuild their streams: their output is already committed."""
-        shared, cursors = self._shared, self._ledger.cursors
-        codec, most_bytes = shared.codecs[ROWS], shared.settings.max_record_bytes
-        by_stream: dict[str, list[tuple[Message, Row]]] = defaultdict(list)
-        rejected: list[tuple[Message, str]] = []
+        cursors, silence = self.ledger.cursors, self._silence
+        codec, most_bytes = self.shared.codecs[ROWS], self.shared.settings.max_record_bytes
+        by_stream: dict[str, Taken] = defaultdict(list)
+        rejected: Rejected = []
+
+        def catch_up() -> None:
+            for stream, taken in by_stream.items():
+                rejected.extend(self.consume(stream, taken, live))
+            by_stream.clear()
+
         for message in messages:
+            if silence and live:
+                for silent in silence.expired(message.timestamp):
+                    catch_up()
+                    self._expire(silent)
             try:
                 stream = self._stream_of(message.key)
-                # The cursors decide a replay: a stream without one was refused the first time.
-                if live or (stream in cursors and message.offset >= cursors[stream]):
-                    row = row_of(message.value, codec, most_bytes)
+                # The cursors decide a replay: a stream without one was refused, or has expired.
+                if not live and (stream not in cursors or message.offset < cursors[stream]):
+                    continue
+                row = row_of(message.value, codec, most_bytes)
+                if row.command is None:
                     if stream not in cursors:
                         self._admit(stream, message.offset)
+                    if silence:
+                        silence.hear(stream, message.timestamp)
+                    by_stream[stream].append((message, row))
+                elif live:
+                    catch_up()
+                    self._commands.obey(stream, message, row)
+                elif row.command in REPLAYED:
                     by_stream[stream].append((message, row))
             except RejectedError as reason:
                 rejected.append((message, str(reason)))
-        for stream, taken in by_stream.items():
-            if stream not in self.unsaved:
-                logged = set(self._shelf(stream))
-                self.unsaved[stream] = Unsaved(taken[0][0].offset, time.monotonic(), logged)
-            output = shared.streams.consume((self.number, stream), [row for _, row in taken])
-            rejected += [(taken[position][0], reason) for position, reason in output.rejected]
-            if live:
-                self._emit(stream.encode(), output)
+        catch_up()
         if live:
-            for message, why in sorted(rejected, key=lambda pair: pair[0].offset):
-                self._reject(why, ROWS, message.offset, message.key, message.value, message.headers)
+            for m, why in sorted(rejected, key=lambda pair: pair[0].offset):
+                self.outbox.reject(why, ROWS, m.offset, m.key, m.value, m.headers)
 
     def _admit(self, stream: str, offset: int) -> None:
-        if len(self._ledger.cursors) >= (most := self._shared.settings.max_streams):
-            raise RejectedError(f"Its partition already has {most} streams, which is max_streams.")
+        """Its template is committed with its cursor, so that a replay starts from the same one."""
+        self._check_room()
+        if (template := self._model.template) is not None:
+            if origin := self.uploads.origin(template):
+                self.outbox.put(stream, origin, b"1")
+            else:
+                missing = f"No template {template!r} was imported, so the stream starts untrained."
+                self.outbox.alarm(stream, 0, missing)
         self._move_cursor(stream, offset)
 
-    def _emit(self, key: bytes, output: Output) -> None:
-        for kind, records in (
-            (PREDICTIONS, map(vars, output.predictions)),
-            (METRICS, map(asdict, output.metrics)),
-            (ALARMS, map(vars, output.alarms)),
-        ):
-            for value in map(self._shared.codecs[kind].encode, records):
-                if len(key) + len(value) <= MESSAGE_BYTES:
-                    self._outgoing.append((kind, key, value, None))
-                else:
-                    reason = "This output is too large: shorten the classes' or columns' names."
-                    self._reject(reason, kind, -1, key, value)
+    def _check_room(self) -> None:
+        if len(self.ledger.cursors) >= (most := self.shared.settings.max_streams):
+            raise RejectedError(f"Its partition already has {most} streams, which is max_streams.")
 
-    def _reject(self, reason: str, kind: str, offset: int, *message: Any) -> None:
-        letter = dead_letter(reason, self._shared.topics[kind], self.number, offset, *message)
-        self._outgoing.append((DEAD_LETTERS, *letter))
+    def _expire(self, stream: str) -> None:
+        if stream not in self.quarantine.reasons:
+            for name in self._forget(stream):
+                self.outbox.log(changelog_key(stream, name), None)
+            self._shelf(stream).clear()
+            self.outbox.log(*self.ledger.remove(stream))
+            log.info("The stream %r was silent for expire_days, and is deleted.", stream)
+
+    def _logged(self, stream: str) -> set[str]:
+        """The names of the stream's pieces in the changelog."""
+        if stream in self.unsaved:
+            return self.unsaved[stream].logged
+        return self._abandoned[stream] if stream in self._abandoned else set(self._shelf(stream))
+
+    def _forget(self, stream: str) -> set[str]:
+        """Drop what is unsaved of a stream, and name its pieces in the changelog."""
+        logged = self._logged(stream)
+        self.unsaved.pop(stream, None)
+        self._abandoned.pop(stream, None)
+        self.shared.streams.drop((self.number, stream))
+        return logged
 
     def _move_cursor(self, stream: str, offset: int) -> None:
-        entry = self._ledger.move_cursor(stream, offset, self._shelf(stream))
-        self._outgoing.append((CHANGELOG, *entry, None))
+        self.outbox.log(*self.ledger.move_cursor(stream, offset, self._shelf(stream)))
 
     def _shelf(self, stream: str) -> Shelf:
-        return Shelf(self._shared.store, self.number, stream)
+        return Shelf(self.shared.store, self.number, stream)
 
     def _skip_to(self, earliest: int) -> None:
         loss = (
             f"Kafka deleted offsets {self.position} to {earliest - 1} of partition {self.number} "
-            f"of {self._shared.topics[ROWS]} before their rows were in a snapshot."
+            f"of {self.shared.topics[ROWS]} before their rows were in a snapshot."
         )
-        if not self._shared.settings.skip_deleted_rows:
+        if not self.shared.settings.skip_deleted_rows:
             raise DriftlineError(f"{loss} To go on without them, set skip_deleted_rows=true.")
         log.warning("%s Going on without them.", loss)
         self.position = earliest

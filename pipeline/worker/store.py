@@ -78,5 +78,13 @@ class Shelf(MutableMapping[str, bytes]):
         query = "SELECT name FROM pieces WHERE partition = ? AND stream = ? AND name NOT LIKE '@%'"
         return iter([name for (name,) in self._run(query, self._owner)])
 
+    def starting(self, prefix: str) -> list[str]:
+        """The names with a prefix, in order, the worker's own included."""
+        query = (
+            "SELECT name FROM pieces WHERE partition = ? AND stream = ? AND name BETWEEN ? AND ?"
+            " ORDER BY name"
+        )
+        return [name for (name,) in self._run(query, (*self._owner, prefix, prefix + "~"))]
+
     def __len__(self) -> int:
         return sum(1 for _ in self)

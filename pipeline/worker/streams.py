@@ -1,13 +1,18 @@
 """The streams that are in memory. The others wait on their shelves, and come back unchanged."""
 
 from collections import OrderedDict
+from collections.abc import Container
+from contextlib import suppress
+from typing import Any
 
 import psutil
 
+from pipeline.core import controls, snapshot
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
-from pipeline.records import Output, Row
+from pipeline.errors import RejectedError
 from pipeline.worker.store import Shelf, Store
+from pipeline.worker.uploads import ORIGIN, template_of
 
 Key = tuple[int, str]
 """A partition, and the name of a stream in it."""
@@ -15,24 +20,48 @@ Key = tuple[int, str]
 
 class Streams:
     def __init__(self, steps: Steps, store: Store, memory_mb: int) -> None:
-        self._steps, self._store = steps, store
+        self.steps, self._store = steps, store
         self._loaded: OrderedDict[Key, Stream] = OrderedDict()
         self._changed: set[Key] = set()
         self._process = psutil.Process()
         self._most_bytes = memory_mb * 2**20
         self._most_streams: int | None = None
 
-    def load(self, key: Key) -> Stream:
+    def load(self, key: Key) -> None:
+        """Refuse a stream that does not fit the settings. Damage is left for its rows to find."""
+        with suppress(snapshot.DamagedError):
+            self.open(key)
+
+    def open(self, key: Key) -> Stream:
         if key not in self._loaded:
-            self._loaded[key] = Stream(key[1], self._steps, Shelf(self._store, *key))
+            self._loaded[key] = self._read(key, Shelf(self._store, *key))
             self.shed()
         self._loaded.move_to_end(key)
         return self._loaded[key]
 
-    def consume(self, key: Key, rows: list[Row]) -> Output:
-        stream = self.load(key)
+    def change(self, key: Key) -> Stream:
+        stream = self.open(key)
         self._changed.add(key)
-        return stream.consume(rows)
+        return stream
+
+    def draft(self, key: Key) -> Stream:
+        """The stream as it is on disk, on a shelf of its own."""
+        return self._read(key, dict(Shelf(self._store, *key)))
+
+    def summary(self, key: Key) -> dict[str, Any]:
+        shelf = Shelf(self._store, *key)
+        if key not in self._loaded and snapshot.HEAD in shelf:
+            return snapshot.head(shelf)["summary"]
+        return self.open(key).memory.summary()
+
+    def drop(self, key: Key) -> None:
+        """Forget what is in memory, unsaved as it may be."""
+        self._loaded.pop(key, None)
+        self._changed.discard(key)
+
+    def keep_only(self, partitions: Container[int]) -> None:
+        for key in [key for key in self._loaded if key[0] not in partitions]:
+            self.drop(key)
 
     def save(self, key: Key) -> None:
         """Bring a stream's shelf up to date."""
@@ -49,3 +78,16 @@ class Streams:
         while self._most_streams and len(self._loaded) > self._most_streams:
             self.save(oldest := next(iter(self._loaded)))
             del self._loaded[oldest]
+
+    def _read(self, key: Key, shelf: snapshot.Shelf) -> Stream:
+        stream = Stream(key[1], self.steps, shelf)
+        if snapshot.HEAD not in shelf:
+            for origin in [name for name in shelf if name.startswith(ORIGIN)]:
+                file = template_of(origin, Shelf(self._store, key[0], ""))
+                try:
+                    controls.import_model(stream, file)
+                except RejectedError as reason:
+                    raise snapshot.StateError(
+                        f"The stream {key[1]!r} cannot start from its template. {reason}"
+                    ) from None
+        return stream

@@ -1,0 +1,160 @@
+"""`driftline models`: commands to a running pipeline's streams."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipeline.cli.options import with_settings
+from pipeline.errors import DriftlineError
+from pipeline.records import FREEZE, RESET, RESUME, ROLLBACK, Features
+from pipeline.settings.kafka import KafkaSettings
+
+if TYPE_CHECKING:
+    from pipeline.runs.models import Outcome
+    from pipeline.runs.requests import Requests
+
+models = click.Group("models", help="List, export, import, reset, roll back or freeze models.")
+
+wait_option = click.option(
+    "--wait",
+    type=click.FloatRange(min=0, min_open=True),
+    default=60,
+    show_default=True,
+    help="Seconds to wait for a worker's answer.",
+)
+
+
+@with_settings
+@models.command("list")
+@click.option("--json", "as_json", is_flag=True, help="One JSON line for each stream.")
+@wait_option
+def list_(as_json: bool, wait: float, kafka: KafkaSettings) -> None:
+    """Show each stream's rows, version, state and kept versions."""
+    from pipeline.runs.models import listing
+
+    streams = listing(_requests(kafka, wait))
+    for summary in streams:
+        click.echo(json.dumps(summary) if as_json else _describe(summary["stream"], summary))
+    if not streams:
+        click.echo("The pipeline has no streams.", err=True)
+
+
+@with_settings
+@models.command()
+@click.argument("stream", nargs=-1, metavar="[STREAM]")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--all", "everything", is_flag=True, help="Every stream, into the folder PATH.")
+@wait_option
+def export(
+    stream: tuple[str, ...], path: Path, everything: bool, wait: float, kafka: KafkaSettings
+) -> None:
+    """Write a stream's model to a safetensors file. It holds some of the stream's rows."""
+    from pipeline.runs.models import export
+
+    if len(stream) + everything != 1:
+        raise click.UsageError("Give STREAM and a file, or --all and a folder.")
+    _tell("Exported", export(_requests(kafka, wait), next(iter(stream), None), path))
+
+
+@with_settings
+@models.command("import")
+@click.argument("stream", nargs=-1, metavar="[STREAM]")
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@click.option("--create", is_flag=True, help="Create STREAM if it does not exist.")
+@click.option(
+    "--continue",
+    "whole",
+    is_flag=True,
+    help="Create the stream with the file's row numbers, waiting rows and metrics too.",
+)
+@click.option("--template", metavar="NAME", help="Store it for new streams to start from.")
+@wait_option
+def import_(
+    stream: tuple[str, ...],
+    path: Path,
+    create: bool,
+    whole: bool,
+    template: str | None,
+    wait: float,
+    kafka: KafkaSettings,
+) -> None:
+    """Give a stream the model in a file.
+
+    Without STREAM, the file goes to the stream that it came from, and PATH can be a folder.
+    """
+    from pipeline.runs.models import import_files, import_template
+
+    if len(stream) > 1 or (template is not None and (stream or create or whole)):
+        raise click.UsageError("Give one PATH, and at most one of STREAM and --template.")
+    requests = _requests(kafka, wait)
+    if template is None:
+        _tell("Imported", import_files(requests, next(iter(stream), None), path, create, whole))
+    else:
+        import_template(requests, template, path)
+        click.echo(f"Imported the template {template!r}. Workers use it with --set template=NAME.")
+
+
+@with_settings
+@models.command()
+@click.argument("stream")
+@click.option("--to", "version", type=click.IntRange(1), help="A kept version: see `models list`.")
+@click.option(
+    "--before-row", type=click.IntRange(0), help="The newest version trained before this row came."
+)
+@wait_option
+def rollback(
+    stream: str, version: int | None, before_row: int | None, wait: float, kafka: KafkaSettings
+) -> None:
+    """Return a stream to a kept version: by default, the one before its present one."""
+    from pipeline.runs.models import command
+
+    given = {"version": version, "before_row": before_row}
+    arguments: Features = {name: float(n) for name, n in given.items() if n is not None}
+    if len(arguments) > 1:
+        raise click.UsageError("Give --to or --before-row, not both.")
+    _tell("Rolled back", command(_requests(kafka, wait), stream, ROLLBACK, arguments))
+
+
+def _add_plain_command(name: str, done: str, help: str) -> None:
+    @with_settings
+    @models.command(name, help=help)
+    @click.argument("stream")
+    @wait_option
+    def run(stream: str, wait: float, kafka: KafkaSettings) -> None:
+        from pipeline.runs.models import command
+
+        _tell(done, command(_requests(kafka, wait), stream, name, {}))
+
+
+_add_plain_command(RESET, "Reset", "Start a stream's model anew. A rollback can undo it.")
+_add_plain_command(FREEZE, "Froze", "Stop a stream's learning. It still predicts and scores.")
+_add_plain_command(RESUME, "Resumed", "Let a frozen, halted or quarantined stream go on.")
+
+
+def _requests(kafka: KafkaSettings, wait: float) -> "Requests":
+    from pipeline.runs.requests import Requests
+
+    return Requests(kafka, wait)
+
+
+def _tell(done: str, outcomes: Iterable["Outcome"]) -> None:
+    refusals = []
+    for stream, reply in outcomes:
+        if reply.summary is None:
+            refusals.append(f"Nothing was done for {stream!r}. {reply.refusal}")
+        else:
+            click.echo(f"{done} {_describe(stream, reply.summary)}")
+    if refusals:
+        raise DriftlineError("\n".join(refusals))
+
+
+def _describe(stream: str, summary: dict[str, Any]) -> str:
+    kept = ", ".join(f"{version} (row {row})" for version, row in summary["kept"])
+    reason = f" ({summary['reason']!r})" if summary["reason"] else ""
+    return (
+        f"{stream!r}: {summary['state']}{reason}, {summary['rows']:,} rows, "
+        f"{summary['waiting']:,} waiting, version {summary['version']}, kept: {kept or 'none'}"
+    )

@@ -1,0 +1,76 @@
+"""The operator's side of `driftline models`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import DriftlineError, RejectedError
+from pipeline.records import EXPORT, IMPORT, LIST, TEMPLATE, Features
+from pipeline.runs import model_files
+from pipeline.runs.requests import Request, Requests
+from pipeline.wire.replies import Reply
+
+Outcome = tuple[str, Reply]
+"""A stream, and what became of its command."""
+
+
+def listing(requests: Requests) -> list[dict[str, Any]]:
+    """Every stream's summary, in order of name."""
+    replies = requests.ask(Request(key, LIST, {}) for key in requests.keys())  # noqa: SIM118
+    streams = [summary for _, reply in replies for summary in json.loads(_accepted(reply).file)]
+    return sorted(streams, key=lambda summary: summary["stream"])
+
+
+def command(requests: Requests, stream: str, name: str, arguments: Features) -> Iterator[Outcome]:
+    for _, reply in requests.ask([Request(stream, name, arguments)]):
+        yield stream, reply
+
+
+def export(requests: Requests, stream: str | None, path: Path) -> Iterator[Outcome]:
+    """One stream to a file, or all of them to a folder."""
+    streams = [s["stream"] for s in listing(requests)] if stream is None else [stream]
+    for request, reply in requests.ask(Request(name, EXPORT, {}) for name in streams):
+        if not reply.refusal:
+            in_folder = stream is None or path.is_dir()
+            target = model_files.file_in(path, request.stream) if in_folder else path
+            model_files.write(target, reply.file)
+        yield request.stream, reply
+
+
+def import_files(
+    requests: Requests, stream: str | None, path: Path, create: bool, whole: bool
+) -> Iterator[Outcome]:
+    """Without `stream`, each file goes to the stream that it came from."""
+    if stream is not None and path.is_dir():
+        raise DriftlineError("A folder's files name their own streams: leave out STREAM.")
+    files = model_files.files_at(path)
+    names = [_read(file)[0] for file in files]  # All are checked before any is sent.
+    mode = "continue" if whole else "create" if create or stream is None else "replace"
+    asked = (
+        Request(name if stream is None else stream, IMPORT, {"mode": mode}, file.read_bytes())
+        for name, file in zip(names, files, strict=True)
+    )
+    for request, reply in requests.ask(asked):
+        yield request.stream, reply
+
+
+def import_template(requests: Requests, name: str, path: Path) -> None:
+    file, keys = _read(path)[1], requests.keys()
+    for _, reply in requests.ask(Request(key, TEMPLATE, {"name": name}, file) for key in keys):
+        _accepted(reply)
+
+
+def _read(path: Path) -> tuple[str, bytes]:
+    from pipeline.core import portable  # It imports PyTorch, which the other commands do without.
+
+    try:
+        return portable.read(file := path.read_bytes())["stream"], file
+    except RejectedError as reason:
+        raise DriftlineError(f"{path}: {reason}") from None
+
+
+def _accepted(reply: Reply) -> Reply:
+    if reply.refusal:
+        raise DriftlineError(reply.refusal)
+    return reply

@@ -1,0 +1,60 @@
+"""The records that a partition will commit next."""
+
+from dataclasses import asdict
+from typing import Any
+
+from pipeline.records import MODEL_ALARM, Alarm, Output
+from pipeline.wire import replies
+from pipeline.wire.clients import MESSAGE_BYTES
+from pipeline.wire.codec import Codec
+from pipeline.wire.dead_letters import Headers, dead_letter
+from pipeline.wire.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS
+from pipeline.worker.store import Shelf, Store, changelog_key
+
+Outgoing = tuple[str, bytes | None, bytes | None, Headers | None]
+"""A kind of topic, a key, a value and headers."""
+
+
+class Outbox:
+    def __init__(
+        self, partition: int, topics: dict[str, str], codecs: dict[str, Codec], store: Store
+    ) -> None:
+        self._partition, self._topics, self._codecs, self._store = partition, topics, codecs, store
+        self.records: list[Outgoing] = []
+
+    def emit(self, stream: str, output: Output) -> None:
+        key = stream.encode()
+        for kind, records in (
+            (PREDICTIONS, map(vars, output.predictions)),
+            (METRICS, map(asdict, output.metrics)),
+            (ALARMS, map(vars, output.alarms)),
+        ):
+            for value in map(self._codecs[kind].encode, records):
+                if len(key) + len(value) <= MESSAGE_BYTES:
+                    self.records.append((kind, key, value, None))
+                else:
+                    reason = "This output is too large: shorten the classes' or columns' names."
+                    self.reject(reason, kind, -1, key, value)
+
+    def alarm(self, stream: str, row: int, message: str) -> None:
+        self.emit(stream, Output(alarms=[Alarm(stream, row, MODEL_ALARM, [], message)]))
+
+    def reject(self, reason: str, kind: str, offset: int, *message: Any) -> None:
+        letter = dead_letter(reason, self._topics[kind], self._partition, offset, *message)
+        self.records.append((DEAD_LETTERS, *letter))
+
+    def reply(self, request: str, reply: replies.Reply) -> None:
+        for value, headers in replies.records(request, reply):
+            self.records.append((CHANGELOG, replies.KEY, value, headers))
+
+    def log(self, key: bytes, value: bytes | None) -> None:
+        self.records.append((CHANGELOG, key, value, None))
+
+    def put(self, stream: str, name: str, value: bytes | None) -> None:
+        """Write or delete a record, both in the changelog and in the copy on disk."""
+        shelf = Shelf(self._store, self._partition, stream)
+        if value is None:
+            shelf.pop(name, None)
+        else:
+            shelf[name] = value
+        self.log(changelog_key(stream, name), value)
