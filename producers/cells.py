@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline.errors import DriftlineError
 from pipeline.wire.flatten import feature
-from producers.conventions import Convention, evidence
+from producers.ambiguity import Convention, evidence
 from producers.dates import date_readings, from_serial, time_of_day
 from producers.numerals import numeral
 from producers.table import note
@@ -127,7 +127,7 @@ class Dates(Column):
 
 class Serials(Column):
     def learn(self, sample: list[str]) -> None:
-        note(self.file.read, "asspreadsheet_dates", self.name)
+        note(self.file.read, "as_spreadsheet_dates", self.name)
 
     def value(self, text: str) -> Value:
         return from_serial(days) if (days := serial(text, range(2**20))) else self.stray(text)
@@ -140,7 +140,6 @@ class Numbers(Column):
             Counter(found.unit for found in numerals).most_common(1)[0][0] if numerals else ""
         )
         self.mark = evidence(found.readings for found in numerals)
-        self.file.decimal.shown = self.file.decimal.shown or self.mark
         self.mark = self.mark or ("point" if _counts_past_999(sample) else None)
         self.missing = {n.readings.get("point") for m in self.file.missing if (n := numeral(m))}
         if self.unit:

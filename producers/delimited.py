@@ -8,10 +8,10 @@ from typing import Any
 from pipeline.errors import DriftlineError
 from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
-from producers.inference import column_readers
+from producers.column_types import column_readers
+from producers.compressed import about_how_many_lines, open_text
 from producers.layout import HEAD_LINES, SPELLED, Layout, Line, find_layout, split, width
 from producers.table import SAMPLE_ROWS, Roles, Table, note
-from producers.text import about_how_many_lines, open_text
 
 CHUNK_ROWS = 200
 TOTALS = {

@@ -11,11 +11,11 @@ from pathlib import Path
 from pipeline.errors import DriftlineError
 from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
-from producers import nested
+from producers.arff import read_arff
+from producers.compressed import open_bytes, open_text
 from producers.delimited import read_delimited
 from producers.table import Roles, Table
-from producers.text import open_bytes, open_text
-from producers.weka import read_arff
+from producers.typed_files import read_avro, read_json_lines, read_parquet
 
 UNREADABLE = {
     b"PK\x03\x04": "a workbook or a zip archive. Save the sheet as CSV, or unpack it",
@@ -43,9 +43,9 @@ def _read(path: Path, reading: SourceSettings) -> Table:
     with open_bytes(path) as file:
         start = file.read(8)
     if start.startswith(b"PAR1"):
-        return nested.read_parquet(path)
+        return read_parquet(path)
     if start.startswith(b"Obj\x01"):
-        return nested.read_avro(path)
+        return read_avro(path)
     for magic, what in UNREADABLE.items():
         if start.startswith(magic):
             raise DriftlineError(f"It is {what}.")
@@ -61,7 +61,7 @@ def _read(path: Path, reading: SourceSettings) -> Table:
     if re.match(r"\[\s*\{", opening):
         raise DriftlineError("It is one JSON array. Put each object on a line: jq -c '.[]' does.")
     if suffixes & {".jsonl", ".ndjson", ".json"} or opening.startswith("{"):
-        return nested.read_json_lines(path, reading.encoding)
+        return read_json_lines(path, reading.encoding)
     return read_delimited(path, reading)
 
 

@@ -10,7 +10,7 @@ from itertools import count, islice, pairwise
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
-from producers.inference import kind_of
+from producers.column_types import kind_of
 from producers.table import LABEL_NAMES
 
 SEPARATORS = "\t;|,"

@@ -14,10 +14,10 @@ from pipeline.records import Features, Row
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from pipeline.wire.flatten import text
-from producers.columns import assign_roles, check_labels
 from producers.datasets import DATASETS, find_copy, open_dataset
 from producers.files import open_file
 from producers.generators import GENERATORS
+from producers.roles import assign_roles, check_labels
 from producers.table import SAMPLE_ROWS, Roles, Table
 
 ONE_STREAM = "default"

@@ -126,6 +126,15 @@ def test_a_value_far_down_the_file_settles_an_ambiguity(read):
     assert read("d;x;y\n" + rows).values[0] == ["2024-01-02", 1234.0, "a"]
 
 
+@pytest.mark.parametrize("thousands", ["955", "1,234,567"])
+def test_a_file_with_both_kinds_of_comma_does_not_guess_for_a_column(read, thousands):
+    content = "a;b;c;y\n" + "2,6;1,360;1,692;a\n" * 10 + f"2,2;{thousands};1,559;b\n"
+    with pytest.raises(DriftlineError, match=r"column 'c': '1,692' could be.*decimal=point"):
+        read(content)
+    assert read(content, decimal="point").values[0] == [2.6, 1360.0, 1692.0, "a"]
+    assert read(content, ignore=["c"]).values[0] == [2.6, 1360.0, "a"]
+
+
 def test_an_ignored_column_is_not_questioned(read):
     assert read("d,x,y\n01/02/2024,1,a\n", ignore=["d"]).values == [[1.0, "a"]]
 
@@ -263,7 +272,7 @@ def test_a_written_table_is_read_back_or_called_ambiguous(
     try:
         values = read(text.getvalue()).values
     except DriftlineError as error:
-        assert "no other value in the file shows which" in str(error)
+        assert "other values do not settle which" in str(error)
     else:
         assert values == [[x, words, str(day), y] for x, words, day, y in rows]
 

@@ -10,9 +10,9 @@ import arff
 from pipeline.errors import DriftlineError
 from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
+from producers.compressed import about_how_many_lines, open_text
 from producers.dates import date_readings
 from producers.table import Table
-from producers.text import about_how_many_lines, open_text
 
 ATTRIBUTE = re.compile(
     r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)(.*)""", re.IGNORECASE | re.DOTALL

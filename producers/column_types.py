@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from pipeline.settings.source import SourceSettings
+from producers.ambiguity import Convention
 from producers.cells import (
     PADDING,
     BooleanClasses,
@@ -21,7 +22,6 @@ from producers.cells import (
     serial,
     spread,
 )
-from producers.conventions import Convention
 from producers.dates import SERIALS, date_readings, time_of_day
 from producers.numerals import numeral
 from producers.table import Roles
@@ -78,7 +78,9 @@ def column_readers(
         texts = [text for text in texts if text not in file.missing]
         columns.append(_column_type(name, texts, roles)(name, position, file))
         columns[-1].learn(texts)
-    if (reading.decimal or file.decimal.shown) == "comma":
+    shown = {column.mark for column in columns if isinstance(column, Numbers) and column.mark}
+    file.decimal.settle(shown)
+    if "comma" in ({reading.decimal} if reading.decimal else shown):
         read["decimal"] = "comma"
     return columns
 

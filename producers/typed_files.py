@@ -10,8 +10,8 @@ from typing import Any
 from pipeline.errors import DriftlineError
 from pipeline.records import Features
 from pipeline.wire.flatten import feature, leaves, text
+from producers.compressed import about_how_many_lines, open_bytes, open_text
 from producers.table import SAMPLE_ROWS, Roles, Table
-from producers.text import about_how_many_lines, open_bytes, open_text
 
 Records = Iterator[dict[str, Any]]
 

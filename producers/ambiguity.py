@@ -27,6 +27,11 @@ class Convention:
     shown: str | None = None
     searched: bool = False
 
+    def settle(self, ways: set[str]) -> None:
+        """Take the way that the columns show. If they disagree, none may speak for another."""
+        self.searched = bool(ways)
+        self.shown = next(iter(ways)) if len(ways) == 1 else None
+
     def choose(self, text: str, readings: Mapping[str, Value], column_shows: str | None) -> Value:
         values = set(readings.values())
         if len(values) == 1:
@@ -38,6 +43,6 @@ class Convention:
             return readings[way]
         choices = " or ".join(f"--set {self.setting}={way}" for way in readings)
         raise DriftlineError(
-            f"{text!r:.50} could be {' or '.join(map(str, readings.values()))}, and no other value "
-            f"in the file shows which. Say so with {choices}."
+            f"{text!r:.50} could be {' or '.join(map(str, readings.values()))}, and the file's "
+            f"other values do not settle which. Say so with {choices}."
         )
