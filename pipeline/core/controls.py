@@ -142,7 +142,7 @@ def _replace_model(stream: "Stream", donor: Memory) -> None:
 def _retire(stream: "Stream") -> None:
     """Keep the model that is about to go, so that a rollback can undo the command."""
     memory = stream.memory
-    if memory.model.version and not memory.halted:
+    if memory.model.version:
         with suppress(NotFiniteError):
             memory.model.check_finite(stream.steps)
             stream.archive.keep(memory.model.version, memory.knowledge())

@@ -90,7 +90,7 @@ def test_kept_versions_reach_every_age_at_a_flat_cost():
         stream.archive.keep(number, {})
         ages = [number + 1 - kept["version"] for kept in versions.kept]
         assert len(ages) == min(number, 8) and ages[0] == number and ages[-1] == 1
-        assert all(older <= 16 * newer for older, newer in pairwise(ages)), ages
+        assert all(older <= 10 * newer for older, newer in pairwise(ages)), ages
 
 
 def test_a_snapshot_holds_a_rows_values_once():
