@@ -61,4 +61,5 @@ def test_a_snapshot_moves_between_devices(model, devices):
     assert probabilities(moved, rows[700:800]) == pytest.approx(
         probabilities(stream, rows[700:800]), abs=5e-3
     )
-    assert moved.consume(rows[800:]).metrics[-1].accuracy > 0.5
+    trained_apart = probabilities(moved, rows[800:]) - probabilities(stream, rows[800:])
+    assert np.abs(trained_apart).mean() < 0.02
