@@ -23,7 +23,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "units": {"help": "Units in each hidden layer.", "ge": 4, "le": 1_024},
     "steps": {"help": "Training steps per 100 labels.", "ge": 1, "le": 256},
     "batch": {"help": "Rows that each net draws for a step.", "ge": 8, "le": 4_096},
-    "rate": {"help": "The nets' learning rate.", "gt": 0, "le": 1},
+    "rate": {"help": "The quick nets' learning rate.", "gt": 0, "le": 1},
+    "steady_rate": {"help": "The steady nets' learning rate.", "gt": 0, "le": 1},
 }
 
 
@@ -41,6 +42,7 @@ class Committee(Learner):
         steps: int = setting(7, **OPTIONS["steps"])
         batch: int = setting(64, **OPTIONS["batch"])
         rate: float = setting(0.022, **OPTIONS["rate"])
+        steady_rate: float = setting(0.011, **OPTIONS["steady_rate"])
 
     views = 1 + len(CONTEXT_RATES)
 
@@ -93,6 +95,7 @@ class LargeCommittee(Committee):
         steps: int = setting(16, **OPTIONS["steps"])
         batch: int = setting(128, **OPTIONS["batch"])
         rate: float = setting(0.01, **OPTIONS["rate"])
+        steady_rate: float = setting(0.0015, **OPTIONS["steady_rate"])
 
 
 def _flatten(batch: Batch) -> Batch:

@@ -22,16 +22,14 @@ class Net(NamedTuple):
     sees_context: bool
     knee: int
     """Rows up to this age are drawn about equally often, and older ones in inverse to their age."""
-    pace: float
-    """Its learning rate, as a multiple of the option."""
 
 
 # The steady ones come first, and the one that sees the most comes last.
 NETS = (
-    Net("steady_net", quick=False, sees_context=False, knee=300, pace=0.5),
-    Net("steady_context_net", quick=False, sees_context=True, knee=300, pace=0.5),
-    Net("quick_net", quick=True, sees_context=False, knee=100, pace=1),
-    Net("quick_context_net", quick=True, sees_context=True, knee=100, pace=1),
+    Net("steady_net", quick=False, sees_context=False, knee=300),
+    Net("steady_context_net", quick=False, sees_context=True, knee=300),
+    Net("quick_net", quick=True, sees_context=False, knee=100),
+    Net("quick_context_net", quick=True, sees_context=True, knee=100),
 )
 STEADY = sum(not net.quick for net in NETS)
 LAYERS = ("first", "second", "last")
@@ -71,10 +69,10 @@ class Nets:
         self.rounds = min(ceil(hundreds), MOST_ROUNDS)
         earned = options.steps * min(hundreds / self.rounds, 1)
         self.steps = ceil(earned)
+        rates = table([[options.rate if net.quick else options.steady_rate] for net in NETS])
         # A window too short to earn a whole step gets a smaller one, with the same noise per row.
-        self.rate = options.rate * (earned / self.steps) ** 0.5
-        self.paces = table([[net.pace] for net in NETS])
-        self.decay = (self.paces * options.rate * DECAY * earned).clamp(max=1)
+        self.rates = rates * (earned / self.steps) ** 0.5
+        self.decay = (rates * DECAY * earned).clamp(max=1)
         self.average_kept, self.peak_kept = AVERAGE_KEPT**hundreds, PEAK_KEPT ** min(hundreds, 1)
 
         self.knees = table([max(net.knee, setup.window) for net in NETS])
@@ -137,8 +135,7 @@ class Nets:
         matrices = [preconditioner(inputs.mT, DAMPING) for inputs in sample]
         for peak in peaks:
             peak.mul_(self.peak_kept).clamp_min_(LEAST_PEAK)
-        rates = [-self.rate * layer.shape[2] ** 0.5 for layer in weights]
-        paces = self.paces.expand(len(batch.values), -1, -1, -1).flatten(0, 1)
+        rates = self.rates.expand(len(batch.values), -1, -1, -1).flatten(0, 1)
         xs, ys = (part.split(self.learner.options.batch, 2) for part in (x, targets))
         for step in range(self.steps):
             *inputs, logits = _forward(weights, xs[step])
@@ -150,7 +147,7 @@ class Nets:
                 if layer:
                     error = weights[layer].mT.bmm(error).mul_(inputs[layer].sign())
                 peak = peaks[layer].clamp_min_(torch.linalg.vector_norm(slope, dim=2, keepdim=True))
-                weights[layer].addcmul_(slope, paces / peak, value=rates[layer])
+                weights[layer].addcmul_(slope, rates / peak, value=-(slope.shape[2] ** 0.5))
 
     def _draw(self, state: State, batch: Batch, turn: int) -> tuple[Tensor, Tensor]:
         """Each net's inputs and targets for a round of steps, as [streams * nets, …, rows]."""
