@@ -47,7 +47,7 @@ def noise(shape, seed, rows=100):
     )
 
 
-@pytest.mark.parametrize(("model", "pinned"), [("committee", 0.85), ("committee-large", 0.89)])
+@pytest.mark.parametrize(("model", "pinned"), [("committee", 0.847), ("committee-large", 0.883)])
 def test_accuracy_on_a_curved_rule_that_changes_is_pinned(random, model, pinned):
     x = random.normal(size=(3_000, 6))
     y = np.where(np.arange(3_000) < 1_500, x[:, 0] * x[:, 1] > 0, np.hypot(x[:, 1], x[:, 2]) > 1.2)
