@@ -1,6 +1,6 @@
 """A feed is one topic of the user's, and makes each message a row or a dead letter."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
@@ -11,7 +11,7 @@ from pipeline.intake.decoders import Decoder
 from pipeline.intake.fields import Fields
 from pipeline.wire.clients import MESSAGE_BYTES
 from pipeline.wire.codec import Codec
-from pipeline.wire.dead_letters import Headers, dead_letter
+from pipeline.wire.dead_letters import Headers, Origin, dead_letter, origin_of
 from pipeline.wire.flatten import leaves
 from pipeline.wire.topics import DEAD_LETTERS, ROWS
 
@@ -37,26 +37,19 @@ class Feed:
         self.topic, self.audit = topic, Audit(topic, fields.names())
         self._decoder, self._fields, self._codec, self._largest = decoder, fields, codec, largest
 
-    def parcel(self, message: Message, partition: int, offset: int) -> Parcel:
-        value, headers = message.value(), _headers(message)
-        clock, stamp = message.timestamp()
-        timestamp = None if clock == TIMESTAMP_NOT_AVAILABLE or stamp < 0 else stamp
+    def parcel(self, message: Message, offset: int, origin: Origin) -> Parcel:
         try:
-            place = f"{self.topic}:{partition}:{offset}"
-            key, row, time = self._row(value, headers, place, timestamp)
+            key, row, time = self._row(message.value(), _headers(message), origin)
         except RejectedError as reason:
             self.audit.refused(str(reason))
-            letter = dead_letter(
-                str(reason), self.topic, partition, offset, message.key(), value, headers
-            )
-            return Parcel(offset, AT_ONCE, DEAD_LETTERS, *letter)
+            return _refusal(str(reason), message, offset, origin)
         self.audit.accepted += 1
-        if time is not None and timestamp is not None:
-            time = min(time, timestamp)  # A date in the far future must not hold up its partition.
+        if time is not None and origin.timestamp is not None:
+            time = min(time, origin.timestamp)  # A date far ahead must not hold up its partition.
         return Parcel(offset, AT_ONCE if time is None else time, ROWS, key, row)
 
     def _row(
-        self, value: bytes | None, headers: Headers, place: str, timestamp: int | None
+        self, value: bytes | None, headers: Headers, origin: Origin
     ) -> tuple[bytes, bytes, int | None]:
         if value is None:
             raise RejectedError("The message is a tombstone: it has no value.")
@@ -66,7 +59,8 @@ class Feed:
             )
         found = leaves(self._decoder.decode(value, headers))
         self.audit.saw(found)
-        stream, row = self._fields.row(found, place, timestamp)
+        place = f"{origin.topic}:{origin.partition}:{origin.offset}"
+        stream, row = self._fields.row(found, place, origin.timestamp)
         try:
             key, encoded = stream.encode(), self._codec.encode(vars(row))
         except UnicodeEncodeError:
@@ -74,6 +68,27 @@ class Feed:
         if (size := len(key) + len(encoded)) > MESSAGE_BYTES:
             raise RejectedError(f"The row would have {size} bytes; the limit is {MESSAGE_BYTES}.")
         return key, encoded, row.time
+
+
+def route(feeds: Mapping[str, Feed], message: Message) -> Parcel:
+    """A message of no feed's topic is a resent letter, and is read as if it were where it began."""
+    topic, partition, offset = message.topic(), message.partition(), message.offset()
+    assert topic and partition is not None and offset is not None
+    clock, stamp = message.timestamp()
+    timestamp = None if clock == TIMESTAMP_NOT_AVAILABLE or stamp < 0 else stamp
+    origin = Origin(topic, partition, offset, timestamp)
+    if topic not in feeds:
+        origin = origin_of(_headers(message)) or origin
+    if feed := feeds.get(origin.topic):
+        return feed.parcel(message, offset, origin)
+    reason = f"It came from {origin.topic}, which is neither source_topic nor labels_topic."
+    return _refusal(reason, message, offset, origin)
+
+
+def _refusal(reason: str, message: Message, offset: int, origin: Origin) -> Parcel:
+    content = message.key(), message.value(), _headers(message)
+    letter = dead_letter(reason, *origin[:3], *content, origin.timestamp)
+    return Parcel(offset, AT_ONCE, DEAD_LETTERS, *letter)
 
 
 def _headers(message: Message) -> Headers:

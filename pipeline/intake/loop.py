@@ -9,8 +9,9 @@ from confluent_kafka import KafkaError, KafkaException
 
 from pipeline.errors import DriftlineError
 from pipeline.intake.plan import plan_feeds
-from pipeline.intake.positions import SECONDS, create_positions_topic
+from pipeline.intake.positions import SECONDS
 from pipeline.intake.session import Session
+from pipeline.intake.topics import create_intake_topics
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
@@ -58,5 +59,5 @@ def _prepare_topics(kafka: KafkaSettings, sources: list[str]) -> None:
                 close = get_close_matches(topic, existing, 1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 raise DriftlineError(f"Kafka has no topic {topic} that this user may see.{hint}")
-        create_positions_topic(kafka, admin)
+        create_intake_topics(kafka, admin)
     ensure_topics(kafka)

@@ -7,6 +7,7 @@ from pipeline.errors import DriftlineError
 from pipeline.intake.decoders import Decoder, JsonDecoder, RegistryDecoder, SchemaFileDecoder
 from pipeline.intake.feeds import Feed
 from pipeline.intake.fields import EventFields, LabelFields
+from pipeline.intake.topics import INTAKE, RESENT
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
@@ -25,8 +26,9 @@ def plan_feeds(
 ) -> list[Feed]:
     """The feed of the events, then that of the labels if they have a topic."""
     assert intake.source_topic
-    if intake.source_topic in [topic_name(kafka, kind) for kind in KINDS]:
-        raise DriftlineError("source_topic is one of this pipeline's own. Use another --name.")
+    for topic in (topic_name(kafka, kind) for kind in (*KINDS, INTAKE, RESENT)):
+        if topic in (intake.source_topic, intake.labels_topic):
+            raise DriftlineError(f"{topic} is one of this pipeline's own. Use another --name.")
     _check_labels(intake, reading, model)
     registry = Registry(kafka, stop) if kafka.schema_registry else None
     codec, largest = Codec(kafka, ROWS, stop), intake.max_source_bytes

@@ -15,33 +15,18 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic
 
 from pipeline.intake.merge import Partition
+from pipeline.intake.topics import INTAKE
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import consumer_config
 from pipeline.wire.topics import topic_name
 
-INTAKE = "intake"
-"""NAME.intake is that topic, the consumer group and the transactional id."""
 UNREAD = "unread"
 """Marks an offset as the place to start, rather than the end of what was read."""
 SECONDS = 10
 
 log = logging.getLogger(__name__)
-
-
-def create_positions_topic(kafka: KafkaSettings, admin: AdminClient) -> None:
-    cluster, name = admin.list_topics(timeout=SECONDS), topic_name(kafka, INTAKE)
-    if name in cluster.topics:
-        return
-    config = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
-    topic = NewTopic(name, 1, min(3, len(cluster.brokers)), config=config)
-    try:
-        admin.create_topics([topic], request_timeout=SECONDS)[name].result()
-    except KafkaException as failure:
-        if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            raise
 
 
 def save_positions(

@@ -1,16 +1,17 @@
 """One stay in the intake's consumer group, which lasts until Kafka fails or the worker stops.
 
 The group only elects. The member that is given the first partition of source_topic reads every
-partition of both topics, since partitions in different processes could not be merged by time.
+partition of every topic, since partitions in different processes could not be merged by time.
 """
 
 import time
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from pipeline.intake.feeds import Feed, Parcel
+from pipeline.intake.feeds import Feed, Parcel, route
 from pipeline.intake.merge import Merge, Partition
-from pipeline.intake.positions import INTAKE, SECONDS, UNREAD, load_positions, save_positions
+from pipeline.intake.positions import SECONDS, UNREAD, load_positions, save_positions
+from pipeline.intake.topics import INTAKE, RESENT
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import consumer_config, producer_config
@@ -35,6 +36,7 @@ class Session:
     def __init__(self, kafka: KafkaSettings, intake: IntakeSettings, feeds: list[Feed]) -> None:
         self._kafka, self._intake = kafka, intake
         self._feeds = {feed.topic: feed for feed in feeds}
+        self._topics = [topic_name(kafka, RESENT), *self._feeds]
         self._name = topic_name(kafka, INTAKE)
         self._producer: Producer | None = None
         self._merge: Merge | None = None
@@ -43,7 +45,7 @@ class Session:
         self._waited = 0.0
         self._consumer = Consumer(consumer_config(kafka, self._name) | CONSUMER)
         self._consumer.subscribe(
-            list(self._feeds), on_assign=self._assigned, on_revoke=lambda *_: self._resign()
+            self._topics, on_assign=self._assigned, on_revoke=lambda *_: self._resign()
         )
 
     def step(self) -> None:
@@ -76,13 +78,12 @@ class Session:
             error = message.error()
             if error and error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
-            topic, partition, offset = message.topic(), message.partition(), message.offset()
-            assert self._merge and topic and partition is not None and offset is not None
+            topic, partition = message.topic(), message.partition()
+            assert self._merge and topic and partition is not None
             if error:
                 self._merge.caught_up((topic, partition))
             else:
-                parcel = self._feeds[topic].parcel(message, partition, offset)
-                self._merge.add((topic, partition), parcel)
+                self._merge.add((topic, partition), route(self._feeds, message))
 
     def _poll(self, seconds: float) -> Message | None:
         """The merge's clock runs only while idle, so that a backlog cannot use up its wait."""
@@ -118,7 +119,7 @@ class Session:
         self._producer = Producer(producer_config(self._kafka) | config)
         self._producer.init_transactions(SECONDS)
         # 2. Commit where each partition starts, or "latest" would move with every restart.
-        partitions = [partition for topic in self._feeds for partition in self._partitions(topic)]
+        partitions = [partition for topic in self._topics for partition in self._partitions(topic)]
         positions = load_positions(self._kafka, consumer, partitions, self._intake.source_start)
         self._commit([], positions)
         # 3. Read.

@@ -1,4 +1,4 @@
-"""Sends dead letters back to the topics that they came from, each once."""
+"""Sends each dead letter once more to the workers or the intake, never to a user's topic."""
 
 from collections import Counter
 from contextlib import closing
@@ -6,9 +6,10 @@ from typing import Any
 
 from confluent_kafka import Producer
 
+from pipeline.intake.topics import RESENT
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import explained, producer_config
-from pipeline.wire.dead_letters import original_headers
+from pipeline.wire.dead_letters import origin_of, original_headers
 from pipeline.wire.reader import Reader
 from pipeline.wire.topics import CHANGELOG, DEAD_LETTERS, DEFAULT_STREAM, ROWS, SECONDS, topic_name
 from pipeline.worker.store import changelog_key
@@ -29,7 +30,7 @@ def resend(kafka: KafkaSettings) -> Counter[str]:
         for batch in reader.until(ends):
             if unsent := [m for m in batch if m.offset() >= marks.get(m.partition(), 0)]:
                 producer.begin_transaction()
-                counts.update(_send(producer, m, topic_name(kafka, ROWS)) for m in unsent)
+                counts.update(_send(kafka, producer, m) for m in unsent)
                 for partition, offset in {m.partition(): m.offset() for m in unsent}.items():
                     producer.produce(changelog, b"%d" % (offset + 1), MARK, partition)
                 producer.commit_transaction(SECONDS)
@@ -42,13 +43,14 @@ def _read_marks(kafka: KafkaSettings, changelog: str) -> dict[int, int]:
         return {m.partition(): int(m.value()) for b in batches for m in b if m.key() == MARK}
 
 
-def _send(producer: Producer, letter: Any, rows: str) -> str:
-    said = dict(letter.headers() or ())
-    if "truncated" in said or "topic" not in said:
+def _send(kafka: KafkaSettings, producer: Producer, letter: Any) -> str:
+    headers: Any = letter.headers() or []
+    if (origin := origin_of(headers)) is None:
         return "skipped"
-    topic, key, partition = said["topic"].decode(), letter.key(), int(said["partition"])
-    if topic == rows:  # Let the partitioner place it, which cures a wrong partition.
-        key, partition = DEFAULT_STREAM.encode() if key is None else key, -1
-    headers: Any = original_headers(letter.headers())
-    producer.produce(topic, letter.value(), key, partition, headers=headers)
+    if origin.topic == (rows := topic_name(kafka, ROWS)):
+        key = DEFAULT_STREAM.encode() if letter.key() is None else letter.key()
+        topic, headers = rows, original_headers(headers)
+    else:  # Its headers tell the intake where it began.
+        topic, key = topic_name(kafka, RESENT), letter.key()
+    producer.produce(topic, letter.value(), key, headers=headers)  # This cures a wrong partition.
     return "sent"

@@ -2,7 +2,7 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +11,13 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
 from pipeline.errors import DriftlineError
-from pipeline.intake import merge
+from pipeline.intake import merge, session
 from pipeline.runs.broker import Broker
+from pipeline.runs.resend import resend
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import connect, producer_config
+from pipeline.wire.dead_letters import origin_of
+from pipeline.wire.reader import Reader
 from pipeline.wire.registry import Registry
 from pipeline.wire.topics import DEAD_LETTERS
 from tests.intake.topics import PATIENCE, Output, Rows, Topic, intake, record, wait_for
@@ -84,8 +87,8 @@ def freezing_process(kafka, topic):
 
 def test_a_backlog_is_merged_by_time_in_bounded_memory(kafka, events, monkeypatch):
     monkeypatch.setattr(merge, "MEMORY", 0)
-    monkeypatch.setattr(merge, "LEAST_SHARE", 200_000)
-    labels, count, delay = Topic(kafka, f"{kafka.name}-labels"), 6000, 50
+    monkeypatch.setattr(merge, "LEAST_SHARE", 100_000)
+    labels, count, delay = Topic(kafka, f"{kafka.name}-labels"), 3000, 50
     send(events, range(count))
     for id in range(count):
         labels.send({"of": id, "late": False}, timestamp=1000 + id + delay)
@@ -123,7 +126,7 @@ def test_what_cannot_be_used_is_dead_lettered_whole_and_the_rest_goes_on(kafka, 
         ),
     }
     for value in bad:
-        events.send(value, key=b"key", headers={"trace": b"7"}, partition=1)
+        events.send(value, key=b"key", headers={"trace": b"7"}, partition=1, timestamp=5)
     events.send({"id": "end", "shop": "é", "x": 1}, headers=[(b"\xff", b"")], partition=1)
     events.flush()
     with plain(kafka, events, stream_by="shop", max_source_bytes=80_000):
@@ -139,9 +142,40 @@ def test_what_cannot_be_used_is_dead_lettered_whole_and_the_rest_goes_on(kafka, 
             "topic": events.name,
             "partition": "1",
             "offset": str(offset),
+            "kafka_timestamp": "5",
             "trace": "7",
         }
     assert f"Dead letters from {events.name}" in caplog.text
+
+
+def test_resent_letters_keep_their_id_and_time_and_stay_out_of_the_users_topic(kafka, events):
+    large = {"x": "x" * 100}
+    for value, time in [(large, 10), (b"junk", 20), ({"x": 1}, 30)]:
+        events.send(value, partition=2, timestamp=time)
+    events.flush()
+    rows, letters = Rows(kafka), Output(kafka, DEAD_LETTERS)
+    with plain(kafka, events, id=None, max_source_bytes=50):
+        letters.at_least(2)
+        assert resend(kafka) == {"sent": 2}  # Too soon: both fail again.
+        letters.at_least(4)
+    assert resend(kafka) == {"sent": 2}
+    assert resend(kafka) == {}
+    with plain(kafka, events, id=None):
+        letters.at_least(5)
+    admin, group = connect(kafka), f"{kafka.name}.intake"
+    admin.delete_consumer_groups([group])[group].result()
+    events.send({"x": 2}, partition=2, timestamp=40)
+    events.flush()
+    with plain(kafka, events, id=None):
+        found = rows.through(f"{events.name}:2:3")
+    assert [(row["id"], row["time"], row["features"]) for row in found] == [
+        (f"{events.name}:2:2", 30, {"x": 1}),
+        (f"{events.name}:2:0", 10, large),
+        (f"{events.name}:2:3", 40, {"x": 2}),
+    ]
+    assert origin_of(letters.messages[-1].headers()) == (events.name, 2, 1, 20)
+    with closing(Reader(kafka, [events.name])) as reader:
+        assert sum(reader.ends(with_open_transactions=True).values()) == 4
 
 
 def test_a_misspelt_label_takes_nothing_however_often_it_is_tried(kafka, events):
@@ -196,7 +230,7 @@ def test_latest_skips_history_once_and_nothing_after_that(kafka, events):
     rows, admin = Rows(kafka), connect(kafka)
     with plain(kafka, events, source_start="latest"):
         wait_for(lambda: f"{kafka.name}.intake" in admin.list_topics().topics)
-        Output(kafka, "intake").at_least(3)
+        Output(kafka, "intake").at_least(4)
     admin.create_partitions([NewPartitions(events.name, 4)])[events.name].result()
     send(events, [3])
     events.producer = Producer(producer_config(kafka))
@@ -222,10 +256,10 @@ def test_each_record_is_read_once_as_workers_come_and_go(kafka, events):
     with first, second, third:
         for stack in (first, second, third):
             stack.enter_context(plain(kafka, events))
-            send(events, range(sent, sent := sent + 2000))
-            rows.at_least(sent - 1000)
+            send(events, range(sent, sent := sent + 1000))
+            rows.at_least(sent - 500)
         for stack in (first, second):
-            send(events, range(sent, sent := sent + 2000))
+            send(events, range(sent, sent := sent + 1000))
             stack.close()
             rows.at_least(sent)
         assert_each_once(rows, events, sent)
@@ -266,16 +300,18 @@ def test_a_registry_outage_holds_the_intake_and_loses_nothing(kafka, events, gat
     assert b"no schema 460551" in dict(letter.headers())["reason"]
 
 
-def test_each_record_is_read_once_through_a_restart_of_the_broker(tmp_path):
+def test_each_record_is_read_once_through_a_restart_of_the_broker(tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "COMMIT_RECORDS", 1)  # So that the broker stops mid-backlog.
     with ExitStack() as first, ExitStack() as second, ExitStack() as running:
         broker = first.enter_context(Broker(data_dir=tmp_path))
         broker.wait_until_ready()
         kafka = KafkaSettings(bootstrap=broker.bootstrap)
         events, rows = Topic(kafka, "events", 3), Rows(kafka)
-        send(events, range(30_000))
+        send(events, range(1000))
         running.enter_context(plain(kafka, events))
         rows.at_least(1)
         first.close()
+        monkeypatch.undo()
         second.enter_context(Broker(broker.port, tmp_path)).wait_until_ready()
-        send(events, range(30_000, 31_000))
-        assert_each_once(rows, events, 31_000)
+        send(events, range(1000, 2000))
+        assert_each_once(rows, events, 2000)

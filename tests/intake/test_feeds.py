@@ -1,0 +1,37 @@
+import threading
+
+import pytest
+from confluent_kafka import Message
+
+from pipeline.intake.feeds import route
+from pipeline.intake.plan import plan_feeds
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.codec import Codec
+from pipeline.wire.dead_letters import origin_of
+from pipeline.wire.topics import DEAD_LETTERS, ROWS
+from tests.intake.topics import groups
+
+RESENT = "driftline.resent"
+LABEL = b'{"of": 7, "y": false}'
+
+
+def routed(topic, offset, headers, **settings):
+    chosen = groups(source_topic="events", id="id", label="y", **settings)
+    feeds = {feed.topic: feed for feed in plan_feeds(KafkaSettings(), *chosen, threading.Event())}
+    place = {"topic": topic, "partition": 0, "offset": offset}
+    return route(feeds, Message(**place, value=LABEL, headers=headers, timestamp=(1, 10 * offset)))
+
+
+def test_a_resent_label_is_refused_until_its_topic_is_named_again():
+    first = routed("labels", 1, [], labels_topic="labels")
+    second = routed(RESENT, 2, first.headers)
+    assert b"neither source_topic" in dict(second.headers)["reason"]
+    third = routed(RESENT, 3, second.headers, labels_topic="labels", labels_id="of")
+    row = Codec(KafkaSettings(), ROWS).decode(third.value)
+    assert (third.offset, row["id"], row["label"], row["time"]) == (3, "7", "false", 10)
+
+
+@pytest.mark.parametrize("headers", [[], [("topic", b"events"), ("partition", b"x")]])
+def test_a_stray_message_among_the_resent_is_dead_lettered(headers):
+    parcel = routed(RESENT, 2, headers)
+    assert (parcel.kind, origin_of(parcel.headers)) == (DEAD_LETTERS, (RESENT, 0, 2, 20))
