@@ -126,8 +126,11 @@ def test_the_documented_steps_change_the_partition_count_and_no_prediction(
         assert decoded(before[stream] + after[stream]) == wanted
 
 
-def test_a_command_says_when_there_is_no_pipeline_or_no_worker(kafka):
+def test_a_command_that_no_worker_answers_says_so_and_takes_effect_later(kafka):
     assert "Check --name" in models(kafka, "list")
     ensure_topics(kafka)
     outside.send(kafka, [("s", Row(features={"x": 1.0}))])
     assert "stays queued" in models(kafka, "freeze", "s", "--wait", 0.2)
+    for _ in range(2):  # The second worker recovers a changelog that holds replies.
+        with worker_thread(kafka, MODEL):
+            assert "'s': frozen, 1 rows" in models(kafka, "list")
