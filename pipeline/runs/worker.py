@@ -1,23 +1,28 @@
 """The worker's process: the worker itself, the intake beside it, signals and logging."""
 
+import gc
 import json
 import logging
 import os
 import signal
 import sys
 import tempfile
+import uuid
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from threading import Event
 
 from pipeline.errors import DriftlineError
+from pipeline.runs.logs import start_logging
 from pipeline.runs.tether import Tethered
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from pipeline.settings.worker import WorkerSettings
+
+log = logging.getLogger(__name__)
 
 HANDED_SETTINGS = "SETTINGS_FOR_DRIFTLINE_WORKER"
 
@@ -31,12 +36,15 @@ def serve(
 ) -> None:
     """Run until SIGTERM or SIGINT, then hand over. A second signal ends the process at once."""
     stop = _stop_on_signals()
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("pipeline").setLevel(logging.INFO)
+    worker = replace(worker, worker_id=worker.worker_id or uuid.uuid4().hex)
+    start_logging(kafka.name, worker)
     from pipeline.intake.loop import run_intake
     from pipeline.wire.registry import StoppedError
     from pipeline.worker.loop import run_worker
 
+    # A fetch is many short-lived objects, and would set off walks over all of PyTorch's and ours.
+    gc.freeze()
+    gc.set_threshold(50_000)
     with ThreadPoolExecutor() as threads:
         parts = [threads.submit(run_worker, kafka, worker, model, stop)]
         if intake.source_topic:
@@ -44,8 +52,12 @@ def serve(
         for part in parts:
             part.add_done_callback(lambda _: stop.set())  # Half a worker must not look healthy.
     for part in parts:
-        if not isinstance(part.exception(), StoppedError):
-            part.result()
+        if (error := part.exception()) and not isinstance(error, StoppedError):
+            if worker.log_format == "text":
+                raise error
+            unexpected = None if isinstance(error, DriftlineError) else error
+            log.error("%s", error, exc_info=unexpected, extra={"event": "failed"})
+            sys.exit(1)
 
 
 def start_worker(

@@ -1,6 +1,7 @@
 """The settings of the worker."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pipeline.settings import setting
 
@@ -32,6 +33,11 @@ class WorkerSettings:
     transaction_seconds: float = setting(
         10.0, "How long a commit may take, and so how long a dead one blocks readers.", ge=2, le=900
     )
+    health_port: int | None = setting(
+        None, "Serve /healthz and /readyz on this port. Default: open no port.", ge=1, le=65535
+    )
+    health_host: str = setting("127.0.0.1", "The address for health_port.", min_length=1)
+    log_format: Literal["text", "json"] = setting("text", "`json` logs one object a line.")
     skip_deleted_rows: bool = setting(
         False, "Go on, with a warning, if Kafka has deleted rows that were still needed."
     )

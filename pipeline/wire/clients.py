@@ -126,11 +126,14 @@ def connect(kafka: KafkaSettings) -> AdminClient:
 
 
 @contextmanager
-def explained(doing: str) -> Iterator[None]:
-    """End the command with one line if Kafka fails."""
+def explained(
+    doing: str, permissions: str = "docs/kafka.md lists the permissions"
+) -> Iterator[None]:
+    """End the command with one line if Kafka fails, and say which permissions it needs."""
     try:
         yield
     except KafkaException as failure:
         error = failure.args[0]
         kind = DriftlineError if "AUTH" in error.name() else UnavailableError
-        raise kind(f"{doing}: {error.str().rstrip('.')}.") from None
+        advice = f" {permissions}." if "AUTHORIZATION" in error.name() else ""
+        raise kind(f"{doing}: {error.str().rstrip('.')}.{advice}") from None

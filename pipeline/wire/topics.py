@@ -1,5 +1,6 @@
 """A pipeline's topics: their names, their settings, and the partition of a stream."""
 
+import logging
 import time
 from collections.abc import Iterable
 
@@ -9,6 +10,8 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import MESSAGE_BYTES, connect, explained
+
+log = logging.getLogger(__name__)
 
 ROWS = "rows"
 PREDICTIONS = "predictions"
@@ -42,7 +45,8 @@ def ensure_topics(kafka: KafkaSettings) -> int:
     admin = connect(kafka)
     names = {topic_name(kafka, kind): kind for kind in KINDS}
     rows = topic_name(kafka, ROWS)
-    with explained(f"Cannot set up the topics {kafka.name}.*"):
+    needs = f"Allow this user Describe, DescribeConfigs and Create on the topics {kafka.name}.*"
+    with explained(f"Cannot set up the topics {kafka.name}.*", needs):
         found = partition_counts(admin, names)
         wanted = kafka.partitions or found.get(rows, 1)
         _check_partitions(found, wanted)
@@ -56,6 +60,26 @@ def ensure_topics(kafka: KafkaSettings) -> int:
                 )
             time.sleep(0.05)
     return wanted
+
+
+def warn_of_weak_topics(kafka: KafkaSettings) -> None:
+    """Name the topics that would lose committed records with one broker, though they need not."""
+    admin = connect(kafka)
+    with explained(f"Cannot check the topics {kafka.name}.*"):
+        cluster = admin.list_topics(timeout=SECONDS)
+        if len(cluster.brokers) < 3:
+            return
+        names = cluster.topics.keys() & {topic_name(kafka, kind) for kind in KINDS}
+        for name, settings in _described(admin, sorted(names)).items():
+            replicas = min(len(p.replicas) for p in cluster.topics[name].partitions.values())
+            in_sync = int(settings["min.insync.replicas"])
+            if replicas < 3 or in_sync < 2 or settings["unclean.leader.election.enable"] == "true":
+                log.warning(
+                    "A broker's failure can stop %s or lose its records. Give it 3 replicas (it "
+                    "has %d), min.insync.replicas=2 and unclean.leader.election.enable=false.",
+                    *(name, replicas),
+                    extra={"event": "weak topic", "topic": name},
+                )
 
 
 def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]:
@@ -84,10 +108,15 @@ def _settings(kind: str, replicas: int) -> dict[str, str]:
     settings = {
         "cleanup.policy": "delete",
         "min.insync.replicas": str(max(1, replicas - 1)),
+        "unclean.leader.election.enable": "false",
         "max.message.bytes": "1048588",
     }
     if kind == CHANGELOG:  # Only closed segments are compacted, and recovery reads all the rest.
-        settings |= {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
+        settings |= {
+            "cleanup.policy": "compact",
+            "segment.bytes": str(16 * 2**20),
+            "delete.retention.ms": str(3_600_000),  # Every snapshot leaves tombstones.
+        }
     if kind == DEAD_LETTERS:  # They wait for a person.
         settings["retention.ms"] = str(30 * 86_400_000)
     return settings
@@ -124,18 +153,25 @@ def _check_partitions(found: dict[str, int], wanted: int) -> None:
             )
 
 
-def _check_settings(admin: AdminClient, names: dict[str, str]) -> None:
+def _described(admin: AdminClient, names: Iterable[str]) -> dict[str, dict[str, str]]:
     asked = [ConfigResource(ConfigResource.Type.TOPIC, name) for name in names]
-    for topic, described in admin.describe_configs(asked, request_timeout=SECONDS).items():
-        settings, kind = described.result(), names[topic.name]
-        policy, wanted = settings["cleanup.policy"].value, _settings(kind, 1)["cleanup.policy"]
+    return {
+        topic.name: {name: entry.value for name, entry in answer.result().items()}
+        for topic, answer in admin.describe_configs(asked, request_timeout=SECONDS).items()
+    }
+
+
+def _check_settings(admin: AdminClient, names: dict[str, str]) -> None:
+    for name, settings in _described(admin, names).items():
+        kind = names[name]
+        policy, wanted = settings["cleanup.policy"], _settings(kind, 1)["cleanup.policy"]
         if policy != wanted and kind in (ROWS, CHANGELOG):
             raise DriftlineError(
-                f"The topic {topic.name} has cleanup.policy={policy}, so Kafka would remove "
+                f"The topic {name} has cleanup.policy={policy}, so Kafka would remove "
                 f"records that a recovery needs. Set cleanup.policy={wanted} on it."
             )
-        if kind != ROWS and int(settings["max.message.bytes"].value) < MESSAGE_BYTES + 4096:
+        if kind != ROWS and int(settings["max.message.bytes"]) < MESSAGE_BYTES + 4096:
             raise DriftlineError(
-                f"The topic {topic.name} takes only small messages. "
+                f"The topic {name} takes only small messages. "
                 "Set max.message.bytes on it to Kafka's default, 1048588, or more."
             )

@@ -24,8 +24,10 @@ log = logging.getLogger(__name__)
 
 STEP_SECONDS = 0.5
 """A long fetch is cut into steps of about this length, so that it delays no commit or rebalance."""
+STEP_SECONDS_PER_STREAM, LONGEST_STEP_SECONDS = 0.01, 10
+"""Each stream in a step costs a padded prediction and maybe a load, so many need a longer step."""
 HAND_OVER_SECONDS = 10
-SNAPSHOT_BYTES_PER_INPUT_BYTE = 3
+SNAPSHOT_BYTES_PER_INPUT_BYTE = 2
 SNAPSHOT_BYTES_PER_SECOND = 256 * 1024
 
 
@@ -35,6 +37,15 @@ class Span(NamedTuple):
     start: int
     end: int
     messages: Sequence[Message]
+
+
+class Member(NamedTuple):
+    """A worker's place in one generation of the group."""
+
+    name: str
+    generation: int
+    metadata: bytes
+    """The same, as librdkafka takes it."""
 
 
 class Engine:
@@ -51,7 +62,8 @@ class Engine:
         self._settings, self._steps, self._transactions = settings, steps, transactions
         self._topics = {kind: topic_name(kafka, kind) for kind in KINDS}
         self._codecs = {kind: Codec(kafka, kind, stop) for kind in SCHEMA_FILES}
-        self._step_rows = 100
+        self.step_rows = 100
+        self._member = Member("", -1, b"")
         self._allowance = 0.0
         """How many bytes of snapshots the input and the time so far have paid for."""
         self._committed_at = time.monotonic()
@@ -60,15 +72,24 @@ class Engine:
     def forget(self) -> None:
         """Drop all that is in memory, committed or not."""
         self._owned: dict[int, Partition] = {}
+        self._parked: dict[int, Partition] = {}
+        """Committed and handed over, but the next generation may give them back."""
         self._streams = Streams(self._steps, self.store, self._settings.memory_mb)
 
-    def claim(self, numbers: list[int], member: bytes, interrupted: Interrupted) -> dict[int, int]:
-        """Begin a recovery, and return the offset up to which to read each changelog."""
-        self.forget()
-        self.store.clear()  # Reread in full: a tombstone that we missed may be gone by now.
-        self._member = member
+    def claim(self, numbers: list[int], member: Member, interrupted: Interrupted) -> dict[int, int]:
+        """Begin a recovery, and return the changelogs to read, each with its last offset."""
+        last, self._member = self._member, member
+        # A partition that was ours in the generation before has had no other writer. Any other is
+        # read in full: a tombstone that we missed may be gone by now.
+        unbroken = member.name == last.name and 0 <= member.generation - last.generation <= 1
+        held, self._owned = self._parked | self._owned, {}
+        self._parked = {n: held[n] for n in numbers if unbroken and n in held}
+        self._streams.keep_only(self._parked)
+        self.store.db.execute(
+            f"DELETE FROM pieces WHERE partition NOT IN ({', '.join(map(str, self._parked))})"
+        )
         self._group_offsets = self._transactions.settled_offsets(numbers, interrupted)
-        return self._transactions.write_barriers(numbers)
+        return self._transactions.write_barriers([n for n in numbers if n not in self._parked])
 
     def restore(self, kept: dict[int, range]) -> dict[int, int]:
         """End a recovery, and return the offset from which to read each partition's rows.
@@ -79,8 +100,10 @@ class Engine:
             self._settings, self.partitions, self._topics, self._codecs, self.store, self._streams
         )
         fixed = {name: getattr(self._steps.settings, name) for name in FIXED_SETTINGS}
-        streams = 0
-        for number, offsets in kept.items():
+        self._owned, self._parked = self._parked, {}
+        read = sorted(kept.keys() - self._owned.keys())
+        for number in read:
+            offsets = kept[number]
             ledger = Ledger(self.store, number, fixed | {"partitions": self.partitions})
             if (group_offset := self._group_offsets[number]) > ledger.committed:
                 raise StateError(
@@ -97,8 +120,9 @@ class Engine:
             for stream in self.store.streams(number)[:1]:  # Refuse a misfit now, not at its row.
                 self._streams.load((number, stream))
             self._owned[number] = Partition(number, shared, ledger, offsets.start)
-            streams += len(ledger.cursors)
-        log.info("Ready: partitions %s, with %d streams.", sorted(self._owned), streams)
+        owned = sorted(self._owned)
+        facts = {"event": "ready", "partitions": owned, "read": read}
+        log.info("Ready: partitions %s, of which %s from the changelog.", owned, read, extra=facts)
         return {number: partition.position for number, partition in self._owned.items()}
 
     def process(self, fetched: dict[int, Span], interrupted: Interrupted) -> None:
@@ -111,7 +135,7 @@ class Engine:
             while partition.position < end:
                 if interrupted():
                     return
-                now, messages = messages[: self._step_rows], messages[self._step_rows :]
+                now, messages = messages[: self.step_rows], messages[self.step_rows :]
                 self._step(partition, now, messages[0].offset if messages else end)
                 if time.monotonic() - self._committed_at > STEP_SECONDS:
                     self.commit()
@@ -132,7 +156,7 @@ class Engine:
         while self._commit(changed_before=inf) and time.monotonic() < deadline:
             pass
         self._allowance = 0
-        self.forget()
+        self._parked, self._owned = self._parked | self._owned, {}
 
     def _step(self, partition: Partition, messages: Sequence[Message], end: int) -> None:
         started = time.monotonic()
@@ -140,10 +164,12 @@ class Engine:
         self._streams.shed()
         size = sum([len(message.value or b"") for message in messages])
         self._allowance += size * SNAPSHOT_BYTES_PER_INPUT_BYTE
-        if time.monotonic() - started > 2 * STEP_SECONDS:
-            self._step_rows = max(100, self._step_rows // 2)
-        elif time.monotonic() - started < STEP_SECONDS and len(messages) == self._step_rows:
-            self._step_rows *= 2
+        streams = len({message.key for message in messages})
+        aim = min(max(STEP_SECONDS, streams * STEP_SECONDS_PER_STREAM), LONGEST_STEP_SECONDS)
+        if (took := time.monotonic() - started) > 2 * aim:
+            self.step_rows = max(100, self.step_rows // 2)
+        elif took < aim and len(messages) == self.step_rows:
+            self.step_rows *= 2
 
     def _commit(self, changed_before: float) -> bool:
         """One transaction. True if it was too full for a snapshot that is due."""
@@ -154,7 +180,7 @@ class Engine:
             size = due[0].snapshot(due[1])
             room, self._allowance = room - size, self._allowance - size
         if work := [(p.number, p.position, outgoing) for p in live if (outgoing := p.drain())]:
-            self._transactions.commit(work, self._member)
+            self._transactions.commit(work, self._member.metadata)
         return due is not None
 
     def _next_snapshot(

@@ -9,6 +9,7 @@ import struct
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import faust
@@ -18,9 +19,10 @@ from faust.tables.recovery import Recovery
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
-from pipeline.worker.engine import Span
+from pipeline.worker.batches import mend_fetcher
+from pipeline.worker.engine import Member, Span
 
-FETCH_ROWS = 20_000
+FETCH_ROWS, MOST_FETCH_ROWS, FETCH_BYTES = 20_000, 102_400, 32 * 2**20
 POLL_MS = 100
 
 
@@ -34,7 +36,8 @@ class Fetch(NamedTuple):
 class Owner(Protocol):
     """What Faust reports to. An epoch is one assignment: each rebalance starts another."""
 
-    async def claim(self, epoch: int, numbers: list[int], member: bytes) -> dict[int, int]: ...
+    def step_rows(self) -> int: ...
+    async def claim(self, epoch: int, numbers: list[int], member: Member) -> dict[int, int]: ...
     def apply(self, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None: ...
     async def restore(self, epoch: int, kept: dict[int, range]) -> dict[int, int]: ...
     def fail(self, error: BaseException) -> None: ...
@@ -67,6 +70,7 @@ class App(faust.App):
             **options,
         )
         self.finalize()
+        mend_fetcher()
         self.owner, self.rows = owner, self.topic(rows, acks=False)
         self.rows_topic = rows
         self.restored: int | None = None
@@ -90,6 +94,13 @@ class App(faust.App):
     @property
     def live(self) -> bool:
         return self.restored == self.epoch and not self.rebalancing
+
+    @property
+    def failure(self) -> BaseException | None:
+        """aiokafka keeps the group's errors for the next fetch, which needs a partition."""
+        kafka = getattr(self.consumer._thread, "kafka", None)  # type: ignore[attr-defined]
+        group = kafka and kafka._coordinator
+        return self.crash_reason or (group._pending_exception if group else None)
 
     def _create_directories(self) -> None:
         """Faust would make folders in the working directory, for stores that we do not use."""
@@ -137,6 +148,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self.kafka._isolation_level = "read_committed"  # Faust ties this to its exactly_once.
         self.kafka._fetch_max_wait_ms = POLL_MS  # A seek waits out one poll, and Faust sets 1500.
         self.barriers: dict[int, int] = {}
+        self._turns = count()
         return self.kafka
 
     def on_crash(self, *_: Any, **__: Any) -> None:
@@ -191,15 +203,20 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         # Positions move past markers and aborted rows; records' offsets do not.
         starts = {tp: await self.kafka.position(tp) for tp in wanted}
         messages: dict[TopicPartition, list[Any]] = {tp: [] for tp in wanted}
-        room = FETCH_ROWS
-        while room and epoch == self.app.epoch:
-            wait = POLL_MS if room == FETCH_ROWS else 3
-            fetched = await self.kafka.getmany(*wanted, timeout_ms=wait, max_records=room)
+        # Partitions with a backlog take turns, so that their streams get many rows at once.
+        behind = [tp for tp in wanted if (self.kafka.highwater(tp) or 0) - starts[tp] > FETCH_ROWS]
+        waiting = behind and {*behind} - {sorted(behind)[next(self._turns) % len(behind)]}
+        chosen = [tp for tp in wanted if tp not in waiting]
+        most, rows, size = min(max(FETCH_ROWS, self.app.owner.step_rows()), MOST_FETCH_ROWS), 0, 0
+        while rows < most and size < FETCH_BYTES and epoch == self.app.epoch:
+            wait = 3 if rows else POLL_MS
+            fetched = await self.kafka.getmany(*chosen, timeout_ms=wait, max_records=most - rows)
             for tp, records in fetched.items():
                 messages[tp] += records
-                room -= len(records)
+                rows += len(records)
+                size += sum([record.serialized_value_size for record in records])
             # Rows that come while the agent is busy join this fetch, and so share one commit.
-            if room == FETCH_ROWS or not self.app.unfinished:
+            if not rows or not self.app.unfinished:
                 break
         if epoch != self.app.epoch:
             return {}
@@ -238,14 +255,15 @@ class _Consumer(driver.Consumer):
         """Faust calls this to start a recovery, and to learn how far to read."""
         app, thread = self.app, self._thread
         # Identity first: if the group moves on during the recovery, our commits must fail.
-        epoch, member = app.epoch, thread.kafka._coordinator.member_id
-        identity = group_metadata(app.conf.id, app.consumer_generation_id, member)
+        epoch, generation = app.epoch, app.consumer_generation_id
+        name = thread.kafka._coordinator.member_id
+        member = Member(name, generation, group_metadata(app.conf.id, generation, name))
         numbers = sorted(tp.partition for tp in changelogs)
         if numbers != sorted(p for t, p in self.assignment() if t == app.rows_topic):
             raise ConnectionError("The rows and the changelog were not assigned alike")
         # Faust waits for a record at the end offset. A transaction's marker is none; a barrier is.
         async with thread.fetching:  # An older fetch must end before Faust seeks.
-            thread.barriers = await app.owner.claim(epoch, numbers, identity)
+            thread.barriers = await app.owner.claim(epoch, numbers, member)
             app.tables.changelog_queue.clear()
             app.tables.recovery.buffers.clear()
             for tp in changelogs:

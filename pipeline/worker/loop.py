@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from threading import Event
 
 from aiokafka import errors
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 
 from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
@@ -16,8 +16,9 @@ from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.clients import LASTING, UnavailableError
-from pipeline.wire.topics import ensure_topics
+from pipeline.wire.topics import ensure_topics, warn_of_weak_topics
 from pipeline.worker.engine import Engine
+from pipeline.worker.health import Health, endpoints
 from pipeline.worker.membership import Membership
 from pipeline.worker.transactions import InterruptedWaitError, Transactions
 
@@ -25,6 +26,14 @@ log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 1
 TROUBLE = (KafkaException, errors.KafkaError, ConnectionError, TimeoutError, UnavailableError)
+LIMITS = {
+    KafkaError.INVALID_SESSION_TIMEOUT: "Raise session_seconds to group.min.session.timeout.ms",
+    KafkaError.INVALID_TRANSACTION_TIMEOUT: "Lower transaction_seconds",
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL: "Other clients use its group: choose another --name",
+    KafkaError.MSG_SIZE_TOO_LARGE: "Raise max.message.bytes on its topics to 1048588",
+    KafkaError.INVALID_RECORD: "Check that no output topic is compacted or validates its records",
+}
+"""What to do about the lasting errors that are not about permissions."""
 
 
 def run_worker(
@@ -33,8 +42,20 @@ def run_worker(
     # These log each failed attempt, with a traceback. What matters is raised, and said once below.
     for library in ("faust", "mode", "aiokafka", "asyncio", "pipeline.worker.internals"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+    with endpoints(settings, health := Health()):
+        _persist(kafka, settings, model, health, stop)
+
+
+def _persist(
+    kafka: KafkaSettings,
+    settings: WorkerSettings,
+    model: ModelSettings,
+    health: Health,
+    stop: Event,
+) -> None:
     steps, worker_id = Steps(model), settings.worker_id or uuid.uuid4().hex
     partitions: int | None = ensure_topics(kafka)  # Only at the start is an absent Kafka an error.
+    warn_of_weak_topics(kafka)
     while not stop.is_set():
         try:
             partitions = partitions or ensure_topics(kafka)
@@ -43,9 +64,13 @@ def run_worker(
                 transactions.open(stop.is_set)
                 engine = Engine(kafka, settings, steps, partitions, transactions, stop)
                 with closing(engine.store):
-                    asyncio.run(_serve(kafka, settings, engine, stop))
+                    asyncio.run(_serve(kafka, settings, engine, health, stop))
         except TROUBLE as error:
-            log.warning("%s. The work resumes from the last commit.", _passing(error, kafka))
+            cause, health.state = _passing(error, kafka), "waiting for Kafka"
+            health.beat()
+            log.warning(
+                "%s. The work resumes from the last commit.", cause, extra={"event": "retry"}
+            )
             partitions = None
             stop.wait(PAUSE_SECONDS)
         except sqlite3.Error as error:
@@ -55,9 +80,9 @@ def run_worker(
 
 
 async def _serve(
-    kafka: KafkaSettings, settings: WorkerSettings, engine: Engine, stop: Event
+    kafka: KafkaSettings, settings: WorkerSettings, engine: Engine, health: Health, stop: Event
 ) -> None:
-    await Membership(kafka, settings, engine, stop).run()
+    await Membership(kafka, settings, engine, health, stop).run()
 
 
 def _passing(error: Exception, kafka: KafkaSettings) -> str:
@@ -66,9 +91,13 @@ def _passing(error: Exception, kafka: KafkaSettings) -> str:
         code, text = error.args[0].code(), error.args[0].str()
     else:
         code, text = getattr(error, "errno", None), str(error) or type(error).__name__
+    text = text.rstrip(".")
     if code in LASTING and not isinstance(error, OSError):
+        if code in LIMITS:
+            raise DriftlineError(f"Kafka refused the worker: {text}. {LIMITS[code]}.") from None
         raise DriftlineError(
-            f"Kafka refused the worker: {text.rstrip('.')}. It needs the topics {kafka.name}.*, "
-            f"the group {kafka.name} and the transactional ids {kafka.name}.*: see docs/kafka.md."
+            f"Kafka refused the worker: {text}. Allow it Read and Write on the topics "
+            f"{kafka.name}.*, Read on the group {kafka.name}, and Write on the transactional ids "
+            f"{kafka.name}.*."
         ) from None
-    return text.rstrip(".")
+    return text

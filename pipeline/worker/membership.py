@@ -12,7 +12,8 @@ from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.topics import CHANGELOG, ROWS, topic_name
 from pipeline.worker.credentials import credentials
-from pipeline.worker.engine import Engine
+from pipeline.worker.engine import Engine, Member
+from pipeline.worker.health import Health
 from pipeline.worker.internals import App, Fetch
 from pipeline.worker.transactions import Interrupted, InterruptedWaitError
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 LEAVE_SECONDS = 3
+DOUBTFUL_SECONDS = 5
 SILENT_SECONDS = 30
 REBALANCE_SECONDS = 90
 BLOCKED_SECONDS = 60
@@ -27,9 +29,14 @@ BLOCKED_SECONDS = 60
 
 class Membership:
     def __init__(
-        self, kafka: KafkaSettings, settings: WorkerSettings, engine: Engine, stop: Event
+        self,
+        kafka: KafkaSettings,
+        settings: WorkerSettings,
+        engine: Engine,
+        health: Health,
+        stop: Event,
     ) -> None:
-        self._engine, self._stop = engine, stop
+        self._engine, self._health, self._stop = engine, health, stop
         self._thread = ThreadPoolExecutor(1)  # So one step, commit or recovery runs at a time.
         self._failure: BaseException | None = None
         self._calls, self._called_at = 0, time.monotonic()
@@ -58,11 +65,14 @@ class Membership:
                 await asyncio.sleep(TICK_SECONDS)
                 if starting.done():
                     starting.result()
-                if self._app.crash_reason:
-                    self.fail(self._app.crash_reason)
+                if error := self._app.failure:
+                    self.fail(error)
                 self._check_progress()
+                self._health.state = self._state()
                 if not self._calls:  # Snapshots fall due while no rows come, too.
                     await self._call(self._engine.commit, counts=False)
+                    self._health.beat()
+            self._health.state = "leaving"
             await self._hand_over()
         finally:
             await self._call(self._engine.forget)
@@ -81,9 +91,13 @@ class Membership:
     async def _hand_over(self, *_: Any, **__: Any) -> None:
         await self._call(self._engine.hand_over)
 
-    async def claim(self, epoch: int, numbers: list[int], member: bytes) -> dict[int, int]:
+    def step_rows(self) -> int:
+        return self._engine.step_rows
+
+    async def claim(self, epoch: int, numbers: list[int], member: Member) -> dict[int, int]:
         if not numbers:
-            log.info("Standing by: other workers have all the partitions.")
+            log.info("Standing by: others have all the partitions.", extra={"event": "standing by"})
+            await self._call(self._engine.forget)
             return {}
         return await self._call(self._engine.claim, numbers, member, self._outdated(epoch)) or {}
 
@@ -102,7 +116,11 @@ class Membership:
         return self._stop.is_set() or self._failure is not None
 
     def _outdated(self, epoch: int) -> Interrupted:
-        return lambda: self._ending() or epoch != self._app.epoch
+        def outdated() -> bool:
+            self._health.beat()  # The engine asks between its steps, and while it waits.
+            return self._ending() or epoch != self._app.epoch
+
+        return outdated
 
     async def _call(self, method: Callable[..., Any], *arguments: Any, counts: bool = True) -> Any:
         """Faust must see no error: it would skip the event and go on with half-updated streams."""
@@ -124,19 +142,38 @@ class Membership:
             self._calls -= 1
             self._called_at = time.monotonic() if counts else self._called_at
 
+    def _state(self) -> str:
+        app = self._app
+        if self._standing_by():
+            return "standing by"
+        if self._blocked():
+            return "blocked"
+        if not app.live:
+            return "recovering"
+        return "waiting for Kafka" if self._silence() > DOUBTFUL_SECONDS else "running"
+
+    def _standing_by(self) -> bool:
+        return bool(self._app.unassigned and not self._app.rebalancing and self._app.epoch)
+
+    def _blocked(self) -> list[tuple[Any, int]]:
+        limit = time.monotonic() - BLOCKED_SECONDS
+        return [(tp, offset) for tp, (offset, since) in self._app.blocked.items() if since < limit]
+
+    def _silence(self) -> float:
+        return 0 if self._calls else time.monotonic() - max(self._app.heard_at, self._called_at)
+
     def _check_progress(self) -> None:
-        app, now = self._app, time.monotonic()
-        for tp, (offset, since) in app.blocked.items():
-            if now - since > BLOCKED_SECONDS and (tp, offset) not in self._reported:
+        app = self._app
+        for tp, offset in self._blocked():
+            if (tp, offset) not in self._reported:
                 self._reported.add((tp, offset))
                 log.warning(
                     "An open transaction has blocked partition %d of %s at offset %d for %d s. If "
                     "it hangs, end it with kafka-transactions.sh: find-hanging, then abort.",
                     *(tp.partition, tp.topic, offset, BLOCKED_SECONDS),
+                    extra={"event": "blocked", **tp._asdict(), "offset": offset},
                 )
-        if self._calls or (app.unassigned and not app.rebalancing and app.epoch):
-            return
-        silence = now - max(app.heard_at, self._called_at)
+        silence = 0 if self._standing_by() else self._silence()
         if silence > (SILENT_SECONDS if app.live else REBALANCE_SECONDS):
             doing = "Kafka has not answered" if app.live else "The recovery has not advanced"
             self.fail(ConnectionError(f"{doing} for {silence:.0f} s"))

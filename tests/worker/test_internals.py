@@ -46,6 +46,10 @@ PREMISES = {
     "so is the poll's length": (aiokafka.AIOKafkaConsumer.start, "=self._fetch_max_wait_ms"),
     "a full buffer would pause": (Consumer.on_buffer_full, "_buffered_partitions"),
     "a cancelled fetch can escape": (aiokafka.consumer.fetcher.Fetcher.close, "await x"),
+    "the group's errors wait for a fetch": (
+        aiokafka.consumer.group_coordinator.GroupCoordinator.check_errors,
+        "exc = self._pending_exception",
+    ),
     "folders would be made": (faust.App.on_first_start, "self._create_directories()"),
     "the thread would outlive the worker": (WorkerThread.__init__, "self.daemon = False"),
     "its crash would print": (ServiceThread.on_crash, "traceback.print_exc"),

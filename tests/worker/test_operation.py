@@ -1,0 +1,140 @@
+"""What an operator sees of a worker, and what it puts up with."""
+
+import json
+import logging
+import socket
+import time
+from dataclasses import replace
+
+import pytest
+import requests
+from confluent_kafka import ConsumerGroupTopicPartitions
+
+from pipeline.core.steps import Steps
+from pipeline.errors import DriftlineError
+from pipeline.runs.broker import HOST, free_port
+from pipeline.settings.worker import WorkerSettings
+from pipeline.wire.clients import connect
+from pipeline.wire.topics import ensure_topics
+from pipeline.worker import health, membership
+from tests.worker.outside import (
+    assert_exactly_once,
+    ends,
+    make_rows,
+    producer,
+    send,
+    wait_for,
+    wait_until_processed,
+    with_reports,
+)
+from tests.worker.workers import WorkerProcess, worker_thread
+
+
+def probe(port, path):
+    with requests.Session() as session:
+        session.trust_env = False  # No proxy.
+        try:
+            answer = session.get(f"http://{HOST}:{port}/{path}", timeout=30)
+        except requests.ConnectionError:
+            return None
+    return answer.status_code, answer.json()["state"]
+
+
+def events(caplog, name):
+    return [record for record in caplog.records if getattr(record, "event", None) == name]
+
+
+def test_a_worker_blocked_by_an_open_transaction_says_so(kafka, caplog, monkeypatch):
+    monkeypatch.setattr(membership, "BLOCKED_SECONDS", 0.5)
+    ensure_topics(kafka)
+    port, rows = free_port(), make_rows(150, streams=1)
+    sender = producer(kafka, **{"transactional.id": kafka.name, "transaction.timeout.ms": 300_000})
+    sender.init_transactions(60)
+    with worker_thread(kafka, health_port=port) as check:
+        wait_for(lambda: check() or probe(port, "readyz") == (200, "running"))
+        sender.begin_transaction()
+        send(kafka, with_reports(rows), sender)
+        wait_for(lambda: probe(port, "readyz") == (503, "blocked") and events(caplog, "blocked"))
+        assert probe(port, "healthz") == (200, "blocked")
+        sender.commit_transaction(60)
+        wait_for(lambda: probe(port, "readyz") == (200, "running"))
+        wait_until_processed(kafka, check)
+
+    assert "kafka-transactions.sh" in events(caplog, "blocked")[0].getMessage()
+    assert probe(port, "healthz") is None
+    assert_exactly_once(kafka, rows)
+
+
+def test_a_stuck_worker_is_unhealthy_and_a_taken_port_is_refused(monkeypatch):
+    settings = WorkerSettings(health_port=(port := free_port()))
+    with health.endpoints(settings, health.Health()):
+        assert probe(port, "readyz") == (503, "starting")
+        assert probe(port, "healthz") == (200, "starting")
+        monkeypatch.setattr(health, "STUCK_SECONDS", 0)
+        assert probe(port, "healthz") == (503, "stuck")
+    with (
+        socket.create_server((HOST, port)),
+        pytest.raises(DriftlineError, match="health_port"),
+        health.endpoints(settings, health.Health()),
+    ):
+        pass
+
+
+def test_a_refusal_is_logged_as_json_too(kafka, tmp_path):
+    ensure_topics(kafka)
+    with WorkerProcess(kafka, tmp_path / "log", log_format="json", partitions=2) as worker:
+        assert worker.process.wait(200) == 1
+
+    (entry,) = map(json.loads, worker.log().splitlines())
+    assert (entry["level"], entry["event"], entry["pipeline"]) == ("ERROR", "failed", kafka.name)
+    assert "1 partitions, not 2" in entry["message"]
+
+
+def test_a_rebalance_reads_only_the_partitions_that_moved(kafka, caplog):
+    caplog.set_level(logging.INFO, "pipeline")
+    ensure_topics(replace(kafka, partitions=3))
+    rows = make_rows(1800, streams=8)
+    with worker_thread(kafka) as check:
+        send(kafka, rows[:600])
+        wait_until_processed(kafka, check)
+        with worker_thread(kafka):
+            wait_for(lambda: check() or len(events(caplog, "ready")) >= 3)
+            send(kafka, rows[600:1200])
+            wait_until_processed(kafka, check)
+        send(kafka, with_reports(rows)[1200:])
+        wait_until_processed(kafka, check)
+        admin = connect(kafka)
+        group = admin.describe_consumer_groups([kafka.name])[kafka.name].result()
+        asked = [ConsumerGroupTopicPartitions(kafka.name)]
+        offsets = admin.list_consumer_group_offsets(asked)[kafka.name].result().topic_partitions
+
+    seen = [(len(ready.partitions), len(ready.read)) for ready in events(caplog, "ready")]
+    assert sorted(seen) == [(1, 1), (2, 0), (3, 1), (3, 3)]
+    assert_exactly_once(kafka, rows)
+    # This is all that kafka-consumer-groups.sh and its like ask for.
+    assert len(group.members) == 1
+    assert {(at.topic, at.partition): at.offset for at in offsets} == {
+        (f"{kafka.name}.rows", number): end for number, end in ends(kafka, "rows").items()
+    }
+
+
+def test_a_step_longer_than_the_session_costs_no_partition(kafka, caplog, monkeypatch):
+    """As when `--compile on` builds: Python code that runs for long on the engine's thread."""
+    prepare, until = Steps._prepare, []
+
+    def slowly(*arguments):
+        until.append(time.monotonic() + WorkerSettings().session_seconds + 2)
+        while time.monotonic() < until[0]:
+            pass
+        return prepare(*arguments)
+
+    monkeypatch.setattr(Steps, "_prepare", slowly)
+    caplog.set_level(logging.INFO, "pipeline")
+    ensure_topics(kafka)
+    send(kafka, with_reports(rows := make_rows(250, streams=1)))
+    with worker_thread(kafka) as check:
+        wait_until_processed(kafka, check)
+
+    assert until
+    assert (len(events(caplog, "ready")), events(caplog, "retry")) == (1, [])
+    assert_exactly_once(kafka, rows)
