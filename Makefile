@@ -6,7 +6,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install replay test test-gpu lint benchmark-accuracy benchmark-gpu reproduce
+.PHONY: install replay test test-gpu lint benchmark-accuracy benchmark-gpu benchmark-scale chaos reproduce
 
 install: | $(UV)
 	$(UV) sync --locked
@@ -31,6 +31,12 @@ benchmark-accuracy: | $(UV)
 
 benchmark-gpu: | $(UV)
 	$(RUN) python -m benchmarks.gpu
+
+benchmark-scale: | $(UV)
+	$(RUN) python -m benchmarks.scale $(ARGS)
+
+chaos: | $(UV)
+	$(RUN) python -m benchmarks.chaos $(ARGS)
 
 reproduce: | $(UV)
 	$(RUN) --group peers python -m benchmarks.reproduce $(ARGS)

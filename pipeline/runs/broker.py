@@ -76,6 +76,9 @@ class Broker:
     def __exit__(self, *_: object) -> None:
         self._process.stop()
 
+    def kill(self) -> None:
+        self._process.kill()
+
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS
         while "Kafka Server started" not in self._process.output():

@@ -44,6 +44,11 @@ class Tethered:
         self._output.seek(0)
         return self._output.read().decode(errors="replace")
 
+    def kill(self) -> None:
+        """End it as a crash would."""
+        os.killpg(self._guard.pid, signal.SIGKILL)
+        self.stop()
+
     def stop(self) -> None:
         assert self._guard.stdin is not None
         self._guard.stdin.close()

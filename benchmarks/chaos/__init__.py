@@ -1,0 +1,1 @@
+"""Faults on a three-broker cluster, judged against a run without Kafka."""

@@ -1,0 +1,1 @@
+"""How a worker copes with many models, large ones, long runs and takeovers."""

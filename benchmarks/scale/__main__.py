@@ -1,0 +1,178 @@
+"""`python -m benchmarks.scale [CHECK…]` prints one line of JSON for each check."""
+
+import json
+import os
+import signal
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
+from threading import Event
+from typing import Any
+
+import click
+
+from benchmarks.chaos.judge import wait_until
+from benchmarks.chaos.workers import Worker
+from benchmarks.scale.bench import MB, Bench
+from pipeline.settings.model import ModelSettings
+from pipeline.wire.topics import CHANGELOG, ROWS
+
+Figures = dict[str, Any]
+MODEL = ModelSettings(device="cpu")
+FULL_MEMORY_ROWS = 10_500
+ROWS_A_SECOND = 1_000
+
+
+def takeover(size: float, partitions: int, columns: int) -> Figures:
+    """Two workers share 64 full models while rows keep coming, and one of them ends."""
+    streams, figures = _names(64), Figures()
+    with Bench(partitions, columns) as bench, ThreadPoolExecutor() as threads:
+        bench.watched = {streams[0]: []}
+        bench.send(streams * (rounds := int(FULL_MEMORY_ROWS * size)))
+        bench.watch(first := bench.start_worker())
+        first.stop()
+        live = _live_mb(bench)
+        figures |= {"model_mb": live / 64, "changelog_mb": bench.stored_mb(CHANGELOG)}
+        survivor, stop = bench.start_worker(), Event()
+
+        def keep_sending() -> int:
+            sent = 0
+            while not stop.wait(len(streams) / ROWS_A_SECOND):
+                bench.send(streams)
+                sent += len(streams)
+            return sent
+
+        sending = threads.submit(keep_sending)
+        try:
+            for number in (signal.SIGTERM, signal.SIGKILL) * 3:
+                seconds = _take_over(bench, survivor, number)
+                figures.setdefault(f"seconds_after_{number.name}", []).append(round(seconds, 1))
+        finally:
+            stop.set()
+        sent = rounds * len(streams) + sending.result()
+        return figures | {"exact": bench.is_exact(survivor, sent, MODEL), "load": _load(bench)}
+
+
+def many(size: float, partitions: int, columns: int) -> Figures:
+    """5,000 streams of 1,000 rows take turns row by row. The changelog is never compacted."""
+    streams = _names(int(5_000 * size))
+    with Bench(partitions, columns, compact=False) as bench:
+        bench.watched = {stream: [] for stream in streams[:: max(1, len(streams) // 10)]}
+        bench.send(streams * 1_000)
+        started = time.monotonic()
+        bench.watch(killed := bench.start_worker(), rows=len(streams) * 100)
+        cpu = killed.cpu_seconds()
+        killed.kill()
+        bench.watch(worker := bench.start_worker())
+        figures: Figures = {
+            "seconds": time.monotonic() - started,
+            "cpu_seconds": cpu + worker.cpu_seconds(),
+        }
+        figures |= {"input_mb": bench.stored_mb(ROWS), "changelog_mb": bench.stored_mb(CHANGELOG)}
+        worker.stop()
+        figures["changelog_mb_after_SIGTERM"] = bench.stored_mb(CHANGELOG)
+        worker = bench.start_worker()
+        return figures | {
+            "recovery_seconds": bench.seconds_to_catch_up(worker, streams),
+            "recovery_cpu_seconds": worker.cpu_seconds(),
+            "exact": bench.is_exact(worker, len(streams) * 1_001, MODEL),
+            "peak_memory_mb": max(sample.memory_mb for sample in bench.samples),
+            "load": _load(bench),
+        }
+
+
+def large(size: float, partitions: int, columns: int) -> Figures:
+    """A committee of wide nets is saved, restored by another worker, and goes on."""
+    units = int(640 * size**0.5)
+    with Bench(1, columns) as bench:
+        bench.watched = {"large": []}
+        bench.send(["large"] * 250)
+        bench.watch(first := bench.start_worker(**{"learner.units": units}))
+        first.stop()
+        live = _live_mb(bench)
+        bench.send(["large"] * 250)
+        second = bench.start_worker(**{"learner.units": units})
+        exact = bench.is_exact(second, 500, ModelSettings(learner={"units": units}, device="cpu"))
+        return {"model_mb": live, "exact": exact}
+
+
+def flat(size: float, partitions: int, columns: int) -> Figures:
+    """5 million rows of 8 streams. The figures are for each tenth of the run."""
+    streams, rows = _names(8), int(5_000_000 * size) // 8 * 8
+    with Bench(partitions, columns) as bench:
+        bench.send(streams * (rows // 8))
+        started = time.monotonic()
+        bench.watch(worker := bench.start_worker())
+        tenths = [[s for s in bench.samples if (s.rows - 1) * 10 // rows == n] for n in range(10)]
+        return {
+            "seconds": time.monotonic() - started,
+            "cpu_seconds": worker.cpu_seconds(),
+            "peak_memory_mb": [round(max(s.memory_mb for s in part)) for part in tenths if part],
+            "mean_changelog_mb": [
+                round(fmean(s.changelog_mb for s in part)) for part in tenths if part
+            ],
+            "load": _load(bench),
+        }
+
+
+def _take_over(bench: Bench, survivor: Worker, number: signal.Signals) -> float:
+    """Seconds from the signal until every partition has a commit from the survivor."""
+    victim = bench.start_worker()
+    wait_until(lambda: victim.events("ready"))
+    time.sleep(10)  # Long enough for its snapshots to fall behind.
+    bench.watch(survivor)
+    started = time.monotonic()
+    victim.process.send_signal(number)
+    marks: dict[int, int] = {}
+
+    def producing() -> bool:
+        survivor.check()
+        if not marks and len(survivor.events("ready")[-1]["partitions"]) == bench.kafka.partitions:
+            marks.update(bench.judge.committed())
+        return bool(marks) and bench.judge.has_reached({n: at + 1 for n, at in marks.items()})
+
+    wait_until(producing, pause=0.05)
+    seconds = time.monotonic() - started
+    victim.process.wait(60)
+    return seconds
+
+
+def _live_mb(bench: Bench) -> float:
+    """The changelog's last value of each key, uncompressed."""
+    sizes = {m.key(): len(m.value() or b"") for m in bench.judge.messages(CHANGELOG)}
+    return sum(sizes.values()) / MB
+
+
+def _names(count: int) -> list[str]:
+    return [f"s{number}" for number in range(count)]
+
+
+def _load(bench: Bench) -> float:
+    return fmean(sample.load for sample in bench.samples)
+
+
+CHECKS: dict[str, Callable[[float, int, int], Figures]] = {
+    check.__name__: check for check in (takeover, many, large, flat)
+}
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("checks", nargs=-1, type=click.Choice(list(CHECKS)))
+@click.option("--size", type=click.FloatRange(0.001), default=1.0, help="A share of the full run.")
+@click.option("--partitions", type=click.IntRange(2), default=8)
+@click.option("--columns", type=click.IntRange(2), default=8)
+def main(checks: list[str], size: float, partitions: int, columns: int) -> None:
+    """Run the checks, or all four, each on a broker of its own."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    wrong = False
+    for name in checks or CHECKS:
+        figures = CHECKS[name](size, partitions, columns)
+        rounded = {k: round(v, 1) if isinstance(v, float) else v for k, v in figures.items()}
+        click.echo(json.dumps({"check": name, "size": size, "cores": os.cpu_count(), **rounded}))
+        wrong |= not figures.get("exact", True)
+    raise SystemExit(wrong)
+
+
+if __name__ == "__main__":
+    main()
