@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+from pipeline.errors import DriftlineError
+
 MEASURES = {
     "accuracy": (
         "{accuracy:.2%} (majority {majority_accuracy:.2%}, last label {last_label_accuracy:.2%})"
@@ -43,6 +45,7 @@ def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None
 
 
 def show_summary(summary: dict[str, Any], out: Path) -> None:
+    """Print the summary, and then fail if a stream did."""
     lines = {
         "source": summary["source"],
         **{name: _listed(value) for name, value in summary["read"].items() if value},
@@ -67,6 +70,8 @@ def show_summary(summary: dict[str, Any], out: Path) -> None:
     for name, line in lines.items():
         table.add_row(name.replace("_", " "), _printable(line))
     Console(markup=False, emoji=False, highlight=False).print(table)
+    for stream, message in summary["failed_streams"].items():
+        raise DriftlineError(_printable(f"The stream {stream!r} ended without a model. {message}"))
 
 
 def _listed(value: Any, most: int = 12) -> str:

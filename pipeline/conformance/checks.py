@@ -13,7 +13,7 @@ from pipeline.conformance import scripts
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
 from pipeline.learners.interface import Batch, Shape
-from pipeline.records import Output, Prediction, Row
+from pipeline.records import MODEL_ALARM, Output, Prediction, Row
 from pipeline.settings.model import ModelSettings
 
 MESSY_ROWS = 800
@@ -32,9 +32,9 @@ def gives_valid_probabilities(settings: ModelSettings) -> None:
 
 def predicting_changes_nothing(settings: ModelSettings) -> None:
     stream = Stream("check", Steps(settings), {})
-    stream.consume(scripts.flipping(400, flip=400))
+    _consume(stream, scripts.flipping(400, flip=400))
     before = {name: tensor.clone() for name, tensor in stream.memory.model.state.items()}
-    stream.consume(replace(row, label=None) for row in scripts.flipping(150, flip=0))
+    _consume(stream, [replace(row, label=None) for row in scripts.flipping(150, flip=0)])
     for name, tensor in stream.memory.model.state.items():
         assert _same(tensor, before[name]), f"predict changed {name}"
 
@@ -84,7 +84,7 @@ def keeps_its_state_bounded(settings: ModelSettings) -> None:
     full = max(stream.steps.learner.memory, 1_000) // 100 * 100 + 100
     rows, sizes = scripts.flipping(full + 1_000, flip=full), []
     for part in rows[:full], rows[full:]:
-        stream.consume(part)
+        _consume(stream, part)
         sizes.append(sum(tensor.nbytes for tensor in stream.memory.model.state.values()))
     assert sizes[1] == sizes[0], "the state keeps growing"
 
@@ -144,13 +144,20 @@ def _run(
 ) -> Output:
     stream, whole = Stream("check", Steps(settings), {}), Output()
     for start, end in pairwise([0, *sorted(cuts), len(rows)]):
-        for name, records in vars(stream.consume(rows[start:end])).items():
+        for name, records in vars(_consume(stream, rows[start:end])).items():
             getattr(whole, name).extend(records)
         if restore:
             stream.save()
             stream = Stream("check", Steps(settings), dict(stream.shelf))
-    assert not whole.rejected, whole.rejected
     return whole
+
+
+def _consume(stream: Stream, rows: list[Row]) -> Output:
+    """The core heals or halts a failing learner, which must not hide the failure here."""
+    output = stream.consume(rows)
+    failures = [alarm.message for alarm in output.alarms if alarm.kind == MODEL_ALARM]
+    assert not failures and not output.rejected, failures or output.rejected
+    return output
 
 
 def _accuracy(predictions: list[Prediction], rows: list[Row]) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from pipeline.records import MODEL_ALARM
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
 
@@ -29,6 +30,8 @@ class Results:
         self._measures: dict[str, Record] = {}
         self._alarms = Counter[str]()
         self._first_reason: str | None = None
+        self._model_alarms: dict[str, str] = {}
+        self._predicts: dict[str, bool] = {}
 
     def add(self, kind: str, stream: str, records: list[Record]) -> None:
         """Take a stream's next records. A dead letter is `stream` and `reason`."""
@@ -37,10 +40,15 @@ class Results:
         lines = b"".join([to_json(record) + b"\n" for record in records])
         self._spans[kind, stream].append((self._spool.tell(), self._spool.write(lines)))
         self.counts[kind] += len(records)
-        if kind == "metrics":
+        if kind == "predictions":
+            self._predicts[stream] = records[-1]["prediction"] is not None
+        elif kind == "metrics":
             self._measures[stream] = records[-1]["so_far"]
         elif kind == "alarms":
             self._alarms.update(record["kind"] for record in records)
+            self._model_alarms |= {
+                stream: r["message"] for r in records if r["kind"] == MODEL_ALARM
+            }
         elif kind == "dead-letters":
             self._first_reason = self._first_reason or records[0]["reason"]
 
@@ -60,6 +68,11 @@ class Results:
             "alarms": {"concept": 0, "features": 0} | dict(sorted(self._alarms.items())),
             "dead_letters": self.counts["dead-letters"],
             "first_dead_letter": self._first_reason,
+            "failed_streams": {
+                stream: message
+                for stream, message in sorted(self._model_alarms.items())
+                if not self._predicts.get(stream)
+            },
             "seconds": time.monotonic() - self._started,
             "by_stream": dict(sorted(self._measures.items())),
         }

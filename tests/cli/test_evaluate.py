@@ -51,6 +51,12 @@ def test_a_mistake_gets_one_message_and_no_traceback(arguments, message):
     assert "Traceback" not in done.stderr
 
 
+def test_a_learner_that_never_works_fails_the_run(tmp_path):
+    failing = [LINEAR, "--set=learner.rate=1e300", "--limit=300", "--out", tmp_path]
+    done = driftline("evaluate", "sea", *failing)
+    assert done.returncode == 1 and "ended without a model" in done.stderr
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, pipeline.cli.main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

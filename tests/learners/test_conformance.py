@@ -54,6 +54,11 @@ class Hoards(Linear):
         state["labels"] = torch.cat([state.get("labels", batch.labels), batch.labels], 1)
 
 
+class Diverges(Linear):
+    def learn(self, state, batch):
+        state["bias"] += 1e38  # Too much on the fourth window.
+
+
 class Leaks(Linear):
     def learn(self, state, batch):
         super().learn(state, batch)
@@ -65,6 +70,7 @@ class Leaks(Linear):
     [
         (Unnormalised, checks.gives_valid_probabilities),
         (Unnormalised, checks.takes_any_window),
+        (Diverges, checks.gives_valid_probabilities),
         (Restless, checks.predicting_changes_nothing),
         (LooksAhead, checks.is_the_same_however_rows_are_split),
         (HidesState, checks.continues_from_any_snapshot),

@@ -89,11 +89,14 @@ def test_the_loss_or_change_of_any_one_record_is_noticed():
     changelog = {}
     run(recover(changelog), 1000, changelog, ["s0", "s1"])
     for key, value in changelog.items():
-        with pytest.raises(StateError, match="damaged"):
-            recover(changelog | {key: None})
-        if b"-" not in key:  # The core checks a piece against its name.
-            with pytest.raises(StateError):
-                recover(changelog | {key: value.replace(b"1", b"2").replace(b"0", b"1") + b"0"})
+        changed = value.replace(b"1", b"2").replace(b"0", b"1") + b"0"
+        for damaged in [None] if b"-" in key else [None, changed]:  # The core checks the pieces.
+            if b"@" in key:
+                with pytest.raises(StateError):
+                    recover(changelog | {key: damaged})
+            else:
+                quarantined = recover(changelog | {key: damaged}).quarantine.reasons
+                assert list(quarantined) == [key.decode().split("/")[0]]
 
 
 def test_a_newer_format_is_refused():
