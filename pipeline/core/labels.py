@@ -1,6 +1,7 @@
 """Turns labels into numbers, discovering classes as they come."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from math import isnan, nan
 
@@ -10,6 +11,7 @@ from pipeline.records import Label
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
 LONGEST_CLASS = 256
+TRUTHS = {"true": "1", "false": "0"}
 
 
 def is_missing(label: Label | None) -> bool:
@@ -25,6 +27,14 @@ def class_name(label: Label) -> str:
             f"The label {label} is not a class. To predict numbers, use --task regression."
         )
     return str(int(label))
+
+
+def known_name(label: Label, known: Collection[str]) -> str:
+    """A class as its stream first spelled it: true, TRUE and 1 are one, as are false and 0."""
+    if (name := class_name(label)) in known:
+        return name
+    meaning = TRUTHS.get(name.lower(), name)
+    return next((other for other in known if TRUTHS.get(other.lower(), other) == meaning), name)
 
 
 def number(label: Label) -> float:
@@ -44,7 +54,7 @@ class Classes:
     indices: dict[str, int] = field(default_factory=dict)
 
     def index(self, label: Label, limit: int) -> int:
-        name = class_name(label)
+        name = known_name(label, self.indices)
         if name not in self.indices:
             if len(name) > LONGEST_CLASS:
                 raise RejectedError(f"A class's name can have at most {LONGEST_CLASS} characters.")

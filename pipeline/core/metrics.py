@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.core.examples import Examples, widen
-from pipeline.core.labels import class_name
+from pipeline.core.labels import known_name
 from pipeline.records import Measures
 from pipeline.settings.model import ModelSettings
 
@@ -47,7 +47,7 @@ class Scoreboard:
     def _positive(self, classes: list[str], settings: ModelSettings) -> tuple[int, str] | None:
         """The positive class's place among the candidates, and its name."""
         if settings.positive is not None:
-            return 0, class_name(settings.positive)
+            return 0, known_name(settings.positive, classes)
         if len(classes) != 2 or not self.total:
             return None
         rarer = int(widen(self.total["classes"][0], 2, 0).argmin())
@@ -69,7 +69,7 @@ def _class_sums(
     if settings.positive is None:
         candidates = [0, 1]
     else:
-        name = class_name(settings.positive)
+        name = known_name(settings.positive, classes)
         candidates = [classes.index(name) if name in classes else spare]
     # Both are [candidate, truly positive, bin].
     scores, flagged = np.zeros((len(candidates), 2, len(SCORE_EDGES) + 1)), np.zeros((2, 2, 2))

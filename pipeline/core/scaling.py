@@ -11,6 +11,8 @@ FAR = 30.0
 """A value this many spreads from the rest of its block does not count towards the scale."""
 WILD = 1e6
 """A value this many spreads from the centre is an error code, and counts as missing."""
+TINY = float(np.finfo(np.float32).tiny)
+"""A smaller value that is not 0, and is unusual for its column, is stray bits: missing too."""
 REMEMBERED = 20_000
 QUARTILES = np.array([0.25, 0.5, 0.75])[:, None, None]
 
@@ -84,7 +86,10 @@ class Scale:
 
     def convert(self, values: np.ndarray) -> np.ndarray:
         """Values in the learner's units."""
-        wild = np.abs(values - self.centre) > WILD * self.spread
+        distance = np.abs(values - self.centre)
+        wild = distance > WILD * self.spread
+        if values.ndim == 3 and (tiny := (np.abs(values[:, 0]) < TINY) & (values[:, 0] != 0)).any():
+            wild |= (tiny & (distance[:, 0] > 3 * self.spread[0]))[:, None]
         return np.where(wild, nan, self._in_units(values - self.origin))
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:

@@ -46,9 +46,8 @@ class Results:
             self._measures[stream] = records[-1]["so_far"]
         elif kind == "alarms":
             self._alarms.update(record["kind"] for record in records)
-            self._model_alarms |= {
-                stream: r["message"] for r in records if r["kind"] == MODEL_ALARM
-            }
+            if messages := [r["message"] for r in records if r["kind"] == MODEL_ALARM]:
+                self._model_alarms[stream] = messages[-1]
         elif kind == "dead-letters":
             self._first_reason = self._first_reason or records[0]["reason"]
 

@@ -13,7 +13,7 @@ def driftline(*arguments):
 
 
 def test_evaluate_writes_each_streams_records_and_a_summary_that_agrees(tmp_path):
-    labels = {"[b]": "yes no yes yes no".split() * 51, "a": "no no yes".split() * 85}
+    labels = {"[b]": ["yes", "no", "yes", "yes", "no"] * 51, "a": ["no", "no", "yes"] * 85}
     lines = [f"{name},{n % 5},{labels[name][n]}" for n in range(255) for name in labels]
     (tmp_path / "rows.csv").write_text("\n".join(["site,x,label", *lines]))
     done = driftline(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pipeline.conformance import scripts
 from pipeline.core.context import Context
 from pipeline.core.features import SHARED_SLOTS, SLOTS_PER_COLUMN, Columns
-from pipeline.core.scaling import Moments
+from pipeline.core.scaling import Moments, Scale
 from pipeline.learners.interface import CONTEXT_RATES
 from pipeline.records import Row
 from tests.core.streams import new_stream
@@ -74,6 +74,16 @@ def test_moments_of_tame_values_are_their_mean_and_deviation():
         moments = moments.including(block)
     assert moments.centre == pytest.approx(values.mean(0))
     assert moments.spread == pytest.approx(values.std(0))
+
+
+def test_a_denormal_is_missing_only_where_it_is_unusual():
+    scale, usual = (
+        Scale(),
+        np.random.default_rng(0).normal([1_000, 0, 0], [7, 1, 1e-40], (100, 1, 3)),
+    )
+    scale.adopt(Moments().including(usual), 3)
+    converted = scale.convert(np.array([[[1e-40] * 3], [[0.0] * 3]]))
+    assert np.isnan(converted[:, 0]).tolist() == [[True, False, False], [False] * 3]
 
 
 def test_context_is_the_distance_from_moving_averages_of_earlier_rows():

@@ -45,6 +45,13 @@ def test_a_class_is_offered_only_once_it_was_trained_on():
     assert set(predictions[600].probabilities) == {"0", "1", "2"}
 
 
+def test_true_is_one_and_false_is_zero():
+    rows = [Row(features={"a": 1.0}, label=label) for label in ("true", 1.0, 0.0, "FALSE", "2")]
+    output = new_stream(window=5, positive="1").consume([*rows, rows[1], Row(command=REPORT)])
+    assert set(output.predictions[-1].probabilities) == {"true", "0", "2"}
+    assert (output.metrics[0].positive, output.metrics[0].pr_auc) == ("true", 1)
+
+
 def test_whole_numbers_are_one_class_however_they_are_written():
     rows = [Row(features={"a": 1.0}, label=label) for label in (1, 1.0, "1", "1.0", 0.0, "01")]
     predictions = new_stream(window=6).consume([*rows, rows[0]]).predictions
