@@ -63,10 +63,12 @@ class Committee(Learner):
             state |= group.init(shape)
         return state
 
+    @torch.inference_mode()  # It needs no autograd, whose bookkeeping costs a tenth of a step.
     def predict(self, state: State, batch: Batch) -> Tensor:
         batch = _flatten(batch)
         return self.mixer.mix(state, batch, self._votes(state, batch)).mT.contiguous()
 
+    @torch.inference_mode()
     def learn(self, state: State, batch: Batch) -> None:
         batch = _flatten(batch)
         # Vote afresh: when labels are late, the issued votes say little about today's members.

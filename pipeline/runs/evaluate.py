@@ -12,6 +12,7 @@ from pipeline.core.stream import Stream
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.records import REPORT, Output, Row
 from pipeline.runs import model_files
+from pipeline.runs.garbage import collect_seldom
 from pipeline.runs.results import Record, Results
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
@@ -73,6 +74,7 @@ def evaluate(
     """Write the run's files to `out`, and return its summary. `progress` gets the rows done."""
     if save:
         save.parent.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
+    collect_seldom()
     results = Results(out, source, settings)
     for name, output in outputs(source.rows, settings, start, save):
         results.add("predictions", name, [vars(record) for record in output.predictions])
