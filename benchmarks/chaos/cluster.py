@@ -17,7 +17,7 @@ PROPERTIES = {
     "min.insync.replicas": "2",
     # Shorter waits than in production, so that more faults fit into a run.
     "broker.heartbeat.interval.ms": "500",
-    "broker.session.timeout.ms": "3000",
+    "broker.session.timeout.ms": "5000",
     "group.min.session.timeout.ms": "1000",
     "log.cleaner.backoff.ms": "1000",
 }

@@ -4,7 +4,7 @@ import json
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -80,7 +80,7 @@ class Run:
         """The live ones, with the numbers in their ids."""
         self._started, self._cleanup = 0, ExitStack()
 
-    def inflict(self, faults: Sequence[Fault], say: Callable[[str], None] = print) -> Outcome:
+    def inflict(self, faults: Iterable[Fault], say: Callable[[str], None] = print) -> Outcome:
         ensure_topics(self._kafka)
         self._compact_eagerly()
         inflicted, breakdown = Counter[str](), None

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from io import BytesIO
 from typing import Any
@@ -46,7 +46,8 @@ class Judge:
 
         def answered() -> bool:
             for at in self._partitions(kind):
-                ends[at.partition] = self._client.get_watermark_offsets(at, 5)[1]
+                with self._asking() as client:
+                    ends[at.partition] = client.get_watermark_offsets(at, 3)[1]
             return True
 
         wait_until(answered)
@@ -54,7 +55,8 @@ class Judge:
 
     def committed(self) -> Offsets:
         """The group's offsets, as a lag tool sees them."""
-        found = self._client.committed(self._partitions("rows"), 5)
+        with self._asking() as client:
+            found = client.committed(self._partitions("rows"), 3)
         return {at.partition: max(at.offset, 0) for at in found}
 
     def has_reached(self, offsets: Offsets) -> bool:
@@ -101,6 +103,15 @@ class Judge:
             for stream, wanted in by_stream.items():
                 verdict[kind].update(differences(wanted, found[stream]))
         return verdict
+
+    @contextmanager
+    def _asking(self) -> Iterator[Consumer]:
+        try:
+            yield self._client
+        except KafkaException:  # A consumer that fetches nothing keeps asking a dead leader.
+            self._client.close()
+            self._client = self._consumer("read_uncommitted")
+            raise
 
     def _partitions(self, kind: str) -> list[TopicPartition]:
         topic = f"{self._kafka.name}.{kind}"

@@ -21,7 +21,7 @@ from pipeline.wire.topics import CHANGELOG, ROWS
 Figures = dict[str, Any]
 MODEL = ModelSettings(device="cpu")
 FULL_MEMORY_ROWS = 10_500
-ROWS_A_SECOND = 1_000
+ROWS_A_SECOND = 200
 
 
 def takeover(size: float, partitions: int, columns: int) -> Figures:
@@ -45,9 +45,9 @@ def takeover(size: float, partitions: int, columns: int) -> Figures:
 
         sending = threads.submit(keep_sending)
         try:
-            for number in (signal.SIGTERM, signal.SIGKILL) * 3:
-                seconds = _take_over(bench, survivor, number)
-                figures.setdefault(f"seconds_after_{number.name}", []).append(round(seconds, 1))
+            for number in (signal.SIGTERM, signal.SIGKILL) * 2:
+                for name, seconds in _take_over(bench, survivor, number).items():
+                    figures.setdefault(f"{name}_after_{number.name}", []).append(round(seconds, 1))
         finally:
             stop.set()
         sent = rounds * len(streams) + sending.result()
@@ -116,13 +116,13 @@ def flat(size: float, partitions: int, columns: int) -> Figures:
         }
 
 
-def _take_over(bench: Bench, survivor: Worker, number: signal.Signals) -> float:
+def _take_over(bench: Bench, survivor: Worker, number: signal.Signals) -> Figures:
     """Seconds from the signal until every partition has a commit from the survivor."""
     victim = bench.start_worker()
     wait_until(lambda: victim.events("ready"))
     time.sleep(10)  # Long enough for its snapshots to fall behind.
     bench.watch(survivor)
-    started = time.monotonic()
+    started, cpu = time.monotonic(), survivor.cpu_seconds()
     victim.process.send_signal(number)
     marks: dict[int, int] = {}
 
@@ -133,9 +133,9 @@ def _take_over(bench: Bench, survivor: Worker, number: signal.Signals) -> float:
         return bool(marks) and bench.judge.has_reached({n: at + 1 for n, at in marks.items()})
 
     wait_until(producing, pause=0.05)
-    seconds = time.monotonic() - started
+    took = {"seconds": time.monotonic() - started, "cpu_seconds": survivor.cpu_seconds() - cpu}
     victim.process.wait(60)
-    return seconds
+    return took
 
 
 def _live_mb(bench: Bench) -> float:

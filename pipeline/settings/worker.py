@@ -16,7 +16,7 @@ class WorkerSettings:
     max_record_bytes: int = setting(512 * 1024, "The largest value in NAME.rows.", ge=1)
     max_streams: int = setting(100_000, "The most streams in one partition.", ge=1)
     memory_mb: int = setting(
-        1500, "Past this much memory, the least recently used streams move to disk.", ge=1
+        1300, "Past this much memory, the least recently used streams move to disk.", ge=1
     )
     snapshot_seconds: float = setting(
         2.0, "The least time from a stream's change to its snapshot.", ge=0

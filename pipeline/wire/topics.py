@@ -9,7 +9,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import MESSAGE_BYTES, connect, explained
+from pipeline.wire.clients import MESSAGE_BYTES, UnavailableError, connect, explained
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,8 @@ NOT_YET = (
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError._NOENT,  # No partition has a leader.
 )
 
 
@@ -54,9 +56,9 @@ def ensure_topics(kafka: KafkaSettings) -> int:
         deadline = time.monotonic() + SECONDS
         while not _check_all(admin, names, wanted):
             if time.monotonic() > deadline:
-                raise DriftlineError(
-                    f"Kafka does not show all of the topics {kafka.name}.*. "
-                    "Check that this user may describe them."
+                raise UnavailableError(
+                    f"Kafka does not show all of the topics {kafka.name}.* with leaders. "
+                    "Check that its brokers are up, and that this user may describe the topics."
                 )
             time.sleep(0.05)
     return wanted
@@ -88,20 +90,25 @@ def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]
     return {n: len(topics[n].partitions) for n in names if n in topics and not topics[n].error}
 
 
-def _create(admin: AdminClient, names: dict[str, str], partitions: int) -> None:
+def _create(admin: AdminClient, names: dict[str, str], partitions: int, replicas: int = 3) -> None:
+    """Only the controller knows how many brokers there are: metadata omits one that is down."""
     if not names:
         return
-    replicas = min(3, len(admin.list_topics(timeout=SECONDS).brokers))
     topics = [
         NewTopic(name, partitions, replicas, config=_settings(kind, replicas))
         for name, kind in names.items()
     ]
-    for created in admin.create_topics(topics, request_timeout=SECONDS).values():
+    too_many = {}
+    for name, created in admin.create_topics(topics, request_timeout=SECONDS).items():
         try:
             created.result()
         except KafkaException as failure:
-            if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            code = failure.args[0].code()
+            if code == KafkaError.INVALID_REPLICATION_FACTOR and replicas > 1:
+                too_many[name] = names[name]
+            elif code != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
+    _create(admin, too_many, partitions, replicas - 1)
 
 
 def _settings(kind: str, replicas: int) -> dict[str, str]:
