@@ -89,7 +89,7 @@ class Run:
             try:
                 self._start_worker()
                 self._start_worker()
-                self._catch_up()
+                self._wait(lambda: all(self._judge.committed().values()))
                 for number, (kind, point) in enumerate(faults, 1):
                     started, what = time.monotonic(), getattr(self, kind)(point)
                     inflicted[kind] += 1

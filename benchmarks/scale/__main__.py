@@ -46,7 +46,9 @@ def takeover(size: float, partitions: int, columns: int) -> Figures:
         sending = threads.submit(keep_sending)
         try:
             for number in (signal.SIGTERM, signal.SIGKILL) * 2:
-                for name, seconds in _take_over(bench, survivor, number).items():
+                took = _take_over(bench, survivor, number)
+                click.echo(f"{number.name}: {took}", err=True)
+                for name, seconds in took.items():
                     figures.setdefault(f"{name}_after_{number.name}", []).append(round(seconds, 1))
         finally:
             stop.set()

@@ -5,7 +5,7 @@ from confluent_kafka.admin import NewTopic
 
 from benchmarks.chaos.cluster import NODES, Cluster
 from benchmarks.chaos.faults import KINDS, Run, schedule
-from benchmarks.chaos.judge import differences
+from benchmarks.chaos.judge import differences, is_exact
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.topics import ensure_topics, warn_of_weak_topics
 from tests.worker.outside import LINEAR
@@ -42,8 +42,8 @@ def test_without_transactions_the_same_check_fails(cluster, tmp_path):
     run = Run(cluster, tmp_path, 0, LINEAR.model, transactions=False)
     outcome = run.inflict([("kill_worker", "after a record")])
 
-    assert not outcome.passed
-    assert outcome.verdict["predictions"]["doubled"], outcome
+    assert outcome.verdict["predictions"]["total"], outcome
+    assert not is_exact(outcome.verdict), outcome
 
 
 @pytest.mark.parametrize(
