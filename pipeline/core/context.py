@@ -20,7 +20,7 @@ class Context:
 
     def views(self, values: np.ndarray, position: int, moments: Moments) -> np.ndarray:
         """[rows, views, columns] for [rows, columns] that start at `position` in their block."""
-        counted = ~(np.isnan(values) | _far(values, moments))
+        counted = ~(np.isnan(values) | moments.beyond(values, FAR))
         terms = np.stack([np.where(counted, values, 0), counted], 1)[:, :, None]
         start = widen(self.sums, values.shape[-1], 0.0)[None]
         sums = np.concatenate([start, terms * GROWTH[position : position + len(values)]]).cumsum(0)
@@ -32,13 +32,9 @@ class Context:
 
     def close_block(self, moments: Moments) -> None:
         """Rescale for the next block, and forget averages that an early wild value spoiled."""
-        self.sums = np.where(_far(_averages(*self.sums), moments), 0, self.sums / GROWTH[-1])
+        spoiled = moments.beyond(_averages(*self.sums), FAR)
+        self.sums = np.where(spoiled, 0, self.sums / GROWTH[-1])
 
 
 def _averages(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return sums / np.where(weights > 1e-100, weights, np.nan)
-
-
-def _far(values: np.ndarray, moments: Moments) -> np.ndarray:
-    centre, spread = (widen(m[0], values.shape[-1]) for m in (moments.centre, moments.spread))
-    return (spread > 0) & (np.abs(values - centre) > FAR * spread)

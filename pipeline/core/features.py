@@ -18,6 +18,9 @@ SLOTS_PER_COLUMN = 64
 SHARED_SLOTS = 16
 """Once a column's slots are taken, its other categories are hashed onto this many more."""
 CATEGORY_SLOTS = 1024
+COMMON_WORDS = 0.15
+"""Words among numbers are missing values, until they fill this share of a column's recent rows."""
+WORDS_RATE = 0.01
 LONGEST_CATEGORY = 64
 HUGE = 1e100
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -37,6 +40,9 @@ class Columns:
     shared: dict[str, int] = field(default_factory=dict)
     candidates: dict[str, dict[str, int]] = field(default_factory=dict)
     category_slots: int = 0
+    rows: int = 0
+    words: dict[str, list[float]] = field(default_factory=dict)
+    """For a numeric column, the share of recent rows with a word in it, and the last such row."""
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -51,6 +57,7 @@ class Columns:
 
     def encode(self, features: Features) -> list[float]:
         vector, numbers = self.blank.copy(), self.numbers
+        self.rows += 1
         for name, value in features.items():
             if isinstance(value, str):
                 self._encode_text(name, value, vector)
@@ -78,6 +85,8 @@ class Columns:
             return slots[text]
         if name in self.shared:
             return self.shared[name] + zlib.crc32(text.encode()) % SHARED_SLOTS
+        if name in self.numbers and self._share_of_words(name) < COMMON_WORDS:
+            return None
         if not self._recurs(name, text) or self.category_slots >= CATEGORY_SLOTS:
             return None
         slots[text] = self._add_slots(name, 1, 0.0, vector)
@@ -87,6 +96,12 @@ class Columns:
             self.category_slots += SHARED_SLOTS
             self.candidates[name].clear()
         return slots[text]
+
+    def _share_of_words(self, name: str) -> float:
+        share, row = self.words.get(name, (0.0, 0))
+        share = share * (1 - WORDS_RATE) ** (self.rows - row) + WORDS_RATE
+        self.words[name] = [share, self.rows]
+        return share
 
     def _recurs(self, name: str, text: str) -> bool:
         seen = self.candidates.setdefault(name, {})

@@ -29,6 +29,15 @@ class Moments:
     centre: np.ndarray = field(default_factory=_empty)
     spread: np.ndarray = field(default_factory=_empty)
 
+    def beyond(self, values: np.ndarray, spreads: float) -> np.ndarray:
+        """Which of [..., columns] lie this far from their columns' centres."""
+        centre, spread = (widen(m[0], values.shape[-1]) for m in (self.centre, self.spread))
+        return (spread > 0) & (np.abs(values - centre) > spreads * spread)
+
+    def drop_strays(self, values: np.ndarray) -> None:
+        if (tiny := (np.abs(values) < TINY) & (values != 0)).any():
+            values[tiny & self.beyond(values, 2)] = nan
+
     def including(self, values: np.ndarray) -> "Moments":
         """These moments with a block of [rows, views, columns] added."""
         count, centre, spread = (
@@ -86,10 +95,7 @@ class Scale:
 
     def convert(self, values: np.ndarray) -> np.ndarray:
         """Values in the learner's units."""
-        distance = np.abs(values - self.centre)
-        wild = distance > WILD * self.spread
-        if values.ndim == 3 and (tiny := (np.abs(values[:, 0]) < TINY) & (values[:, 0] != 0)).any():
-            wild |= (tiny & (distance[:, 0] > 3 * self.spread[0]))[:, None]
+        wild = np.abs(values - self.centre) > WILD * self.spread
         return np.where(wild, nan, self._in_units(values - self.origin))
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:

@@ -166,6 +166,7 @@ class Stream:
             return
         memory = self.memory
         new, values, self._unpredicted = memory.recent[-count:], matrix(self._unpredicted), []
+        memory.moments.drop_strays(values)
         if self.steps.learner.views > 1:
             views = memory.context.views(values, new[0].row % BLOCK, memory.moments)
         else:

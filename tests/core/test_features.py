@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pipeline.conformance import scripts
 from pipeline.core.context import Context
 from pipeline.core.features import SHARED_SLOTS, SLOTS_PER_COLUMN, Columns
-from pipeline.core.scaling import Moments, Scale
+from pipeline.core.scaling import Moments
 from pipeline.learners.interface import CONTEXT_RATES
 from pipeline.records import Row
 from tests.core.streams import new_stream
@@ -77,13 +77,20 @@ def test_moments_of_tame_values_are_their_mean_and_deviation():
 
 
 def test_a_denormal_is_missing_only_where_it_is_unusual():
-    scale, usual = (
-        Scale(),
-        np.random.default_rng(0).normal([1_000, 0, 0], [7, 1, 1e-40], (100, 1, 3)),
-    )
-    scale.adopt(Moments().including(usual), 3)
-    converted = scale.convert(np.array([[[1e-40] * 3], [[0.0] * 3]]))
-    assert np.isnan(converted[:, 0]).tolist() == [[True, False, False], [False] * 3]
+    usual = np.random.default_rng(0).normal([1_000, 0, 0], [7, 1, 1e-40], (100, 1, 3))
+    values = np.array([[1e-40] * 3, [0.0] * 3])
+    Moments().including(usual).drop_strays(values)
+    assert np.isnan(values).tolist() == [[True, False, False], [False] * 3]
+
+
+def test_words_among_numbers_become_categories_only_once_they_are_common():
+    columns = Columns()
+    for n in range(1_000):
+        columns.encode({"a": 1.0 if n % 20 < 19 else "error"})
+    assert len(columns) == 1
+    for _ in range(30):
+        columns.encode({"a": "off"})
+    assert list(columns.categories["a"]) == ["off"]
 
 
 def test_context_is_the_distance_from_moving_averages_of_earlier_rows():
