@@ -1,5 +1,9 @@
-import pytest
+from pathlib import Path
 
+import pytest
+from click.testing import CliRunner
+
+from pipeline.cli import reference
 from pipeline.cli.loading import load_settings
 from pipeline.cli.options import GROUPS
 from pipeline.errors import DriftlineError
@@ -72,3 +76,8 @@ def test_a_broken_file_is_named(tmp_path):
     (tmp_path / "driftline.toml").write_text("window = = 3")
     with pytest.raises(DriftlineError, match=r"driftline\.toml is not valid TOML"):
         load()
+
+
+def test_the_reference_page_lists_todays_settings():
+    page = Path(__file__).parents[2] / "docs" / "settings.md"
+    assert CliRunner().invoke(reference.settings).output in page.read_text()
