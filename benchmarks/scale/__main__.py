@@ -86,7 +86,7 @@ def many(size: float, partitions: int, columns: int) -> Figures:
 
 def large(size: float, partitions: int, columns: int) -> Figures:
     """A committee of wide nets is saved, restored by another worker, and goes on."""
-    units = int(640 * size**0.5)
+    units = int(820 * size**0.5)
     with Bench(1, columns) as bench:
         bench.watched = {"large": []}
         bench.send(["large"] * 250)
