@@ -132,7 +132,7 @@ def tail(topic: str, follow: bool, kafka: KafkaSettings) -> None:
 @with_settings
 @click.command()
 def resend(kafka: KafkaSettings) -> None:
-    """Send the dead letters back to their topics, each once."""
+    """Send the dead letters again, each once."""
     from pipeline.runs import resend
 
     counts = resend.resend(kafka)

@@ -1,5 +1,6 @@
 """A topic's committed records, as lines of JSON."""
 
+import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,11 +11,11 @@ from pydantic_core import to_json
 
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import explained
+from pipeline.wire.clients import connect, explained
 from pipeline.wire.codec import Codec
 from pipeline.wire.dead_letters import OWN_HEADERS
 from pipeline.wire.reader import Reader
-from pipeline.wire.topics import DEAD_LETTERS, OUTPUTS, ROWS, topic_name
+from pipeline.wire.topics import DEAD_LETTERS, OUTPUTS, ROWS, partition_counts, topic_name
 
 
 def tail(kafka: KafkaSettings, topic: str, follow: bool) -> Iterator[bytes]:
@@ -24,10 +25,19 @@ def tail(kafka: KafkaSettings, topic: str, follow: bool) -> Iterator[bytes]:
         raise DriftlineError(f"Cannot read {topic!r}. The topics are: {', '.join(kinds)}.")
     topic = topic if name else topic_name(kafka, kind)
     describe = _letter if kind == DEAD_LETTERS else partial(_record, Codec(kafka, kind))
-    with explained(f"Cannot read {topic}"), closing(Reader(kafka, [topic])) as reader:
+    with explained(f"Cannot read {topic}"), closing(_open(kafka, topic, follow)) as reader:
         for batch in iter(reader.poll, None) if follow else reader.until(reader.ends()):
             lines = (to_json(describe(message), inf_nan_mode="strings") for message in batch)
             yield b"".join(line + b"\n" for line in lines)
+
+
+def _open(kafka: KafkaSettings, topic: str, patient: bool) -> Reader:
+    """A worker that was started a moment ago has yet to create its topics."""
+    if patient:
+        admin, deadline = connect(kafka), time.monotonic() + kafka.connect_seconds
+        while not partition_counts(admin, [topic]) and time.monotonic() < deadline:
+            time.sleep(0.2)
+    return Reader(kafka, [topic])
 
 
 def _record(codec: Codec, message: Any) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The worker's process: the worker itself, the intake beside it, signals and logging."""
 
-import gc
 import json
 import logging
 import os
@@ -14,6 +13,7 @@ from pathlib import Path
 from threading import Event
 
 from pipeline.errors import DriftlineError
+from pipeline.runs.garbage import collect_seldom
 from pipeline.runs.logs import start_logging
 from pipeline.runs.tether import Tethered
 from pipeline.settings.intake import IntakeSettings
@@ -42,9 +42,7 @@ def serve(
     from pipeline.wire.registry import StoppedError
     from pipeline.worker.loop import run_worker
 
-    # A fetch is many short-lived objects, and would set off walks over all of PyTorch's and ours.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    collect_seldom()
     with ThreadPoolExecutor() as threads:
         parts = [threads.submit(run_worker, kafka, worker, model, stop)]
         if intake.source_topic:

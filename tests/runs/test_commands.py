@@ -7,6 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from threading import Timer
 
 import psutil
 import pytest
@@ -15,6 +17,8 @@ from click.testing import CliRunner
 from pipeline.cli.main import driftline
 from pipeline.errors import DriftlineError
 from pipeline.runs.broker import HOST, Broker
+from pipeline.runs.tail import tail as follow
+from pipeline.wire.topics import ensure_topics
 from tests.worker.outside import LINEAR, ROOT, producer, wait_for
 from tests.worker.workers import work_off
 
@@ -44,6 +48,18 @@ def test_what_produce_sends_tail_shows_by_short_or_full_name(kafka):
     assert (base64.b64decode(letter["value_base64"]), letter["offset"]) == (b"\xffjunk", 120)
     with pytest.raises(DriftlineError, match="no topic"):
         tail(kafka, "nobodys.alarms")
+
+
+def test_tail_waits_for_a_worker_that_is_still_starting(kafka):
+    def start():
+        ensure_topics(kafka)
+        sender = producer(kafka)
+        sender.produce(f"{kafka.name}.rows", b"junk", b"default")
+        sender.flush()
+
+    Timer(1, start).start()
+    with closing(follow(kafka, "rows", follow=True)) as batches:
+        assert b"error" in next(filter(None, batches))
 
 
 @pytest.fixture
