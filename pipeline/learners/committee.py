@@ -11,6 +11,7 @@ from pipeline.learners.committee_memory import Memory
 from pipeline.learners.committee_mixer import Mixer
 from pipeline.learners.committee_neighbours import Neighbours
 from pipeline.learners.committee_nets import Nets
+from pipeline.learners.committee_threshold import Threshold
 from pipeline.learners.interface import CONTEXT_RATES, Batch, Learner, Setup, Shape, State
 from pipeline.settings import setting
 
@@ -51,7 +52,8 @@ class Committee(Learner):
         self.memory = options.memory
         self.rows = Memory(self)
         nets = Nets(self)
-        self.groups: list[Nets | Neighbours | Linear] = [nets, Neighbours(self, nets)]
+        self.groups: list[Nets | Neighbours | Threshold | Linear]
+        self.groups = [nets, Neighbours(self, nets), Threshold(self)]
         if setup.regression:
             self.groups.append(Linear(self))
         self.names = [name for group in self.groups for name in group.names]
