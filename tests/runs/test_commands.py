@@ -96,6 +96,8 @@ def test_a_replay_listens_on_loopback_only_and_leaves_nothing_however_it_ends(en
         env=os.environ | {"TMPDIR": str(scratch)},
         stderr=subprocess.PIPE,
         process_group=0,
+        # A shell's background jobs inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
     def both_listeners():
