@@ -15,6 +15,8 @@ import click
 from benchmarks.chaos.judge import wait_until
 from benchmarks.chaos.workers import Worker
 from benchmarks.scale.bench import MB, Bench
+from pipeline.runs.models import listing
+from pipeline.runs.requests import Requests
 from pipeline.settings.model import ModelSettings
 from pipeline.wire.topics import CHANGELOG, ROWS
 
@@ -118,6 +120,24 @@ def flat(size: float, partitions: int, columns: int) -> Figures:
         }
 
 
+def waiting(size: float, partitions: int, columns: int) -> Figures:
+    """Two million rows wait for labels. After a SIGKILL, labels from all over find their rows."""
+    rows = int(2_000_000 * size)
+    labelled = range(0, rows, rows // 1_000)
+    with Bench(1, columns) as bench:
+        bench.send_parts("one", range(rows), labels=False)
+        bench.watch(killed := bench.start_worker())
+        killed.kill()
+        bench.send_parts("one", labelled, labels=True)
+        bench.watch(bench.start_worker())
+        (stream,) = listing(Requests(bench.kafka, 60))
+        return {
+            "waiting": stream["waiting"],
+            "exact": stream["waiting"] == rows - len(labelled),
+            "peak_memory_mb": max(sample.memory_mb for sample in bench.samples),
+        }
+
+
 def _take_over(bench: Bench, survivor: Worker, number: signal.Signals) -> Figures:
     """Seconds from the signal until every partition has a commit from the survivor."""
     victim = bench.start_worker()
@@ -155,7 +175,7 @@ def _load(bench: Bench) -> float:
 
 
 CHECKS: dict[str, Callable[[float, int, int], Figures]] = {
-    check.__name__: check for check in (takeover, many, large, flat)
+    check.__name__: check for check in (takeover, many, large, flat, waiting)
 }
 
 
@@ -165,7 +185,7 @@ CHECKS: dict[str, Callable[[float, int, int], Figures]] = {
 @click.option("--partitions", type=click.IntRange(2), default=8)
 @click.option("--columns", type=click.IntRange(2), default=8)
 def main(checks: list[str], size: float, partitions: int, columns: int) -> None:
-    """Run the checks, or all four, each on a broker of its own."""
+    """Run the checks, or all, each on a broker of its own."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     wrong = False
     for name in checks or CHECKS:

@@ -67,6 +67,14 @@ class Bench(ExitStack):
                 self.watched[stream].append(row)
         self._producer.flush()
 
+    def send_parts(self, stream: str, ids: Iterable[int], *, labels: bool) -> None:
+        """Rows without their labels, or those labels."""
+        for number in ids:
+            whole, id = self._pool[number % POOL][0], f"{number:032x}"
+            row = Row(id, label=whole.label) if labels else Row(id, whole.features)
+            self._produce(stream, self._codec.encode(vars(row)))
+        self._producer.flush()
+
     def watch(self, worker: Worker, rows: float = float("inf")) -> None:
         """Take samples until the worker has no lag, or has done that many rows."""
         ends = self.judge.ends(ROWS)
