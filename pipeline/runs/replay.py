@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
 
 from pipeline.errors import DriftlineError
 from pipeline.records import REPORT, Row
@@ -99,6 +99,9 @@ class _Gatherer:
         (answer,) = self._reader.admin.list_consumer_group_offsets(
             [ConsumerGroupTopicPartitions(self._kafka.name)], request_timeout=topics.SECONDS
         ).values()
+        failure = answer.exception()
+        if isinstance(failure, KafkaException) and "COORDINATOR" in failure.args[0].name():
+            return False  # A new broker takes a moment to find its groups.
         done = {(tp.topic, tp.partition): tp.offset for tp in answer.result().topic_partitions}
         return all(done.get(at, 0) >= end for at, end in self._sent.items())
 

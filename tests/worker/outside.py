@@ -10,7 +10,7 @@ from pathlib import Path
 
 import avro.io
 import avro.schema
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 
 from pipeline.records import REPORT, Row
 from pipeline.runs.evaluate import outputs
@@ -115,7 +115,12 @@ def wait_until_processed(kafka, check=lambda: None):
 
     def no_lag():
         check()
-        return all(max(tp.offset, 0) >= sent[tp.partition] for tp in client.committed(asked, 60))
+        try:
+            committed = client.committed(asked, 60)
+        except KafkaException as failure:  # A new broker takes a moment to find its groups.
+            assert "COORDINATOR" in failure.args[0].name(), failure
+            return False
+        return all(max(tp.offset, 0) >= sent[tp.partition] for tp in committed)
 
     wait_for(no_lag)
     client.close()
