@@ -33,6 +33,7 @@ NOT_YET = (
     KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.FENCED_LEADER_EPOCH,
     KafkaError._NOENT,  # No partition has a leader.
+    KafkaError._DESTROY_BROKER,  # librdkafka dropped a bootstrap connection under our request.
 )
 
 
@@ -49,15 +50,10 @@ def ensure_topics(kafka: KafkaSettings) -> int:
     """Create the missing topics, refuse unsafe ones, and return how many partitions each has."""
     admin = connect(kafka)
     names = {topic_name(kafka, kind): kind for kind in KINDS}
-    rows = topic_name(kafka, ROWS)
     needs = f"Allow this user Describe, DescribeConfigs and Create on the topics {kafka.name}.*"
     with explained(f"Cannot set up the topics {kafka.name}.*", needs):
-        found = partition_counts(admin, names)
-        wanted = kafka.partitions or found.get(rows, 1)
-        _check_partitions(found, wanted)
-        _create(admin, {name: kind for name, kind in names.items() if name not in found}, wanted)
         deadline = time.monotonic() + SECONDS
-        while not _check_all(admin, names, wanted):
+        while not (wanted := _set_up(admin, kafka, names)):
             if time.monotonic() > deadline:
                 raise UnavailableError(
                     f"Kafka does not show all of the topics {kafka.name}.* with leaders. "
@@ -132,18 +128,22 @@ def _settings(kind: str, replicas: int) -> dict[str, str]:
     return settings
 
 
-def _check_all(admin: AdminClient, names: dict[str, str], partitions: int) -> bool:
-    """False while a broker has yet to hear of a new topic."""
-    found = partition_counts(admin, names)
-    _check_partitions(found, partitions)  # Another process may have created them first.
+def _set_up(admin: AdminClient, kafka: KafkaSettings, names: dict[str, str]) -> int | None:
+    """The partition count, or None while a broker has yet to hear of a new topic."""
     try:
+        found = partition_counts(admin, names)
+        wanted = kafka.partitions or found.get(topic_name(kafka, ROWS), 1)
+        _check_partitions(found, wanted)
+        if missing := {name: kind for name, kind in names.items() if name not in found}:
+            _create(admin, missing, wanted)
+            return None
         _check_settings(admin, names)
         _await_leaders(admin, found)
     except KafkaException as failure:
         if failure.args[0].code() not in NOT_YET:
             raise
-        return False
-    return len(found) == len(names)
+        return None
+    return wanted
 
 
 def _await_leaders(admin: AdminClient, counts: dict[str, int]) -> None:
