@@ -79,7 +79,12 @@ class Broker:
         self._process.stop()
 
     def kill(self) -> None:
+        """Returns once its port is free: the JVM outlives its guard by a moment."""
         self._process.kill()
+        for _ in range(200):
+            with suppress(OSError), socket.create_server((HOST, self.port)):
+                return
+            time.sleep(0.05)
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS
