@@ -75,6 +75,12 @@ class Metrics(Measures):
     expired: int
     unmatched_labels: int
     learner: dict[str, float]
+    confusion: dict[str, dict[str, int]]
+    """The window's rows, by label and then by prediction."""
+    calibration: dict[str, list[float]]
+    """The window's `rows`, summed `confidence` and `right` ones, in 15 even bins of confidence."""
+    error_quantiles: list[float]
+    """Of the window's predictions less their labels, at 5, 25, 50, 75 and 95%."""
 
 
 @dataclass

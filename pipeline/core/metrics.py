@@ -25,24 +25,41 @@ class Scoreboard:
 
     def score(
         self, examples: Examples, classes: list[str], settings: ModelSettings
-    ) -> tuple[Measures, Measures]:
+    ) -> tuple[Measures, Measures, dict]:
         """Add some labelled rows. Returns their measures, and those of all so far."""
         sums: Sums = {}
+        detail: dict = {"confusion": {}, "calibration": {}, "error_quantiles": []}
         if examples and (issued := examples.issued()).size:
             scored = ~np.isnan(issued[:, 0])
             rows = issued[scored], examples.labels()[scored], examples.baselines()[scored]
             if scored.any() and settings.task == "regression":
                 self.origin = float(rows[1][0]) if self.origin is None else self.origin
                 sums = _number_sums(*rows, self.origin)
+                detail["error_quantiles"] = np.quantile(
+                    rows[0][:, 0] - rows[1], [0.05, 0.25, 0.5, 0.75, 0.95]
+                ).tolist()
             elif scored.any():
                 sums = _class_sums(*rows, classes, settings)
+                p = np.fmax(rows[0], 0)
+                for y, guess in zip(rows[1].astype(int).tolist(), p.argmax(1).tolist()):
+                    cell = detail["confusion"].setdefault(classes[y], {})
+                    cell[classes[guess]] = cell.get(classes[guess], 0) + 1
+                bins = np.minimum(p.max(1) * 15, 14).astype(int)
+                parts = {
+                    "rows": np.ones(len(p)),
+                    "confidence": p.max(1),
+                    "right": p.argmax(1) == rows[1],
+                }
+                detail["calibration"] = {
+                    k: np.bincount(bins, v, 15).tolist() for k, v in parts.items()
+                }
         for name, added in sums.items():
             kept = self.total.get(name, 0 * added)
             self.total[name] = widen(kept, added.shape[-1], 0) + widen(added, kept.shape[-1], 0)
         if settings.task == "regression":
-            return _number_measures(sums), _number_measures(self.total)
+            return _number_measures(sums), _number_measures(self.total), detail
         positive = self._positive(classes, settings)
-        return _class_measures(sums, positive), _class_measures(self.total, positive)
+        return _class_measures(sums, positive), _class_measures(self.total, positive), detail
 
     def _positive(self, classes: list[str], settings: ModelSettings) -> tuple[int, str] | None:
         """The positive class's place among the candidates, and its name."""

@@ -265,12 +265,13 @@ class Stream:
     def _report(self) -> None:
         self._predict()
         memory, queue, row = self.memory, self.memory.queue, self.memory.arrivals - 1
-        window, so_far = memory.scoreboard.score(
+        window, so_far, detail = memory.scoreboard.score(
             memory.unscored, memory.classes.names(), self.settings
         )
         gauges = self._gauges()
         metrics = Metrics(
             **vars(window),
+            **detail,
             stream=self.name,
             row=row,
             model_version=memory.model.version,
