@@ -9,6 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import consumer_config, producer_config
+from pipeline.wire.deadline import send_offsets
 from pipeline.wire.topics import CHANGELOG, KINDS, OUTPUTS, ROWS, topic_name
 from pipeline.worker.partition import Outgoing
 from pipeline.worker.store import changelog_key
@@ -55,7 +56,7 @@ class Transactions:
                 producer.produce(topics[kind], value, key, number, headers=headers)  # type: ignore[arg-type]
             offsets.append(TopicPartition(topics[ROWS], number, position))
         # 3. The fence: the broker refuses offsets from an outdated member or generation.
-        producer.send_offsets_to_transaction(offsets, member, self._seconds)
+        send_offsets(producer, offsets, member, self._seconds)
         # 4. It all becomes visible.
         producer.commit_transaction(self._seconds)
 
