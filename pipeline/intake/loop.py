@@ -16,7 +16,7 @@ from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
-from pipeline.wire.clients import LASTING, connect, explained
+from pipeline.wire.clients import LASTING, UnavailableError, connect, explained
 from pipeline.wire.registry import StoppedError
 from pipeline.wire.topics import ensure_topics
 
@@ -34,14 +34,18 @@ def run_intake(
 ) -> None:
     """Blocks until `stop` is set. Raises DriftlineError for what only the user can put right."""
     feeds = plan_feeds(kafka, intake, reading, model, stop)
-    _prepare_topics(kafka, [feed.topic for feed in feeds])
+    connect(kafka)  # Only at the start is an absent Kafka an error.
     while not stop.is_set():
         try:
+            _prepare_topics(kafka, [feed.topic for feed in feeds])
             with closing(Session(kafka, intake, feeds)) as session:
                 while not stop.is_set():
                     session.step()
         except StoppedError:
             return
+        except UnavailableError as error:
+            log.warning("%s The intake tries again.", error)
+            stop.wait(RETRY_SECONDS)
         except KafkaException as failure:
             error: KafkaError = failure.args[0]
             if error.code() in LASTING:

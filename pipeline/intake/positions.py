@@ -20,6 +20,7 @@ from pipeline.intake.merge import Partition
 from pipeline.intake.topics import INTAKE
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import consumer_config
+from pipeline.wire.deadline import send_offsets
 from pipeline.wire.topics import topic_name
 
 UNREAD = "unread"
@@ -35,7 +36,7 @@ def save_positions(
     """Add them to the producer's transaction."""
     for position in positions:
         producer.produce(topic_name(kafka, INTAKE), b"%d" % position.offset, _key(position))
-    producer.send_offsets_to_transaction(positions, consumer.consumer_group_metadata(), SECONDS)
+    send_offsets(producer, positions, consumer.consumer_group_metadata(), SECONDS)
 
 
 def load_positions(

@@ -32,6 +32,10 @@ NOT_YET = (
     KafkaError.REPLICA_NOT_AVAILABLE,
     KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError._TIMED_OUT,
+    KafkaError._TRANSPORT,
     KafkaError._NOENT,  # No partition has a leader.
     KafkaError._DESTROY_BROKER,  # librdkafka dropped a bootstrap connection under our request.
 )

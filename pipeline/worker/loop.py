@@ -55,10 +55,13 @@ def _persist(
 ) -> None:
     steps, worker_id = Steps(model), settings.worker_id or uuid.uuid4().hex
     partitions: int | None = ensure_topics(kafka)  # Only at the start is an absent Kafka an error.
-    warn_of_weak_topics(kafka)
+    warned = False
     while not stop.is_set():
         try:
             partitions = partitions or ensure_topics(kafka)
+            if not warned:
+                warn_of_weak_topics(kafka)
+                warned = True
             transactions = Transactions(kafka, worker_id, settings.transaction_seconds)
             with closing(transactions), suppress(InterruptedWaitError):
                 transactions.open(stop.is_set)
