@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.core.alarms.watch import Watch
 from pipeline.core.context import Context
-from pipeline.core.examples import BLOCK, Example, Examples, widen
+from pipeline.core.examples import BLOCK, Example, Examples
 from pipeline.core.features import SHARED_SLOTS, Columns
 from pipeline.core.memory import Memory
 from pipeline.core.metrics import Scoreboard
@@ -17,14 +17,14 @@ from pipeline.core.waiting import WaitingRoom
 DATE_SLOTS = 6
 
 
-def adopt(memory: Memory, room: WaitingRoom, donor: Memory) -> None:
+def adopt(memory: Memory, room: WaitingRoom, donor: Memory, views: int) -> None:
     """Take the donor's model, columns and classes. All labelled rows must have been scored."""
     if memory.queue.size or memory.queue.early or memory.ahead:
         for name in memory.classes.names():
             donor.classes.indices.setdefault(name, len(donor.classes.indices))
         if not donor.model.version:  # With no columns, the rows that wait would lose their values.
             donor.columns = memory.columns
-    translation = _Translation(memory, donor)
+    translation = _Translation(memory, donor, views)
     room.rewrite(translation.rows, translation.label)
     memory.recent, memory.ahead = translation.rows(memory.recent), translation.rows(memory.ahead)
     memory.columns, memory.classes = donor.columns, donor.classes
@@ -40,7 +40,8 @@ def restart_measures(memory: Memory) -> None:
 
 
 class _Translation:
-    def __init__(self, old: Memory, new: Memory) -> None:
+    def __init__(self, old: Memory, new: Memory, views: int) -> None:
+        self._views = views
         had = dict(_slots(old.columns))
         self._width, self._blank = len(old.columns), np.array(new.columns.blank)
         pairs = [(had[meaning], slot) for meaning, slot in _slots(new.columns) if meaning in had]
@@ -58,25 +59,26 @@ class _Translation:
         return nan if (index := self._classes[int(label)]) is None else index
 
     def _row(self, example: Example) -> Example:
-        values = np.full((len(example.values), len(self._blank)), nan)
+        values = np.full((self._views, len(self._blank)), nan)
         values[0] = self._blank
-        values[:, self._targets] = widen(example.values, self._width)[:, self._sources]
+        had = Examples([example]).values(self._views, self._width)[0]
+        values[:, self._targets] = had[:, self._sources]
         return replace(
             example,
             label=self.label(example.label),
-            values=values,
+            values=values.T.tobytes(),
             issued=example.issued if self._numbers else self._probabilities(example.issued),
             baselines=[self.label(baseline) for baseline in example.baselines],
         )
 
-    def _probabilities(self, issued: np.ndarray) -> np.ndarray:
-        if np.isnan(issued).all():
-            return issued[:0]
+    def _probabilities(self, packed: bytes) -> bytes:
+        if np.isnan(issued := np.frombuffer(packed)).all():
+            return b""
         moved = np.zeros(self._outputs)
         for index, probability in zip(self._classes, issued.tolist(), strict=False):
             if index is not None and not isnan(probability):
                 moved[index] = probability
-        return moved
+        return moved.tobytes()
 
 
 def _slots(columns: Columns) -> Iterator[tuple[tuple[str, str, str | int], int]]:

@@ -135,8 +135,8 @@ def _roll_back(stream: "Stream", kept: Kept) -> None:
 def _replace_model(stream: "Stream", donor: Memory) -> None:
     stream.report()
     _retire(stream)
-    adopt(stream.memory, stream.room, donor)
-    stream.open_room()
+    adopt(stream.memory, stream.room, donor, stream.steps.learner.views)
+    stream.attach(stream.memory)
 
 
 def _retire(stream: "Stream") -> None:

@@ -1,13 +1,18 @@
 """Turns a row's features into numbers, discovering columns as they come."""
 
 import re
+import struct
 import zlib
+from array import array
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from math import cos, nan, sin, tau
+from operator import itemgetter
 
 import numpy as np
 
+from pipeline.core.examples import stack
 from pipeline.errors import RejectedError
 from pipeline.records import Features
 
@@ -44,8 +49,17 @@ class Columns:
     words: dict[str, list[float]] = field(default_factory=dict)
     """For a numeric column, the share of recent rows with a word in it, and the last such row."""
 
+    def __post_init__(self) -> None:
+        self._plain_width = -1
+        """While all slots are numbers, their count. Then one call packs a row that has them all."""
+
     def __len__(self) -> int:
         return len(self.owners)
+
+    def layout(self) -> "Columns":
+        """A copy of what each slot means."""
+        parts = self.owners, self.blank, self.numbers, self.dates
+        return Columns(*map(copy, parts), {n: dict(slots) for n, slots in self.categories.items()})
 
     def check_room(self, features: Features, limit: int) -> None:
         if len(features) + len(self.numbers) + len(self.dates) + len(self.candidates) > limit:
@@ -55,9 +69,14 @@ class Columns:
                     f"The row would give its stream {len(names)} columns; max_columns is {limit}."
                 )
 
-    def encode(self, features: Features) -> list[float]:
-        vector, numbers = self.blank.copy(), self.numbers
+    def encode(self, features: Features) -> bytes:
         self.rows += 1
+        if len(features) == self._plain_width:
+            try:
+                return self._pack(*self._pick(features))
+            except (KeyError, struct.error):
+                pass
+        vector, numbers = self.blank.copy(), self.numbers
         for name, value in features.items():
             if isinstance(value, str):
                 self._encode_text(name, value, vector)
@@ -65,7 +84,10 @@ class Columns:
                 if name not in numbers:
                     numbers[name] = self._add_slots(name, 1, nan, vector)
                 vector[numbers[name]] = value
-        return vector
+        if len(numbers) == len(vector) > max(self._plain_width, 1):
+            self._pick, self._pack = itemgetter(*numbers), struct.Struct(f"{len(vector)}d").pack
+            self._plain_width = len(vector)
+        return array("d", vector).tobytes()
 
     def _encode_text(self, name: str, text: str, vector: list[float]) -> None:
         if name in self.numbers and (number := _number(text)) is not None:
@@ -113,18 +135,16 @@ class Columns:
         return count >= SIGHTINGS
 
     def _add_slots(self, name: str, count: int, blank: float, vector: list[float]) -> int:
+        self._plain_width = -1
         self.owners += [name] * count
         self.blank += [blank] * count
         vector += [blank] * count
         return len(self.owners) - count
 
 
-def matrix(vectors: list[list[float]]) -> np.ndarray:
+def matrix(vectors: list[bytes]) -> np.ndarray:
     """[rows, slots], with infinities as missing and huge values shrunk enough to square."""
-    width = len(vectors[-1])
-    if len(vectors[0]) < width:
-        vectors = [vector + [nan] * (width - len(vector)) for vector in vectors]
-    values = np.array(vectors, np.float64)
+    values = stack(vectors)
     if (huge := np.abs(values) > HUGE).any():
         shrunk = np.copysign(HUGE * (1 + np.log(np.abs(values[huge]) / HUGE)), values[huge])
         values[huge] = np.where(np.isinf(shrunk), nan, shrunk)

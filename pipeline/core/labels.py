@@ -53,6 +53,10 @@ def number(label: Label) -> float:
 class Classes:
     indices: dict[str, int] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.spellings: dict[Label | None, int] = {}
+        """The indices of labels just as they came, to save working them out again."""
+
     def index(self, label: Label, limit: int) -> int:
         name = known_name(label, self.indices)
         if name not in self.indices:
@@ -64,6 +68,8 @@ class Classes:
                     "To predict numbers, use --task regression."
                 )
             self.indices[name] = len(self.indices)
+        if len(self.spellings) < limit and len(str(label)) <= LONGEST_CLASS:
+            self.spellings[label] = self.indices[name]
         return self.indices[name]
 
     def names(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.core import snapshot
 from pipeline.core.alarms.watch import Watch
 from pipeline.core.context import Context
-from pipeline.core.examples import NOTHING, Examples
+from pipeline.core.examples import Examples
 from pipeline.core.features import Columns
 from pipeline.core.labels import Classes
 from pipeline.core.metrics import Scoreboard
@@ -75,7 +75,7 @@ class Memory:
         for name in OVERLAPPING:
             rows = getattr(self, name)
             if all(example.row in recent for example in rows):
-                lists[name] = Examples(replace(example, values=NOTHING) for example in rows)
+                lists[name] = Examples(replace(example, values=b"") for example in rows)
         return snapshot.plain(replace(self, **lists))
 
     def knowledge(self) -> dict[str, Any]:

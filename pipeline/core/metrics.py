@@ -1,20 +1,27 @@
-"""Scores the predictions that were issued, as sums that add up over windows."""
+"""Scores the predictions that were issued, as sums that add up over windows.
+
+Every array of sums has the window as its first axis. A measure that does not apply is NaN.
+"""
 
 from dataclasses import dataclass, field
+from math import prod
+from typing import Any
 
 import numpy as np
 
-from pipeline.core.examples import Examples, widen
+from pipeline.core.examples import Labelled, widen
 from pipeline.core.labels import known_name
 from pipeline.records import Measures
 from pipeline.settings.model import ModelSettings
 
 Sums = dict[str, np.ndarray]
+Fields = dict[str, Any]
 
 CONFIDENCE_BINS = 15
 LEAST_PROBABILITY = 1e-7
 # PR-AUC comes from a histogram of the probabilities, in even steps of their log-odds.
 SCORE_EDGES = 1 / (1 + np.exp(-np.linspace(-16, 16, 511)))
+QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
 
 @dataclass
@@ -23,138 +30,170 @@ class Scoreboard:
     origin: float | None = None
     """The first number scored. R²'s squares are taken about it, to keep their precision."""
 
+    @np.errstate(invalid="ignore", divide="ignore")
     def score(
-        self, examples: Examples, classes: list[str], settings: ModelSettings
-    ) -> tuple[Measures, Measures, dict]:
-        """Add some labelled rows. Returns their measures, and those of all so far."""
-        sums: Sums = {}
-        detail: dict = {"confusion": {}, "calibration": {}, "error_quantiles": []}
-        if examples and (issued := examples.issued()).size:
-            scored = ~np.isnan(issued[:, 0])
-            rows = issued[scored], examples.labels()[scored], examples.baselines()[scored]
-            if scored.any() and settings.task == "regression":
-                self.origin = float(rows[1][0]) if self.origin is None else self.origin
-                sums = _number_sums(*rows, self.origin)
-                detail["error_quantiles"] = np.quantile(
-                    rows[0][:, 0] - rows[1], [0.05, 0.25, 0.5, 0.75, 0.95]
-                ).tolist()
-            elif scored.any():
-                sums = _class_sums(*rows, classes, settings)
-                p = np.fmax(rows[0], 0)
-                for y, guess in zip(rows[1].astype(int).tolist(), p.argmax(1).tolist()):
-                    cell = detail["confusion"].setdefault(classes[y], {})
-                    cell[classes[guess]] = cell.get(classes[guess], 0) + 1
-                bins = np.minimum(p.max(1) * 15, 14).astype(int)
-                parts = {
-                    "rows": np.ones(len(p)),
-                    "confidence": p.max(1),
-                    "right": p.argmax(1) == rows[1],
-                }
-                detail["calibration"] = {
-                    k: np.bincount(bins, v, 15).tolist() for k, v in parts.items()
-                }
+        self, labelled: Labelled, windows: int, classes: list[str], settings: ModelSettings
+    ) -> list[Fields]:
+        """Add some windows' rows, and return each one's fields of `Metrics`."""
+        regression = settings.task == "regression"
+        issued = widen(labelled.issued, 3 if regression else max(len(classes), 2))
+        scored = ~np.isnan(issued[:, 0])
+        rows = Labelled(*(part[scored] for part in labelled._replace(issued=issued)))
+        if regression:
+            if self.origin is None and scored.any():
+                self.origin = float(rows.label[0])
+            sums = self._with_totals(_number_sums(rows, windows, self.origin or 0))
+            measures, details = _number_measures(sums), _errors(rows, windows)
+        else:
+            rows = rows._replace(label=rows.label.astype(int), issued=np.fmax(rows.issued, 0))
+            sums = self._with_totals(_class_sums(rows, windows, classes, settings))
+            measures = _class_measures(sums) | _positive_measures(sums, classes, settings)
+            details = _confusion(rows, sums["calibration"][:windows], classes)
+        listed = _listed(measures)
+        blank: Fields = {"confusion": {}, "calibration": {}, "error_quantiles": []}
+        return [
+            blank | window | detail | {"so_far": Measures(**so_far)}
+            for window, so_far, detail in zip(listed, listed[windows:], details, strict=False)
+        ]
+
+    def _with_totals(self, sums: Sums) -> Sums:
+        """The windows' sums, followed by the totals as of each."""
         for name, added in sums.items():
-            kept = self.total.get(name, 0 * added)
-            self.total[name] = widen(kept, added.shape[-1], 0) + widen(added, kept.shape[-1], 0)
-        if settings.task == "regression":
-            return _number_measures(sums), _number_measures(self.total), detail
-        positive = self._positive(classes, settings)
-        return _class_measures(sums, positive), _class_measures(self.total, positive), detail
-
-    def _positive(self, classes: list[str], settings: ModelSettings) -> tuple[int, str] | None:
-        """The positive class's place among the candidates, and its name."""
-        if settings.positive is not None:
-            return 0, known_name(settings.positive, classes)
-        if len(classes) != 2 or not self.total:
-            return None
-        rarer = int(widen(self.total["classes"][0], 2, 0).argmin())
-        return rarer, classes[rarer]
+            kept = widen(self.total.get(name, 0 * added[0]), added.shape[-1], 0)
+            totals = np.concatenate([kept[None], added]).cumsum(0)[1:]
+            sums[name], self.total[name] = np.concatenate([added, totals]), totals[-1].copy()
+        return sums
 
 
-def _class_sums(
-    issued: np.ndarray,
-    labels: np.ndarray,
-    baselines: np.ndarray,
-    classes: list[str],
-    settings: ModelSettings,
-) -> Sums:
-    labels, spare = labels.astype(int), max(len(classes), 2)
-    probabilities = np.fmax(widen(issued, spare + 1), 0)  # The last column is for an unseen class.
-    right, confidence = probabilities.argmax(1) == labels, probabilities.max(1)
-    loss = -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], LEAST_PROBABILITY))
+def _listed(measures: Fields) -> list[Fields]:
+    scored = measures.pop("scored").astype(int).tolist()
+    lines = zip(*(column.tolist() for column in measures.values()), strict=True)
+    return [
+        {name: x for name, x in zip(measures, line, strict=True) if x == x} | {"scored": count}
+        if count
+        else {}
+        for count, line in zip(scored, lines, strict=True)
+    ]
+
+
+def _tally(shape: tuple[int, ...], at: tuple[np.ndarray, ...], weights: Any = None) -> np.ndarray:
+    """Added row by row, so that a window's sum rounds the same in any company."""
+    counts = np.bincount(np.ravel_multi_index(at, shape), weights, prod(shape))
+    return counts.reshape(shape).astype(float, copy=False)
+
+
+def _tallies(shape: tuple[int, ...], at: tuple[np.ndarray, ...], terms: list[Any]) -> np.ndarray:
+    return np.stack([_tally(shape, at, term) for term in terms], 1)
+
+
+def _class_sums(rows: Labelled, windows: int, classes: list[str], settings: ModelSettings) -> Sums:
+    window, labels, known = rows.window, rows.label, rows.issued.shape[1]
+    probabilities = widen(rows.issued, known + 1, 0)  # The last column is for an unseen class.
+    places, guesses = np.arange(len(labels)), rows.issued.argmax(1)
+    right, confidence = guesses == labels, probabilities[places, guesses]
+    loss = -np.log(np.maximum(probabilities[places, labels], LEAST_PROBABILITY))
     bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(int)
     if settings.positive is None:
-        candidates = [0, 1]
+        candidates = [0, 1] if len(classes) <= 2 else []
     else:
         name = known_name(settings.positive, classes)
-        candidates = [classes.index(name) if name in classes else spare]
-    # Both are [candidate, truly positive, bin].
-    scores, flagged = np.zeros((len(candidates), 2, len(SCORE_EDGES) + 1)), np.zeros((2, 2, 2))
+        candidates = [classes.index(name) if name in classes else known]
+    # Both are [window, candidate, truly positive, bin].
+    scores, flagged = (np.zeros((windows, 2, 2, size)) for size in (len(SCORE_EDGES) + 1, 2))
     for place, index in enumerate(candidates):
-        truth, score = (labels == index).astype(int), probabilities[:, index]
-        np.add.at(scores[place], (truth, SCORE_EDGES.searchsorted(score)), 1)
-        np.add.at(flagged[place], (truth, (score >= settings.threshold).astype(int)), 1)
+        truth, score = labels == index, probabilities[:, index]
+        for sums, at in (
+            (scores, SCORE_EDGES.searchsorted(score)),
+            (flagged, score >= settings.threshold),
+        ):
+            sums[:, place] = _tally(sums[:, 0].shape, (window, truth, at))
     return {
-        "rows": np.array([len(labels), right.sum(), *(labels == baselines.T).sum(1), loss.sum()]),
-        "classes": np.array([np.bincount(labels), np.bincount(labels, right)]),
-        "overconfidence": np.bincount(bins, confidence - right),
+        "rows": _tallies((windows,), (window,), [None, right, *(labels == rows.baselines.T), loss]),
+        "classes": _tallies((windows, known), (window, labels), [None, right]),
+        "calibration": _tallies(
+            (windows, CONFIDENCE_BINS), (window, bins), [None, confidence, right]
+        ),
         "scores": scores,
         "flagged": flagged,
     }
 
 
-def _class_measures(sums: Sums, positive: tuple[int, str] | None) -> Measures:
-    if not sums:
-        return Measures()
-    rows, right, majority, last, loss = sums["rows"].tolist()
-    support, recalled = sums["classes"][:, sums["classes"][0] > 0]
-    measures = Measures(
-        scored=int(rows),
-        accuracy=right / rows,
-        majority_accuracy=majority / rows,
-        last_label_accuracy=last / rows,
-        balanced_accuracy=float((recalled / support).mean()),
-        log_loss=loss / rows,
-        calibration_error=float(np.abs(sums["overconfidence"]).sum() / rows),
-    )
-    if positive:
-        place, measures.positive = positive
-        (_, false), (missed, found) = sums["flagged"][place].tolist()
-        negatives, positives = sums["scores"][place, :, ::-1]
-        # The order within a bin is lost, so its positives get the precision at its middle.
-        hits, rank = (n.cumsum() - (n - 1) / 2 for n in (positives, positives + negatives))
-        precisions = hits / rank
-        measures.pr_auc = _ratio(float((precisions * positives).sum()), found + missed)
-        measures.precision = _ratio(found, found + false)
-        measures.recall = _ratio(found, found + missed)
-    return measures
+def _class_measures(sums: Sums) -> Fields:
+    rows, right, majority, last, loss = sums["rows"].T
+    support, recalled = sums["classes"].swapaxes(0, 1)
+    _, confidence, hits = sums["calibration"].swapaxes(0, 1)
+    return {
+        "scored": rows,
+        "accuracy": right / rows,
+        "majority_accuracy": majority / rows,
+        "last_label_accuracy": last / rows,
+        "balanced_accuracy": (recalled / np.maximum(support, 1)).sum(1) / (support > 0).sum(1),
+        "log_loss": loss / rows,
+        "calibration_error": np.abs(confidence - hits).sum(1) / rows,
+    }
 
 
-def _number_sums(
-    issued: np.ndarray, labels: np.ndarray, baselines: np.ndarray, origin: float
-) -> Sums:
-    prediction, lower, upper = issued.T
+def _positive_measures(sums: Sums, classes: list[str], settings: ModelSettings) -> Fields:
+    lines = np.arange(len(sums["rows"]))
+    if settings.positive is not None:
+        names, place = [known_name(settings.positive, classes)], 0 * lines
+    elif len(classes) == 2:  # The rarer so far, for a window as for its total.
+        names, place = classes, np.tile(sums["classes"][len(lines) // 2 :, 0].argmin(1), 2)
+    else:
+        return {}
+    (_, false), (missed, found) = sums["flagged"][lines, place].transpose(1, 2, 0)
+    negatives, positives = sums["scores"][lines, place, :, ::-1].swapaxes(0, 1)
+    # The order within a bin is lost, so its positives get the precision at its middle.
+    hits, rank = (n.cumsum(1) - (n - 1) / 2 for n in (positives, positives + negatives))
+    return {
+        "positive": np.array(names, object)[place],
+        "pr_auc": (hits / rank * positives).sum(1) / (found + missed),
+        "precision": found / (found + false),
+        "recall": found / (found + missed),
+    }
+
+
+def _confusion(rows: Labelled, calibration: np.ndarray, classes: list[str]) -> list[Fields]:
+    details: list[Fields] = [
+        {"confusion": {}, "calibration": {"rows": count, "confidence": confidence, "right": right}}
+        for count, confidence, right in calibration.tolist()
+    ]
+    shape = len(details), *rows.issued.shape[1:] * 2
+    cells = np.ravel_multi_index((rows.window, rows.label, rows.issued.argmax(1)), shape)
+    cells, counts = np.unique(cells, return_counts=True)
+    for window, label, guess, n in np.stack([*np.unravel_index(cells, shape), counts], 1).tolist():
+        details[window]["confusion"].setdefault(classes[label], {})[classes[guess]] = n
+    return details
+
+
+def _number_sums(rows: Labelled, windows: int, origin: float) -> Sums:
+    (prediction, lower, upper), labels = rows.issued.T, rows.label
     error, covered = np.abs(prediction - labels), (lower <= labels) & (labels <= upper)
-    terms = [np.ones(len(labels)), error, error**2, covered, *np.abs(baselines.T - labels)]
-    return {"rows": np.sum([*terms, labels - origin, (labels - origin) ** 2], 1)}
+    terms = [None, error, error**2, covered, *np.abs(rows.baselines.T - labels)]
+    terms += [labels - origin, (labels - origin) ** 2]
+    return {"rows": _tallies((windows,), (rows.window,), terms)}
 
 
-def _number_measures(sums: Sums) -> Measures:
-    if not sums:
-        return Measures()
-    rows = sums["rows"][0]
-    _, mae, mse, covered, mean_mae, last_mae, mean, square = (sums["rows"] / rows).tolist()
+def _number_measures(sums: Sums) -> Fields:
+    rows = sums["rows"][:, 0]
+    _, mae, mse, covered, mean_mae, last_mae, mean, square = sums["rows"].T / rows
     variance = square - mean**2
-    return Measures(
-        scored=int(rows),
-        mae=mae,
-        rmse=mse**0.5,
-        r2=1 - mse / variance if variance > 1e-12 * square else None,
-        coverage=covered,
-        mean_mae=mean_mae,
-        last_label_mae=last_mae,
-    )
+    return {
+        "scored": rows,
+        "mae": mae,
+        "rmse": np.sqrt(mse),
+        "r2": np.where(variance > 1e-12 * square, 1 - mse / variance, np.nan),
+        "coverage": covered,
+        "mean_mae": mean_mae,
+        "last_label_mae": last_mae,
+    }
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
+def _errors(rows: Labelled, windows: int) -> list[Fields]:
+    starts = rows.window.searchsorted(np.arange(1, windows))
+    return [
+        {"error_quantiles": np.sort(errors)[(QUANTILES * len(errors)).astype(int)].tolist()}
+        if len(errors)
+        else {}
+        for errors in np.split(rows.issued[:, 0] - rows.label, starts)
+    ]

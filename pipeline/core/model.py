@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from math import isfinite, nan
+from math import nan
 
 import numpy as np
 import torch
@@ -34,11 +34,14 @@ class Model:
 
     def __post_init__(self) -> None:
         self._adopted: tuple[Moments | None, list[int]] = None, []
+        self._voted: tuple[range, np.ndarray] = range(0), NOTHING
+        """The rows that this model predicted last, and its members' votes on them."""
 
-    def predict(self, steps: Steps, block: Examples, size: int) -> np.ndarray:
-        """What to issue for each row of a block, which is padded so that rounding never varies."""
-        batch = self._batch(steps, block.values(self.shape[0]), np.full(size, nan), 0)
-        outputs = steps.predict(self.state, batch)[0, : len(block)].astype(np.float64)
+    def predict(self, steps: Steps, block: Examples) -> np.ndarray:
+        """What to issue for each of some consecutive rows."""
+        everything = self._run(steps, block)
+        self._voted = range(block[0].row, block[-1].row + 1), everything[:, 1:]
+        outputs = everything[:, 0].astype(np.float64)
         if not steps.learner.setup.regression:
             return outputs[:, : len(self.class_counts)]
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
@@ -48,7 +51,7 @@ class Model:
     def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
         """Train on rows in arrival order, some of which may have no label."""
         labels, regression = rows.labels(), steps.learner.setup.regression
-        known = labels[~np.isnan(labels)]
+        known, votes = labels[~np.isnan(labels)], self._votes(steps, rows)
         if regression:
             self._count_numbers(rows, known)
             labels = self.label_scale.convert(labels)[0]
@@ -59,16 +62,20 @@ class Model:
         self._make_room(steps, moments.count.shape[-1], 1 if regression else len(self.class_counts))
         self._rescale(moments, regression)
         # Padding goes first, so that a sequence ends with its newest row.
-        padded = np.concatenate([np.full(size - len(rows), nan), labels])
-        values = rows.values(self.shape[0])
-        steps.learn(self.state, self._batch(steps, values, padded, size - len(rows)))
+        batch = self._batch(steps, rows, size, size - len(rows))
+        batch.labels.numpy()[0, size - len(rows) :] = labels
+        all_votes = np.zeros((size, steps.learner.members, self.shape[1]), np.float32)
+        all_votes[size - len(rows) :, :, : votes.shape[2]] = votes
+        self._voted = range(0), NOTHING
+        steps.learn(self.state, batch._replace(votes=_tensor(all_votes)), self.shape[2])
 
     def check_finite(self, steps: Steps) -> None:
         """Every tensor that is finite in a new state must still be. NaN pads the others."""
-        for name in _finite_at_first(steps.learner):
-            tensor = self.state[name]
-            if not isfinite(tensor.sum()) and not tensor.isfinite().all():  # A sum is quicker.
-                raise NotFiniteError(f"its tensor {name!r}")
+        names = _finite_at_first(steps.learner)
+        if names and not torch.cat([self.state[name].view(-1) for name in names]).sum().isfinite():
+            for name in names:  # A sum is quicker, but it can overflow.
+                if not self.state[name].isfinite().all():
+                    raise NotFiniteError(f"its tensor {name!r}")
 
     def resume(self, steps: Steps) -> None:
         """Check a state that was just loaded against the learner, and move it to its device."""
@@ -77,6 +84,23 @@ class Model:
             if _shapes(expected) != _shapes(self.state):
                 raise MisfitError("does not fit the learner's options")
             self._place(steps, self.state)
+
+    def _run(self, steps: Steps, block: Examples) -> np.ndarray:
+        """[rows, 1 + members, outputs]. The block is padded, so that rounding never varies."""
+        batch = self._batch(steps, block, min(steps.settings.window, BLOCK), 0)
+        outputs = steps.predict(self.state, batch, self.shape[2])[0, : len(block)]
+        return outputs.reshape(len(block), -1, self.shape[1])
+
+    def _votes(self, steps: Steps, rows: Examples) -> np.ndarray:
+        """Today's members' votes: when labels are late, the issued ones say little about them."""
+        if not (steps.learner.members and self.shape):
+            return np.zeros((len(rows), steps.learner.members, 0))
+        voted, votes = self._voted
+        if len(voted) == len(rows) and voted == range(rows[0].row, rows[-1].row + 1):
+            return votes
+        size = min(steps.settings.window, BLOCK)
+        blocks = (Examples(rows[start : start + size]) for start in range(0, len(rows), size))
+        return np.concatenate([self._run(steps, block)[:, 1:] for block in blocks])
 
     def _count_classes(self, labels: np.ndarray) -> None:
         counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
@@ -115,12 +139,19 @@ class Model:
         self.shape = list(shape)
 
     def _place(self, steps: Steps, state: State) -> None:
-        self.state = {name: tensor.to(steps.learner.setup.device) for name, tensor in state.items()}
+        device = steps.learner.setup.device
+        self.state = {name: tensor.to(device).contiguous() for name, tensor in state.items()}
 
-    def _batch(self, steps: Steps, values: np.ndarray, labels: np.ndarray, start: int) -> Batch:
-        padded = np.full((len(labels), steps.learner.views, self.shape[0]), nan, np.float32)
-        padded[start : start + len(values)] = self.scale.convert(values[..., : self.shape[0]])
-        return Batch(values=_tensor(padded), labels=_tensor(labels), **self._constants)
+    def _batch(self, steps: Steps, rows: Examples, size: int, start: int) -> Batch:
+        """With no labels and no votes."""
+        views, columns = steps.learner.views, self.shape[0]
+        values = self.scale.convert(rows.values(views, columns)[..., :columns])
+        padded = torch.empty(1, size, views, columns)
+        if len(rows) < size:
+            padded.fill_(nan)
+        padded.numpy()[0, start : start + len(rows)] = values
+        labels, votes = torch.full((1, size), nan), torch.empty(1, size, 0, self.shape[1])
+        return Batch(values=padded, labels=labels, votes=votes, **self._constants)
 
     @cached_property
     def _constants(self) -> dict[str, torch.Tensor]:
@@ -155,7 +186,9 @@ def _room(needed: int) -> int:
 
 def _tensor(array: np.ndarray) -> torch.Tensor:
     """A stack of one, in PyTorch's own memory, whose alignment never varies."""
-    return torch.from_numpy(array[None].astype(np.float32)).clone()
+    tensor = torch.empty(1, *array.shape)
+    tensor.numpy()[0] = array
+    return tensor
 
 
 def _shapes(state: State) -> dict[str, tuple[torch.Size, torch.dtype]]:

@@ -1,79 +1,84 @@
-"""Builds the learner that the settings ask for, and runs its steps on their device."""
+"""The learner that the settings ask for, and the way that its steps are run."""
 
-from collections.abc import Callable
-from dataclasses import fields
-from typing import Any
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from pipeline.core.graphs import Graph
-from pipeline.errors import DriftlineError
-from pipeline.learners.interface import Batch, Learner, Setup, State
-from pipeline.learners.registry import find_learner
+from pipeline.execution.calls import Call, Size, Step
+from pipeline.execution.compiled import Compiler
+from pipeline.execution.lockstep import Lockstep
+from pipeline.execution.stacks import Stack
+from pipeline.learners.interface import Batch, Shape, State
+from pipeline.learners.registry import build_learner
 from pipeline.settings.model import ModelSettings
 
-Step = Callable[[State, Batch], Any]
+T = TypeVar("T")
+
+GPU_LANES = 16
 
 
 class Steps:
-    """One learner for all of a process's streams. The way it runs is chosen once, here."""
+    """One learner for all of a process's streams."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        self.learner = _build(settings)
-        self._prepared: dict[tuple[Any, ...], Step] = {}
-        if settings.compile == "on" and self.learner.setup.device.type == "cpu":
-            from pipeline.core.compiled import require_compiler
+        learner = self.learner = build_learner(settings)
+        on_gpu = learner.setup.device.type == "cuda"
+        self.lanes = 1 if learner.recurrent else settings.lanes or (GPU_LANES if on_gpu else 1)
+        self._lockstep = Lockstep(self.lanes, self._run_stack) if on_gpu or self.lanes > 1 else None
+        compiles = settings.compile != "off" and not (self._lockstep or learner.recurrent)
+        self.compiler = Compiler(learner, settings) if compiles else None
+        self._steps: dict[Size, Step] = {}
+        self._stacks: dict[Size, Stack] = {}
 
-            require_compiler()
+    def predict(self, state: State, batch: Batch, room: int = 0) -> np.ndarray:
+        """`room` is how many rows the state can remember."""
+        return self._run(_size("predict", batch, room), state, batch).numpy()
 
-    def predict(self, state: State, batch: Batch) -> np.ndarray:
-        return self._run("predict", state, batch).cpu().numpy()
-
-    def learn(self, state: State, batch: Batch) -> None:
-        while (again := self._run("learn", state, batch)) is not None and again.any():
+    def learn(self, state: State, batch: Batch, room: int = 0) -> None:
+        size = _size("learn", batch, room)
+        while (again := self._run(size, state, batch)) is not None and again.item():
             pass
 
-    def _run(self, name: str, state: State, batch: Batch) -> Any:
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Run jobs on different streams, in turns if there are lanes, so that they share steps."""
+        if self._lockstep and self.lanes > 1 and len(jobs) > 1:
+            return self._lockstep.together(jobs)
+        return [job() for job in jobs]
+
+    def await_compiler(self, interrupted: Callable[[], bool] = lambda: False) -> None:
+        """Only `--compile on` waits."""
+        if self.compiler and self.settings.compile == "on":
+            while self.compiler.is_busy() and not interrupted():
+                time.sleep(0.1)
+
+    def _run(self, size: Size, state: State, batch: Batch) -> Any:
         # Sums round by how they are shared among threads, and the count is set thread by thread.
         if torch.get_num_threads() != 1:
             torch.set_num_threads(1)
-        key = name, batch.values.shape, batch.padding.shape, *(t.shape for t in state.values())
+        if self._lockstep:
+            return self._lockstep.call(Call(size, state, batch))
+        if (step := self._steps.get(size)) is None:
+            step = self.compiler.step(size) if self.compiler else getattr(self.learner, size.step)
+            self._steps[size] = step
         with torch.no_grad():
-            if key not in self._prepared:
-                self._prepared[key] = self._prepare(name, state, batch)
-            return self._prepared[key](state, batch)
+            return step(state, batch)
 
-    def _prepare(self, name: str, state: State, batch: Batch) -> Step:
-        step = getattr(self.learner, name)
-        if self.learner.setup.device.type == "cuda":
-            return Graph(step, state, batch, writes=name == "learn")
-        if self.settings.compile == "on":
-            from pipeline.core.compiled import compile_step  # Inductor takes seconds to import.
-
-            return compile_step(step, state, batch)
-        return step
-
-
-def _build(settings: ModelSettings) -> Learner:
-    learner = find_learner(settings.model)
-    if settings.preset != "default" and settings.preset not in learner.presets:
-        raise DriftlineError(f"The model {settings.model} has no preset {settings.preset!r}.")
-    known = [field.name for field in fields(learner.Options)]
-    if unknown := sorted(settings.learner.keys() - known):
-        raise DriftlineError(
-            f"The model {settings.model} has no option {unknown[0]!r}. "
-            f"It has: {', '.join(known) or 'none'}."
-        )
-    options = learner.Options(**learner.presets.get(settings.preset, {}) | settings.learner)
-    regression = settings.task == "regression"
-    return learner(options, Setup(regression, settings.window, settings.seed, _device(settings)))
+    @torch.no_grad()
+    def _run_stack(self, calls: list[Call]) -> list[Any]:
+        torch.set_num_threads(1)
+        if (size := calls[0].size) not in self._stacks:
+            step, device = getattr(self.learner, size.step), self.learner.setup.device
+            try:
+                self._stacks[size] = Stack(step, calls[0], self.lanes, device)
+            except Exception as error:
+                return [error] * len(calls)
+        return self._stacks[size].run(calls)
 
 
-def _device(settings: ModelSettings) -> torch.device:
-    if settings.device != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if settings.device == "cuda":
-        raise DriftlineError("--device cuda was given, but PyTorch finds no GPU.")
-    return torch.device("cpu")
+def _size(step: Any, batch: Batch, room: int) -> Size:
+    _, rows, _, columns = batch.values.shape
+    return Size(step, Shape(columns, batch.padding.shape[2], room), rows)

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from math import isfinite, isnan, nan
+from itertools import repeat
+from math import isnan, nan
 from operator import attrgetter
 
 import numpy as np
 
 from pipeline.core import controls, snapshot
-from pipeline.core.examples import BLOCK, Example, Examples
+from pipeline.core.examples import BLOCK, Example, Examples, unstack
 from pipeline.core.faults import NotFiniteError, is_the_streams
 from pipeline.core.features import matrix
 from pipeline.core.healing import recover
 from pipeline.core.labels import class_name, is_missing, number
 from pipeline.core.memory import FIXED_SETTINGS, Memory
+from pipeline.core.reports import Reports, is_watched
 from pipeline.core.steps import Steps
 from pipeline.core.versions import Archive
 from pipeline.core.waiting import WaitingRoom
@@ -25,7 +27,6 @@ from pipeline.records import (
     Alarm,
     Features,
     Label,
-    Metrics,
     Output,
     Prediction,
     Row,
@@ -44,7 +45,7 @@ class Stream:
         """Continue from the shelf's snapshot, or start anew if it has none."""
         self.name, self.steps, self.settings, self.shelf = name, steps, steps.settings, shelf
         self._block_size = min(self.settings.window, BLOCK)
-        self._unpredicted: list[list[float]] = []
+        self._unpredicted: list[bytes] = []
         self._output = Output()
         if snapshot.HEAD in shelf:
             self.attach(Memory.unpack(snapshot.load(shelf), steps))
@@ -73,19 +74,21 @@ class Stream:
         output = self._output = Output()
         yield output
         self._predict()
+        self._reports.flush(output)
         self.room.seal()
 
     def attach(self, memory: Memory) -> None:
-        self.memory, self.archive = memory, Archive(memory.versions, self.shelf, self.settings)
-        self.open_room()
-
-    def open_room(self) -> None:
-        self.room = WaitingRoom(self.memory.queue, self.shelf, self.settings, self._default_label())
+        """Call again once its columns and classes have been replaced."""
+        if getattr(self, "memory", None) is not memory:
+            self.memory, self.archive = memory, Archive(memory.versions, self.shelf, self.settings)
+        self.room = WaitingRoom(memory.queue, self.shelf, self.settings, self._default_label())
+        self._reports = Reports(self.name, memory, self.settings, self.steps.learner.views)
 
     def report(self) -> None:
         """Give the metrics of the unfinished window."""
         if self.memory.unscored or self.memory.arrivals > self.memory.reported:
-            self._report()
+            self._report(None)
+        self._reports.flush(self._output)
 
     def _default_label(self) -> float | None:
         try:
@@ -96,11 +99,12 @@ class Stream:
 
     def _take(self, row: Row) -> None:
         """Every refusal comes before any change, so that a refused row leaves no trace."""
-        if row.command == REPORT:
-            self.report()
-        elif row.command is not None:
+        if row.command is not None:
             self._predict()
-            controls.obey(self, row.command, row.features or {})
+            if row.command == REPORT:
+                self.report()
+            else:
+                controls.obey(self, row.command, row.features or {})
         elif row.features is not None:
             self._arrive(row, row.features)
         elif row.id is None or is_missing(row.label):
@@ -119,20 +123,21 @@ class Stream:
                 present = number(label) if settings.task == "regression" else class_name(label)
                 features = {**features, column: present}
         memory.columns.check_room(features, settings.max_columns)
-        example = Example(memory.arrivals, row.id, row.time, self._encode(label))
-        example.baselines = memory.model.baselines
-        if settings.horizon and not isnan(example.label):  # A forecast must beat "no change".
-            example.baselines = example.baselines[0], example.label
+        index = self._encode(label)
+        example = Example(memory.arrivals, row.id, row.time, index, memory.model.baselines)
+        if settings.horizon and not isnan(index):  # A forecast must beat "no change".
+            example.baselines = example.baselines[0], index
         self._unpredicted.append(memory.columns.encode(features))
         memory.recent.append(example)
         memory.arrivals += 1
-        if closes := memory.arrivals % BLOCK == 0:
-            self._close_block()
+        block = None
+        if memory.arrivals % BLOCK == 0:
+            block = self._close_block()
         elif memory.arrivals % self._block_size == 0:
             self._predict()
         self._collect(self._look_back(example) if settings.horizon else self.room.admit(example))
-        if closes:
-            self._report()
+        if block is not None:
+            self._report(block[:, 0] if is_watched(memory) else None)
 
     def _look_back(self, example: Example) -> list[Example]:
         """The row whose horizon has come, if this row has its label."""
@@ -145,6 +150,8 @@ class Stream:
         return [] if isnan(due.label) else [due]
 
     def _encode(self, label: Label | None) -> float:
+        if (index := self.memory.classes.spellings.get(label)) is not None:
+            return index
         if label is None or is_missing(label):
             return nan
         if self.settings.task == "regression":
@@ -171,7 +178,7 @@ class Stream:
             views = memory.context.views(values, new[0].row % BLOCK, memory.moments)
         else:
             views = values[:, None]
-        for example, view in zip(new, views, strict=True):
+        for example, view in zip(new, unstack(views.swapaxes(1, 2)), strict=True):
             example.values = view
         if self._issue(new) is None:
             return
@@ -191,19 +198,20 @@ class Stream:
         end = len(memory.recent) - (memory.arrivals - 1 - new[-1].row)
         block = Examples(memory.recent[:end][-(new[-1].row % self._block_size + 1) :])
         try:
-            issued = memory.model.predict(self.steps, block, self._block_size)[-len(new) :]
+            issued = memory.model.predict(self.steps, block)[-len(new) :]
         except Exception as error:
             if not is_the_streams(error):
                 raise
             return error
         if not np.isfinite(issued).all():
             return NotFiniteError("its outputs")
-        for example, outputs in zip(new, issued, strict=True):
+        for example, outputs in zip(new, unstack(issued), strict=True):
             example.issued = outputs
         self._output.predictions += self._records(new, issued)
         return None
 
     def _recover(self, error: Exception, row: int) -> None:
+        self._reports.flush(self._output)  # Earlier rows' alarms come first.
         message = recover(error, self.memory, self.archive, self.steps)
         self._output.alarms.append(Alarm(self.name, row, MODEL_ALARM, [], message))
 
@@ -215,9 +223,10 @@ class Stream:
                 for row, (value, lower, upper) in zip(rows, issued.tolist(), strict=True)
             ]
         classes = self.memory.classes.names()[: issued.shape[1]]
+        chances = map(dict, map(zip, repeat(classes), issued.tolist()))
         return [
-            Prediction(name, row.row, row.id, classes[best], dict(zip(classes, p)), version)  # noqa: B905
-            for row, best, p in zip(rows, issued.argmax(1).tolist(), issued.tolist(), strict=True)
+            Prediction(name, row.row, row.id, classes[best], by_class, version)
+            for row, best, by_class in zip(rows, issued.argmax(1).tolist(), chances, strict=True)
         ]
 
     def _learn(self) -> None:
@@ -237,69 +246,42 @@ class Stream:
         if model.version and self.archive.is_due():
             model.check_finite(self.steps)
             self.archive.keep(model.version, memory.knowledge())
-        rows = {example.row: example for example in memory.unlearned}
+        rows = Examples(memory.unlearned)
         if self.steps.learner.sequential:
-            first, last = min(rows), max(rows)
-            gaps = (e for e in memory.recent if first < e.row < last and e.row not in rows)
-            rows |= {example.row: replace(example, label=nan) for example in gaps}
+            labelled = {example.row for example in rows}
+            first, last = min(labelled), max(labelled)
+            gaps = (e for e in memory.recent if first < e.row < last and e.row not in labelled)
+            rows += [replace(example, label=nan) for example in gaps]
+        rows.sort(key=attrgetter("row"))
         moments = memory.moments
         if not moments.count.size and memory.arrivals - memory.adopted < BLOCK:
-            moments = moments.including(memory.recent.values(len(memory.columns)))
-        model.learn(self.steps, Examples(sorted(rows.values(), key=attrgetter("row"))), moments)
+            moments = moments.including(self._values(memory.recent))
+        model.learn(self.steps, rows, moments)
         versions.labels += len(memory.unlearned)
         if versions.labels % BLOCK < len(memory.unlearned):  # Once per 100 labels at most.
             model.check_finite(self.steps)
         model.version, versions.trained = versions.next(), memory.arrivals
 
-    def _close_block(self) -> None:
+    def _close_block(self) -> np.ndarray:
+        """Returns its values."""
         self._predict()
         memory = self.memory
-        memory.moments = memory.moments.including(self._last_block())
+        block = self._values(memory.recent[-BLOCK:])
+        memory.moments = memory.moments.including(block)
         if self.steps.learner.views > 1:
             memory.context.close_block(memory.moments)
         del memory.recent[: -(SEQUENCE_GAPS if self.steps.learner.sequential else BLOCK)]
+        return block
 
-    def _last_block(self) -> np.ndarray:
-        return Examples(self.memory.recent[-BLOCK:]).values(len(self.memory.columns))
+    def _values(self, rows: list[Example]) -> np.ndarray:
+        return Examples(rows).values(self.steps.learner.views, len(self.memory.columns))
 
-    def _report(self) -> None:
+    def _report(self, block: np.ndarray | None) -> None:
         self._predict()
-        memory, queue, row = self.memory, self.memory.queue, self.memory.arrivals - 1
-        window, so_far, detail = memory.scoreboard.score(
-            memory.unscored, memory.classes.names(), self.settings
-        )
-        gauges = self._gauges()
-        metrics = Metrics(
-            **vars(window),
-            **detail,
-            stream=self.name,
-            row=row,
-            model_version=memory.model.version,
-            so_far=so_far,
-            waiting=queue.size,
-            expired=queue.expired,
-            unmatched_labels=len(queue.early) + queue.dropped_labels,
-            learner=gauges,
-        )
-        self._output.metrics.append(metrics)
-        whole = memory.arrivals % BLOCK == 0 and memory.arrivals - memory.adopted >= BLOCK
-        if whole and memory.arrivals > memory.reported:
-            findings = memory.watch.check(
-                self._last_block()[:, 0],
-                memory.unscored,
-                memory.columns,
-                memory.moments,
-                self.settings,
-            )
-            self._output.alarms += [Alarm(self.name, row, *finding) for finding in findings]
-        memory.unscored, memory.reported = Examples(), memory.arrivals
-
-    def _gauges(self) -> dict[str, float]:
-        memory = self.memory
+        memory, gauges = self.memory, {}
         if memory.model.version and not memory.halted:
             try:
                 gauges = self.steps.learner.gauges(memory.model.state)
-                return {name: value for name, value in gauges.items() if isfinite(value)}
             except Exception as error:
                 self._recover(error, memory.arrivals - 1)
-        return {}
+        self._reports.add(block, gauges, self._output)

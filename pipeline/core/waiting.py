@@ -1,8 +1,9 @@
 """Joins rows to labels that come later, earlier or never."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from math import isnan
 
 from pipeline.core import snapshot
@@ -57,16 +58,16 @@ class WaitingRoom:
             if isnan((example := self._example(ticket)).label) and example.id is not None
         }
 
-    def admit(self, example: Example) -> Iterator[Example]:
-        """Take a new row, and yield the rows that are now ready to train."""
-        now = self._tick(example)
+    def admit(self, example: Example) -> Iterable[Example]:
+        """Take a new row, and give the rows that are now ready to train."""
+        queue, now, ready = self.queue, self._tick(example), []
         if example.id is not None and isnan(example.label):
-            example.label = self.queue.early.pop(example.id, example.label)
+            example.label = queue.early.pop(example.id, example.label)
         if self.default is None and not isnan(example.label):
-            yield example
+            ready.append(example)
         elif self.default is not None or example.id is not None:
             self._enqueue(example)
-        yield from self._expire(now)
+        return chain(ready, self._expire(now)) if queue.oldest < queue.issued else ready
 
     def label(self, id: str, label: float) -> Iterator[Example]:
         """Take a late label, and yield its row if that is now ready. A row's first label counts."""

@@ -15,9 +15,6 @@ from pipeline.learners.committee_threshold import Threshold
 from pipeline.learners.interface import CONTEXT_RATES, Batch, Learner, Setup, Shape, State
 from pipeline.settings import setting
 
-SCORED_ROWS = 1_000
-"""The members are judged on at most this many of a window's rows."""
-
 OPTIONS: dict[str, dict[str, Any]] = {
     "memory": {"help": "The most rows to remember.", "ge": 256, "le": 1_000_000},
     "neighbours": {"help": "How many of the latest rows can be neighbours.", "ge": 1, "le": 50_000},
@@ -57,7 +54,8 @@ class Committee(Learner):
         if setup.regression:
             self.groups.append(Linear(self))
         self.names = [name for group in self.groups for name in group.names]
-        self.mixer = Mixer(self, len(self.names))
+        self.members = len(self.names)
+        self.mixer = Mixer(self)
 
     def init(self, shape: Shape) -> State:
         state = self.rows.init(shape) | self.mixer.init()
@@ -68,26 +66,27 @@ class Committee(Learner):
     @torch.inference_mode()  # It needs no autograd, whose bookkeeping costs a tenth of a step.
     def predict(self, state: State, batch: Batch) -> Tensor:
         batch = _flatten(batch)
-        return self.mixer.mix(state, batch, self._votes(state, batch)).mT.contiguous()
+        votes = torch.cat([group.vote(state, batch) for group in self.groups], 1)
+        mixed = self.mixer.mix(state, batch, votes)
+        if self.setup.regression:  # In stored units, since the scale moves before they are judged.
+            spread = batch.label_spread.nan_to_num(0, 0)
+            votes = votes * spread[..., None] + batch.label_centre[..., None]
+        return torch.cat([mixed, votes.flatten(1, 2)], 1).mT.contiguous()
 
     @torch.inference_mode()
     def learn(self, state: State, batch: Batch) -> None:
         batch = _flatten(batch)
-        # Vote afresh: when labels are late, the issued votes say little about today's members.
-        latest = batch._replace(
-            values=batch.values[:, -SCORED_ROWS:], labels=batch.labels[:, -SCORED_ROWS:]
-        )
-        self.mixer.learn(state, latest, self._votes(state, latest))
+        votes = batch.votes.permute(0, 2, 3, 1).contiguous()
+        if self.setup.regression:
+            votes = (votes - batch.label_centre[..., None]) / batch.label_spread[..., None]
+        self.mixer.learn(state, batch, votes)
         self.rows.remember(state, batch)
         for group in self.groups:
             group.learn(state, batch)
 
     def gauges(self, state: State) -> dict[str, float]:
-        shares = self.mixer.shares(state)[0].tolist()
+        shares = state["shares"][0].tolist()
         return {f"share_{name}": share for name, share in zip(self.names, shares, strict=True)}
-
-    def _votes(self, state: State, batch: Batch) -> Tensor:
-        return torch.cat([group.vote(state, batch) for group in self.groups], 1)
 
 
 class LargeCommittee(Committee):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pipeline.learners.committee_memory import recall, room
+from pipeline.learners.committee_memory import recall
 from pipeline.learners.committee_whitening import preconditioner, transform
 from pipeline.learners.interface import Batch, Learner, Shape, State
 
@@ -33,8 +33,8 @@ class Linear:
 
     def learn(self, state: State, batch: Batch) -> None:
         """Whitened steps, each as long as is best. A direct solution is cubic in the columns."""
-        values, targets, known = recall(self.learner, state, batch, self.ages[: room(state)])
-        shares, weights = known * self.fading[: room(state)], state["linear"]
+        values, targets, known = recall(self.learner, state, batch, self.ages)
+        shares, weights = known * self.fading, state["linear"]
         x, targets = _inputs(batch, values) * shares.mT, targets * shares
         matrices, count = preconditioner(x, DAMPING), _dot(shares, shares) + 1e-3
         for _ in range(STEPS):

@@ -30,7 +30,7 @@ class Memory:
     """A ring of the latest labelled rows, and where the bulk of each input lies."""
 
     def __init__(self, learner: Learner) -> None:
-        self.views = learner.views
+        self.views, self.most = learner.views, learner.memory
         self.sample = torch.arange(SAMPLE, device=learner.setup.device) / SAMPLE
 
     def init(self, shape: Shape) -> State:
@@ -45,7 +45,7 @@ class Memory:
 
     def remember(self, state: State, batch: Batch) -> None:
         seen = state["seen"]
-        values, labels = batch.values[:, -room(state) :], batch.labels[:, -room(state) :]
+        values, labels = batch.values[:, -self.most :], batch.labels[:, -self.most :]
         count = labels.shape[1]
         at = (seen + torch.arange(count, device=seen.device)) % room(state)
         state["rows"].scatter_(1, at[..., None].expand_as(values), values)
@@ -56,11 +56,11 @@ class Memory:
     def _find_bulk(self, state: State, batch: Batch, share: Tensor) -> None:
         ages = ((self.sample + jitter(state)).frac_() * remembered(state)).long()
         z, share = batch.scaled(_rows(state, _positions(state, ages))), share[..., None]
-        median = batch.scaled(state["median"]).lerp_(_median(z), share)
-        state["width"].lerp_(_median((z - median).abs_()) * DEVIATIONS_PER_SPREAD, share)
+        median = blend(batch.scaled(state["median"]), _median(z), share)
+        blend(state["width"], _median((z - median).abs_()) * DEVIATIONS_PER_SPREAD, share)
         state["width"].clamp_min_(NARROWEST)
         # In stored units, so that it stays on a column's commonest value when the scale moves.
-        state["median"].copy_(batch.centre.addcmul(median, batch.spread).nan_to_num_(0, 0, 0))
+        state["median"].copy_((batch.centre + median * batch.spread).nan_to_num_(0, 0, 0))
 
 
 def room(state: State) -> int:
@@ -82,7 +82,7 @@ def jitter(state: State, turn: int = 0) -> Tensor:
 def recall(learner: Learner, state: State, batch: Batch, ages: Tensor) -> Labelled:
     """The rows of these ages, [streams, rows] or [rows], where the newest row's is 0."""
     at = _positions(state, ages)
-    labels = state["labels"].gather(1, at)
+    labels = state["labels"].gather(1, at).masked_fill_(ages >= remembered(state), nan)
     return labelled(learner, batch._replace(values=_rows(state, at), labels=labels))
 
 
@@ -103,6 +103,11 @@ def squashed(state: State, batch: Batch, values: Tensor) -> Tensor:
     return z.clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
 
 
+def blend(old: Tensor, new: Tensor, share: Tensor | float) -> Tensor:
+    """`lerp_`, in operations that a compiled step can fuse."""
+    return old.add_((new - old).mul_(share))
+
+
 def activate(learner: Learner, logits: Tensor, batch: Batch) -> Tensor:
     """`Learner.activate` for logits whose last axes are [outputs, rows]."""
     if learner.setup.regression:
@@ -117,7 +122,7 @@ def _positions(state: State, ages: Tensor) -> Tensor:
 
 def _rows(state: State, at: Tensor) -> Tensor:
     streams, rows, inputs = state["rows"].shape
-    at = at + torch.arange(0, streams * rows, rows, device=at.device)[:, None]
+    at = at + rows * torch.arange(streams, device=at.device)[:, None]
     return state["rows"].flatten(0, 1).index_select(0, at.flatten()).view(streams, -1, inputs)
 
 

@@ -8,7 +8,7 @@ in logarithms for classes. It calibrates, and it lets members that know differen
 import torch
 from torch import Tensor
 
-from pipeline.learners.committee_memory import activate, labelled
+from pipeline.learners.committee_memory import activate, blend, labelled
 from pipeline.learners.committee_whitening import inverse_root, level
 from pipeline.learners.interface import Batch, Learner, State
 
@@ -28,8 +28,8 @@ TEMPERING = 3.0
 
 
 class Mixer:
-    def __init__(self, learner: Learner, members: int) -> None:
-        self.learner, self.members, setup = learner, members, learner.setup
+    def __init__(self, learner: Learner) -> None:
+        self.learner, members, setup = learner, learner.members, learner.setup
         hundreds = setup.window / 100
         self.loss_kept, self.evidence_kept = LOSS_KEPT**hundreds, EVIDENCE_KEPT**hundreds
         self.least_loss = LEAST_SQUARED_ERROR if setup.regression else LEAST_BRIER
@@ -38,18 +38,15 @@ class Mixer:
         self.start = torch.tensor(start, device=setup.device)
 
     def init(self) -> State:
-        terms = self.members + 1
+        members = self.learner.members
+        terms = members + 1
         return {
-            "losses": torch.zeros(1, self.members),
+            "losses": torch.zeros(1, members),
+            "shares": torch.full((1, members), 1 / members),
             "curvature": torch.zeros(1, terms, terms),
             "evidence": torch.zeros(1, 1, terms),
             "correction": torch.zeros(1, 1, terms),
         }
-
-    def shares(self, state: State) -> Tensor:
-        """[streams, members]: the first stage's weights."""
-        ratios = state["losses"] / (state["losses"].amin(1, keepdim=True) + self.least_loss)
-        return ratios.clamp_(max=10).mul_(-SHARPNESS).softmax(1)
 
     def mix(self, state: State, batch: Batch, votes: Tensor) -> Tensor:
         """[streams, outputs, rows]"""
@@ -63,10 +60,11 @@ class Mixer:
         terms = self._terms(state, batch, votes)
         pooled = self._pool(state, batch, terms)[:, None]
         losses = (votes - targets).square_().mul_(known).sum((2, 3)) / votes.shape[3]
-        state["losses"].lerp_(losses, 1 - self.loss_kept)
+        least = blend(state["losses"], losses, 1 - self.loss_kept).amin(1, True) + self.least_loss
+        state["shares"].copy_((state["losses"] / least).clamp_(max=10).mul_(-SHARPNESS).softmax(1))
         if self.learner.setup.regression:
             # Huber's weights, in units of the best member's error.
-            unit = (state["losses"].amin(1) + self.least_loss).sqrt_().view(-1, 1, 1, 1)
+            unit = least.sqrt().view(-1, 1, 1, 1)
             weights = known / (TEMPERING * unit * (targets - pooled).abs_().maximum(unit / 2))
             pulls = weights * (targets - pooled)
         else:
@@ -87,7 +85,7 @@ class Mixer:
 
     def _terms(self, state: State, batch: Batch, votes: Tensor) -> Tensor:
         """What the second stage weighs: a term for each member, and then the average's."""
-        average = (votes * self.shares(state)[..., None, None]).sum(1, keepdim=True)
+        average = (votes * state["shares"][..., None, None]).sum(1, keepdim=True)
         if self.learner.setup.regression:
             return torch.cat([votes - average, average], 1)
         classes = (batch.padding == 0).sum(2)[..., None, None]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pipeline.learners.committee_memory import recall, room, squashed
+from pipeline.learners.committee_memory import recall, squashed
 from pipeline.learners.committee_nets import Nets
 from pipeline.learners.committee_whitening import split, transform, whitener
 from pipeline.learners.interface import Batch, Learner, Shape, State
@@ -13,7 +13,7 @@ DAMPING = 0.1
 AGEING = 0.3
 """A row's squared distance grows with this power of its age in windows."""
 LABELS_KEPT = 0.98
-ABSENT = 1e9
+NEAREST, ABSENT = 1e-3, 1e9
 
 
 class Neighbours:
@@ -22,9 +22,9 @@ class Neighbours:
     def __init__(self, learner: Learner, nets: Nets) -> None:
         self.learner, self.nets, device = learner, nets, learner.setup.device
         self.names = ["neighbours", "learned_neighbours", "recent_labels"]
-        ages = torch.arange(learner.options.neighbours)
+        ages = torch.arange(min(learner.options.neighbours, learner.memory))
         self.ages = ages.to(device)
-        self.handicaps = ((1 + ages / max(learner.setup.window, 100)) ** AGEING).to(device)
+        self.handicaps = ((1 + ages / max(learner.setup.window, 100)) ** AGEING)[:, None].to(device)
         self.fading = (LABELS_KEPT ** ages[:, None]).clamp_min(1e-12).to(device)
 
     def init(self, shape: Shape) -> State:
@@ -33,7 +33,7 @@ class Neighbours:
 
     def vote(self, state: State, batch: Batch) -> Tensor:
         rows = batch.values.shape[1]
-        values, targets, known = recall(self.learner, state, batch, self.ages[: room(state)])
+        values, targets, known = recall(self.learner, state, batch, self.ages)
         z = squashed(state, batch, torch.cat([batch.values, values], 1))
         # Distances come from a difference of squares, which is exact only near the origin.
         z = z - z[:, rows : rows + 1]
@@ -43,14 +43,13 @@ class Neighbours:
             ballots.bmm(self._pull(x, rows, absent).mT)
             for x in (whitened, self.nets.project(state, z))
         ]
-        recent = ballots.bmm(self.fading[: room(state)].expand(len(z), -1, -1))
+        recent = ballots.bmm(self.fading.expand(len(z), -1, -1))
         tally = torch.stack([*tallies, recent.expand(-1, -1, rows)], 1)
         return tally[:, :, :-1] / tally[:, :, -1:].clamp_min(1e-30)
 
     def learn(self, state: State, batch: Batch) -> None:
         """Whiten by what the labels leave unexplained: for classes, the within-class covariance."""
-        ages = self.ages[: min(METRIC_ROWS, room(state))]
-        values, targets, known = recall(self.learner, state, batch, ages)
+        values, targets, known = recall(self.learner, state, batch, self.ages[:METRIC_ROWS])
         z = squashed(state, batch, values)[..., :: self.learner.views].contiguous()
         z = (z - known.bmm(z) / known.sum(2, keepdim=True).clamp_min(1)) * known.mT
         effects = targets.bmm(z) / (targets.square().sum(2, keepdim=True) + 1e-3)
@@ -63,8 +62,10 @@ class Neighbours:
         They fall steeply with distance, and so stand in for a top-k, which is slow on a CPU.
         """
         norms = (x * x).sum(2, keepdim=True)
-        distance = norms[:, :rows] + (norms[:, rows:].mT + absent)
-        distance.baddbmm_(x[:, :rows], x[:, rows:].mT, alpha=-2)
-        distance.clamp_min_(1e-3).mul_(self.handicaps[: absent.shape[2]])
+        ones, new, old = torch.ones_like(norms), slice(rows), slice(rows, None)
+        # One product gives the squared distances, each times its remembered row's handicap.
+        left = torch.cat([x[:, new] * -2, norms[:, new], ones[:, new]], 2)
+        right = torch.cat([x[:, old], ones[:, old], norms[:, old] + absent.mT], 2) * self.handicaps
+        distance = left.bmm(right.mT).clamp_min_(NEAREST * self.handicaps.mT)
         pull = (distance.amin(2, keepdim=True) / distance).clamp_min_(1e-4)
         return pull.mul_(pull).mul_(pull).mul_(pull)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pipeline.learners.committee_memory import activate, jitter, recall, remembered, squashed
+from pipeline.learners.committee_memory import activate, blend, jitter, recall, remembered, squashed
 from pipeline.learners.committee_whitening import preconditioner, transform
 from pipeline.learners.interface import Batch, Learner, Shape, State
 
@@ -123,10 +123,10 @@ class Nets:
         for turn in range(self.rounds):
             self._train(state, batch, *self._draw(state, batch, turn))
             for layer, home in zip(LAYERS, homes, strict=True):
-                state[layer].lerp_(home, self.decay)
+                blend(state[layer], home, self.decay)
         share = (batch.labels.shape[1] / state["seen"]).clamp_(1 - self.average_kept, 1)
         for layer in LAYERS:
-            state[f"averaged_{layer}"].lerp_(state[layer], share[..., None, None])
+            blend(state[f"averaged_{layer}"], state[layer], share[..., None, None])
 
     def _train(self, state: State, batch: Batch, x: Tensor, targets: Tensor) -> None:
         """Whitened gradient steps, each unit's divided by its largest recent gradient."""
@@ -135,7 +135,8 @@ class Nets:
         matrices = [preconditioner(inputs.mT, DAMPING) for inputs in sample]
         for peak in peaks:
             peak.mul_(self.peak_kept).clamp_min_(LEAST_PEAK)
-        rates = self.rates.expand(len(batch.values), -1, -1, -1).flatten(0, 1)
+        rate = self.rates.expand(len(batch.values), -1, -1, -1).flatten(0, 1)
+        rates = [rate * layer.shape[2] ** 0.5 for layer in weights]
         xs, ys = (part.split(self.learner.options.batch, 2) for part in (x, targets))
         for step in range(self.steps):
             *inputs, logits = _forward(weights, xs[step])
@@ -147,7 +148,7 @@ class Nets:
                 if layer:
                     error = weights[layer].mT.bmm(error).mul_(inputs[layer].sign())
                 peak = peaks[layer].clamp_min_(torch.linalg.vector_norm(slope, dim=2, keepdim=True))
-                weights[layer].addcmul_(slope, rates / peak, value=-(slope.shape[2] ** 0.5))
+                weights[layer].sub_(slope.mul_(rates[layer] / peak))
 
     def _draw(self, state: State, batch: Batch, turn: int) -> tuple[Tensor, Tensor]:
         """Each net's inputs and targets for a round of steps, as [streams * nets, …, rows]."""
@@ -157,7 +158,7 @@ class Nets:
         drawn = recall(self.learner, state, batch, ages.long().minimum(count - 1).flatten(1))
         ages = ages[:, :, None]
         oldness = ages / (ages + self.stamp_half_ages.mT)
-        stamps = self.newest_stamps.mT.addcmul(oldness, self.stamp_ranges.mT).mT
+        stamps = (self.newest_stamps.mT + oldness * self.stamp_ranges.mT).mT
         x = self._inputs(state, batch, drawn.values.unflatten(1, self.draws.shape), stamps)
         targets = drawn.targets.unflatten(2, self.draws.shape).transpose(1, 2).flatten(0, 1)
         # A row of zeros, bias included, has no gradient.

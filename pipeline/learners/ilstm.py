@@ -62,7 +62,7 @@ class Ilstm(Learner):
             "average_share": 1.0,
         }
     }
-    sequential = True
+    sequential = recurrent = True
 
     def __init__(self, options: Options, setup: Setup) -> None:
         super().__init__(options, setup)

@@ -42,6 +42,8 @@ class Batch(NamedTuple):
     label_spread: Tensor
     padding: Tensor
     """[streams, 1, outputs]: 0 for a known class and -1e9 for the rest, to add to logits."""
+    votes: Tensor
+    """[streams, rows, members, outputs]: for `learn`, how the members would vote on these rows."""
 
     def scaled(self, values: Tensor) -> Tensor:
         """Standardise this batch's values, or stored ones, with today's scale. Missing is 0."""
@@ -74,10 +76,14 @@ class Learner(ABC):
     """1 for the values alone, or `1 + len(CONTEXT_RATES)` to get their context too."""
     memory: int = 0
     """The most rows that it remembers."""
+    members: int = 0
+    """For an ensemble: `predict` gives this many votes after its outputs, and `learn` gets them."""
     first_window: int = 0
     """Labels to collect for the first training, if that is more than a window."""
     sequential: bool = False
     """Whether to learn from the unlabelled rows between the labelled ones too."""
+    recurrent: bool = False
+    """Whether it calls PyTorch's recurrent layers, which can be neither stacked nor compiled."""
 
     def __init__(self, options: Any, setup: Setup) -> None:
         self.options, self.setup = options, setup
@@ -90,7 +96,8 @@ class Learner(ABC):
     def predict(self, state: State, batch: Batch) -> Tensor:
         """[streams, rows, outputs]: probabilities, or standardised numbers. Changes nothing.
 
-        A row's result may depend on the rows before it, but never on those after it.
+        With `members`, the last axis is `(1 + members) * outputs` long. A row's result may depend
+        on the rows before it, but never on those after it.
         """
 
     @abstractmethod

@@ -1,9 +1,13 @@
 """Learners by name."""
 
+from dataclasses import fields
 from pkgutil import resolve_name
 
+import torch
+
 from pipeline.errors import DriftlineError
-from pipeline.learners.interface import Learner
+from pipeline.learners.interface import Learner, Setup
+from pipeline.settings.model import ModelSettings
 
 LEARNERS = {
     "committee": "pipeline.learners.committee:Committee",
@@ -29,3 +33,26 @@ def find_learner(name: str) -> type[Learner]:
     if not (isinstance(learner, type) and issubclass(learner, Learner)):
         raise DriftlineError(f"The model {name!r} is not a subclass of driftline.Learner.")
     return learner
+
+
+def build_learner(settings: ModelSettings) -> Learner:
+    learner = find_learner(settings.model)
+    if settings.preset != "default" and settings.preset not in learner.presets:
+        raise DriftlineError(f"The model {settings.model} has no preset {settings.preset!r}.")
+    known = [field.name for field in fields(learner.Options)]
+    if unknown := sorted(settings.learner.keys() - known):
+        raise DriftlineError(
+            f"The model {settings.model} has no option {unknown[0]!r}. "
+            f"It has: {', '.join(known) or 'none'}."
+        )
+    options = learner.Options(**learner.presets.get(settings.preset, {}) | settings.learner)
+    regression = settings.task == "regression"
+    return learner(options, Setup(regression, settings.window, settings.seed, _device(settings)))
+
+
+def _device(settings: ModelSettings) -> torch.device:
+    if settings.device != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    if settings.device == "cuda":
+        raise DriftlineError("--device cuda was given, but PyTorch finds no GPU.")
+    return torch.device("cpu")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from pipeline.runs.results import Record, Results
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
 
-ROWS_PER_STREAM = 1_000
+ROWS_PER_STREAM = 4_000
 MOST_ROWS = 200_000
 
 
@@ -40,12 +40,14 @@ def outputs(
         by_stream = defaultdict(list)
         for name, row in chunk:
             by_stream[name].append(row)
-        for name, its_rows in by_stream.items():
+        for name in by_stream:
             if name not in streams:
                 if streams and one_file:
                     raise DriftlineError("There are several streams, so --save needs a folder.")
                 streams[name] = _new_stream(name, steps, template)
-            yield name, streams[name].consume(its_rows)
+        jobs = [partial(streams[name].consume, its_rows) for name, its_rows in by_stream.items()]
+        yield from zip(by_stream, steps.together(jobs), strict=True)
+        steps.await_compiler()
     for name, stream in streams.items():
         yield name, stream.consume([Row(command=REPORT)])
         if save:
@@ -77,9 +79,9 @@ def evaluate(
     collect_seldom()
     results = Results(out, source, settings)
     for name, output in outputs(source.rows, settings, start, save):
-        results.add("predictions", name, [vars(record) for record in output.predictions])
-        results.add("metrics", name, [asdict(record) for record in output.metrics])
-        results.add("alarms", name, [vars(record) for record in output.alarms])
+        results.add("predictions", name, output.predictions)
+        results.add("metrics", name, output.metrics)
+        results.add("alarms", name, output.alarms)
         letters = [{"stream": name, "reason": reason} for _, reason in output.rejected]
         results.add("dead-letters", name, letters)
         progress(results.counts["predictions"])

@@ -4,10 +4,11 @@ import json
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
+import msgspec
 
 from pipeline.records import MODEL_ALARM
 from pipeline.settings.model import ModelSettings
@@ -15,6 +16,8 @@ from producers.sources import Source
 
 Record = dict[str, Any]
 KINDS = ("predictions", "metrics", "alarms", "dead-letters")
+
+_encoder = msgspec.json.Encoder()
 
 
 class Results:
@@ -33,13 +36,17 @@ class Results:
         self._model_alarms: dict[str, str] = {}
         self._predicts: dict[str, bool] = {}
 
-    def add(self, kind: str, stream: str, records: list[Record]) -> None:
-        """Take a stream's next records. A dead letter is `stream` and `reason`."""
+    def add(self, kind: str, stream: str, records: Sequence[Any]) -> None:
+        """Take a stream's next records, as dataclasses or dicts.
+
+        A dead letter is `stream` and `reason`.
+        """
         if not records:
             return
-        lines = b"".join([to_json(record) + b"\n" for record in records])
+        lines = _encoder.encode_lines(records)
         self._spans[kind, stream].append((self._spool.tell(), self._spool.write(lines)))
         self.counts[kind] += len(records)
+        records = msgspec.to_builtins(records if kind == "alarms" else [records[0], records[-1]])
         if kind == "predictions":
             self._predicts[stream] = records[-1]["prediction"] is not None
         elif kind == "metrics":

@@ -22,7 +22,16 @@ class ModelSettings:
         "auto", "`auto` uses a GPU where there is one.", flag=True
     )
     compile: Literal["auto", "on", "off"] = setting(
-        "auto", "`on` compiles the CPU step with a C++ compiler. `auto` does not.", flag=True
+        "auto",
+        "Compiled CPU steps give the same results, sooner. `auto` builds them in the background "
+        "of a long run, and `on` waits for them.",
+        flag=True,
+    )
+    compile_cache: str | None = setting(
+        None, "The folder for compiled steps. Default: driftline/compiled in the user's cache."
+    )
+    lanes: int | None = setting(
+        None, "Streams that share one step. Default: 16 on a GPU, and 1 on a CPU.", ge=1, le=1024
     )
     label: str | None = setting(
         None,

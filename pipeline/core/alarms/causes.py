@@ -37,9 +37,9 @@ USELESS = 1.25
 class Causes:
     batches: list[list[float]] = field(default_factory=list)
 
-    def note(self, first_row: float, blind: float, novelty: float, swing: float) -> None:
-        """Keep a batch's error when the inputs are ignored, and how displaced its inputs are."""
-        self.batches = [*self.batches, [float(first_row), float(blind), novelty, swing]][-SHADOW:]
+    def note(self, batches: np.ndarray) -> None:
+        """Keep each one's first row, its error when inputs are ignored, and their displacements."""
+        self.batches = (self.batches + batches.tolist())[-SHADOW:]
 
     def include(self, moves: list[int]) -> bool:
         """Whether the inputs moved in the rows of the latest labels, however late those came."""

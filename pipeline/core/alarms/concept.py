@@ -6,12 +6,12 @@ from math import nan
 import numpy as np
 
 from pipeline.core.alarms.causes import ERROR, LEARNER, REFERENCE, Causes
-from pipeline.core.alarms.history import WINDOWS, History, Scores, summarise, threshold
+from pipeline.core.alarms.history import LOOK_AHEAD, WINDOWS, History, Scores, Verdict, summarise
 from pipeline.core.alarms.messages import Errors, concept_message
-from pipeline.core.alarms.reference import Reference
-from pipeline.core.examples import BLOCK, Examples, widen
+from pipeline.core.alarms.reference import Reference, displacements
+from pipeline.core.examples import BLOCK, Labelled, widen
 from pipeline.core.features import Columns
-from pipeline.core.scaling import WILD, Moments
+from pipeline.core.scaling import WILD
 from pipeline.settings.model import ModelSettings
 
 ROW, LABEL, ISSUED, CHANCE, VALUES = range(5)
@@ -41,74 +41,103 @@ class Concept:
 
     def check(
         self,
-        labelled: Examples,
-        moves: list[int],
+        labelled: Labelled,
+        moves: list[list[int]],
         columns: Columns,
-        moments: Moments,
+        scales: np.ndarray,
         settings: ModelSettings,
-    ) -> list[tuple[list[str], str]]:
-        """The columns and the message of each alarm. `moves` has the rows where inputs moved."""
-        if not labelled:
-            return []
+    ) -> list[tuple[int, list[str], str]]:
+        """The window, columns and message of each alarm.
+
+        For each window, `moves` has the rows where inputs moved, and `scales` the columns' moments.
+        """
         regression = settings.task == "regression"
-        rows = _table(labelled, len(columns), regression)
+        rows = _table(labelled, regression)
+        # A batch belongs to the window that completes it.
+        windows = labelled.window[BLOCK - 1 - len(self.waiting) :: BLOCK]
         rows = np.concatenate([widen(self.waiting, rows.shape[1]), rows])
-        alarms = []
-        while len(rows) >= BLOCK:
-            batch, rows = rows[:BLOCK], rows[BLOCK:]
-            if (scores := self._score(batch, moments, regression)) is None:
+        batches = rows[: BLOCK * len(windows)].reshape(-1, BLOCK, rows.shape[1])
+        self.waiting, alarms, done = rows[BLOCK * len(windows) :].copy(), [], 0
+        while done < len(batches):
+            ahead = slice(done, done + LOOK_AHEAD)
+            taken, verdict = self._take(batches[ahead], scales[windows[ahead]], settings)
+            done += taken
+            if verdict is None or not verdict.crossed.any():
                 continue
-            strength = np.maximum(scores.z.max(0), 0)
-            limit = threshold(settings.false_alarms, scores, sides=1)
-            if not self.history.crossed(strength, limit).any():
-                continue
-            moved, reference = self.causes.include(moves), self.reference
+            window, reference = int(windows[done - 1]), self.reference
+            moved = self.causes.include(moves[window])
             drift = self.causes.is_drift(
-                scores, limit, moved, reference.batches, len(reference.mean())
+                verdict.scores, verdict.limit, moved, reference.batches, len(reference.mean())
             )
             if drift:
-                alarms.append(self._describe(scores, columns, regression))
+                alarms.append((window, *self._describe(verdict.scores, columns, regression)))
             if drift or moved:
                 self._start_again()
-        self.waiting = rows.copy()
         return alarms
 
     def _start_again(self) -> None:
         self.causes, self.reference, self.history = Causes(), Reference(), History(RECENCY)
 
-    def _score(self, batch: np.ndarray, moments: Moments, regression: bool) -> Scores | None:
-        """Test the reference on a batch, then train it."""
-        reference, labels = self.reference, batch[:, LABEL]
-        if regression:
-            targets = labels[:, None]
-        else:
-            groups = labels.astype(int) % GROUPS
-            targets = np.eye(max(groups.max() + 1, reference.cross.shape[-1], 2))[groups]
-        terms = reference.terms(batch[:, VALUES:], targets, moments)
-        fitted = reference.predict(terms)
-        if regression:
-            if not reference.batches:
-                fitted[:] = np.median(labels)
-            residuals = _tame(np.column_stack([targets - fitted, labels - batch[:, ISSUED]]))
-            residuals[np.abs(residuals) < ROUNDING * np.abs(targets)] = 0
-            targets = fitted + residuals[:, :1]
-            losses = np.stack([np.abs(residuals), residuals, -residuals], 2).clip(0)
-            blind = np.abs(targets - reference.mean()).mean()
-        else:
-            losses = _class_losses(batch, targets, fitted)
-            blind = (groups != reference.mean().argmax()).mean()
-        self.causes.note(batch[:, ROW].min(), blind, *reference.displacement(terms))
-        reference.learn(terms, targets, targets - fitted)
-        if regression and reference.batches % RECHECK == 0:
-            low, high = np.quantile(labels, [0.25, 0.75])
-            if 0 < (high - low) * WILD < blind:
+    def _take(
+        self, batches: np.ndarray, scales: np.ndarray, settings: ModelSettings
+    ) -> tuple[int, Verdict | None]:
+        """Test and train the reference on as many batches as are alike, or until a signal moves."""
+        regression, age = settings.task == "regression", self.reference.batches
+        if age < WARM_UP:
+            batches = batches[:1]
+        elif regression:  # A recheck is made on the first of them.
+            batches = batches[: RECHECK - (age + 1) % RECHECK]
+        targets = batches[..., LABEL, None] if regression else self._one_hot(batches[..., LABEL])
+        count = self.reference.admit(
+            batches[: len(targets), :, VALUES:], targets, scales[: len(targets)]
+        )
+        batches, targets = batches[:count], targets[:count]
+        terms = self.reference.terms(batches[..., VALUES:], scales[:count])
+        references, losses, blind = self._follow(batches, terms, targets, regression)
+        if regression and (age + 1) % RECHECK == 0:
+            low, high = np.quantile(batches[0, :, LABEL], [0.25, 0.75])
+            if 0 < (high - low) * WILD < blind[0]:
                 self._start_again()
-                return None
-        if reference.batches <= WARM_UP:
-            return None
-        unknown = np.isnan(losses)
-        losses[unknown] = 0
-        return self.history.add(summarise(losses, BLOCK - unknown.sum(0)))
+                return 1, None
+        verdict = None
+        if age >= WARM_UP:
+            unknown = np.isnan(losses)
+            losses[unknown] = 0
+            summaries = summarise(losses, BLOCK - unknown.sum(1))
+            verdict = self.history.add(summaries, settings.false_alarms, sides=1)
+            count = verdict.taken
+        facts = batches[..., ROW].min(1), blind, *displacements(references[:-1], terms)
+        self.causes.note(np.stack(facts, 1)[:count])
+        self.reference = references[count]
+        return count, verdict
+
+    def _one_hot(self, labels: np.ndarray) -> np.ndarray:
+        """The targets of the batches that come before the next one with a new class."""
+        groups = labels.astype(int) % GROUPS
+        width = max(groups[0].max() + 1, self.reference.cross.shape[-1], 2)
+        return np.eye(width)[groups[: np.append(groups.max(1) >= width, True).argmax()]]
+
+    def _follow(
+        self, batches: np.ndarray, terms: np.ndarray, targets: np.ndarray, regression: bool
+    ) -> tuple[list[Reference], np.ndarray, np.ndarray]:
+        """The reference before each batch and after the last, the losses, and the blind errors."""
+        references, fitted, learned = [self.reference], np.empty_like(targets), targets.copy()
+        residuals = np.empty((*batches.shape[:2], 2))
+        for n, batch in enumerate(batches):
+            fitted[n] = references[n].predict(terms[n])
+            if regression:
+                if not references[n].batches:
+                    fitted[n] = np.median(targets[n])
+                tamed = _tame(targets[n] - np.column_stack([fitted[n], batch[:, ISSUED]]))
+                residuals[n] = np.where(np.abs(tamed) < ROUNDING * np.abs(targets[n]), 0, tamed)
+                learned[n] = fitted[n] + residuals[n, :, :1]
+            references.append(references[n].after(terms[n], learned[n], learned[n] - fitted[n]))
+        means = np.array([reference.mean() for reference in references[:-1]])
+        if regression:
+            losses = np.stack([np.abs(residuals), residuals, -residuals], 3).clip(0)
+            return references, losses, np.abs(learned[..., 0] - means).mean(1)
+        blind = (targets.argmax(2) != means.argmax(1)[:, None]).mean(1)
+        return references, _class_losses(batches, targets, fitted), blind
 
     def _describe(
         self, scores: Scores, columns: Columns, regression: bool
@@ -129,17 +158,18 @@ class Concept:
         return list(effects), concept_message(labels, reference, learner, bias, effects)
 
 
-def _table(labelled: Examples, width: int, regression: bool) -> np.ndarray:
-    table = np.full((len(labelled), VALUES + width), nan)
-    table[:, ROW], table[:, LABEL] = [example.row for example in labelled], labelled.labels()
-    table[:, VALUES:] = labelled.values(width)[:, 0]
-    issued = widen(labelled.issued(), 1)
+def _table(labelled: Labelled, regression: bool) -> np.ndarray:
+    table = np.full((len(labelled.row), VALUES + labelled.values.shape[1]), nan)
+    table[:, ROW], table[:, LABEL] = labelled.row, labelled.label
+    table[:, VALUES:] = labelled.values
+    issued = widen(labelled.issued, 1)
     if regression:
         table[:, ISSUED] = issued[:, 0]
     else:
-        chances, labels = np.fmax(issued, 0), table[:, LABEL].astype(int)
+        labels = labelled.label.astype(int)
+        chances = np.fmax(widen(issued, labels.max(initial=0) + 1), 0)
         table[:, ISSUED] = chances.argmax(1)
-        table[:, CHANCE] = widen(chances, labels.max() + 1, 0.0)[np.arange(len(labels)), labels]
+        table[:, CHANCE] = chances[np.arange(len(labels)), labels]
         table[np.isnan(issued[:, 0]), ISSUED:VALUES] = nan
     return table
 
@@ -150,20 +180,19 @@ def _tame(residuals: np.ndarray) -> np.ndarray:
     return np.minimum(np.maximum(residuals, -reach), reach)
 
 
-def _class_losses(batch: np.ndarray, targets: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """[rows, models, signals]: an error, a squared loss, and a miss of each class.
+def _class_losses(batches: np.ndarray, targets: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """[batches, rows, models, signals]: an error, a squared loss, and a miss of each class.
 
     A moved boundary raises one class's misses even where less noise lowers the sum of all.
     The reference counts the near ones alone, since the far ones are mostly noise.
     """
-    own = fitted[targets > 0]
-    lead = own - (fitted - 1e9 * targets).max(1)
-    losses = np.empty((len(batch), 2, 2 + targets.shape[1]))
-    losses[:, REFERENCE, ERROR] = lead < 0
-    losses[:, LEARNER, ERROR] = np.sign(np.abs(batch[:, ISSUED] - batch[:, LABEL]))
-    losses[:, REFERENCE, 1] = np.square(1 - own.clip(0, 1))
-    losses[:, LEARNER, 1] = np.square(1 - batch[:, CHANCE])
-    near = np.interp(lead / (2 * fitted.std(0).max() + 1e-9), *NEAR_MISS)
-    losses[:, REFERENCE, 2:] = targets * near[:, None]
-    losses[:, LEARNER, 2:] = targets * losses[:, LEARNER, :1]
-    return losses
+    # With the classes first, a reduction over them is ten times faster.
+    truth, scores = (np.ascontiguousarray(np.moveaxis(a, 2, 0)) for a in (targets, fitted))
+    own = (scores * truth).sum(0)
+    lead = own - (scores - 1e9 * truth).max(0)
+    near = np.interp(lead / (2 * scores.std(2).max(0)[:, None] + 1e-9), *NEAR_MISS)
+    wrong = np.sign(np.abs(batches[..., ISSUED] - batches[..., LABEL]))
+    losses = np.empty((2, 2 + len(truth), *own.shape))
+    losses[REFERENCE] = [lead < 0, np.square(1 - own.clip(0, 1)), *(truth * near)]
+    losses[LEARNER] = [wrong, np.square(1 - batches[..., CHANCE]), *(truth * wrong)]
+    return np.ascontiguousarray(losses.transpose(2, 3, 0, 1))

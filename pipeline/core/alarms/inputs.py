@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.core.alarms.habits import Habits
-from pipeline.core.alarms.history import WINDOWS, History, Scores, summarise, threshold
+from pipeline.core.alarms.history import WINDOWS, History, Scores, Verdict, summarise
 from pipeline.core.alarms.messages import Change, inputs_message
-from pipeline.core.examples import BLOCK, NOTHING, widen
+from pipeline.core.examples import BLOCK, NOTHING
 from pipeline.core.features import Columns
-from pipeline.core.scaling import Moments
 
 LEVEL, SPREAD, MISSING = range(3)
 REACH = 10.0
@@ -34,24 +33,27 @@ class Inputs:
     habits: Habits = field(default_factory=Habits)
 
     def check(
-        self, block: np.ndarray, columns: Columns, moments: Moments, false_alarms: float
-    ) -> tuple[list[str], str] | None:
-        """The columns that moved, most first, and a message, if an alarm is due."""
-        self.blocks += 1
+        self, blocks: np.ndarray, columns: Columns, spreads: np.ndarray, false_alarms: float
+    ) -> tuple[list[tuple[int, list[str], str]], list[list[int]]]:
+        """Each alarm's block, columns and message, and `moves` as it is after each block."""
         if not len(columns):
-            return None
+            self.blocks += len(blocks)
+            return [], [self.moves] * len(blocks)
         if self.watched.shape[-1] < len(columns):
             self._add_slots(columns)
-        scores = self.history.add(self._summarise(block, moments))
-        # One block is not enough, since a jump of the level widens the block that holds it.
-        before, latest = scores.before[:, SPREAD], self.history.recent[:2, 1, SPREAD]
-        wider, narrower = latest.min(0) > LEAST_RATIO * before, latest.max(0) < before / LEAST_RATIO
-        scores.z[:, SPREAD] *= wider | narrower
-        strength = np.abs(scores.z).max(0)
-        limit = threshold(false_alarms, scores, sides=2)
-        crossed = self.history.crossed(strength, limit)
-        if not crossed.any():
-            return None
+        summaries, alarms, moves = self._summarise(blocks, spreads), [], list[list[int]]()
+        while len(moves) < len(blocks):
+            verdict = self.history.add(summaries[len(moves) :], false_alarms, 2, _mask_spreads)
+            self.blocks += verdict.taken
+            moves += [self.moves] * (verdict.taken - 1)
+            if verdict.crossed.any() and (alarm := self._explain(verdict, columns)):
+                alarms.append((len(moves), *alarm))
+            moves.append(self.moves)
+        return alarms, moves
+
+    def _explain(self, verdict: Verdict, columns: Columns) -> tuple[list[str], str] | None:
+        """The columns that moved, most first, and a message, if an alarm is due."""
+        _, scores, strength, limit, crossed = verdict
         self.moves = [*self.moves, self.blocks * BLOCK][-KEPT_MOVES:]
         owners = np.array(columns.owners, object)
         moved = crossed | (strength > max(NAMED * limit, 4))
@@ -85,28 +87,32 @@ class Inputs:
                 if slot >= known:
                     self.history.backdate(slot, slots[0])
 
-    def _summarise(self, block: np.ndarray, moments: Moments) -> np.ndarray:
+    def _summarise(self, blocks: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         category = self.watched[LEVEL] & ~self.watched[MISSING]
-        missing = np.isnan(block)
-        present = len(block) - missing.sum(0)
-        median = np.sort(block, 0)[present // 2, np.arange(len(present))]
+        missing = np.isnan(blocks)
+        present = BLOCK - missing.sum(1, keepdims=True)
+        median = np.take_along_axis(np.sort(blocks, 1), present // 2, 1)
         median[category | (present == 0)] = 0
-        reach = np.where(category, 1, REACH * widen(moments.spread[0], len(present), 0.0))
-        quantities = np.empty((len(block), 3, len(present)))
-        offsets = np.minimum(np.maximum(block - median, -reach), reach)
+        reach = np.where(category, 1, REACH * spreads[:, None])
+        offsets = np.minimum(np.maximum(blocks - median, -reach), reach)
         offsets[missing] = 0
-        quantities[:, LEVEL], quantities[:, MISSING] = offsets, missing
-        quantities[:, SPREAD] = np.abs(offsets)
-        counts = self.watched * len(block)
-        counts[:MISSING] -= (len(block) - present) * ~category
-        summary = summarise(quantities, counts)
-        summary[1, LEVEL] += summary[0, LEVEL] * median
-        return summary
+        counts = np.tile(self.watched * BLOCK, (len(blocks), 1, 1))
+        counts[:, :MISSING] -= (BLOCK - present) * ~category
+        summaries = summarise(np.stack([offsets, np.abs(offsets), missing], 2), counts)
+        summaries[:, 1, LEVEL] += summaries[:, 0, LEVEL] * median[:, 0]
+        return summaries
 
     def _sizes(self, slots: np.ndarray, scores: Scores) -> np.ndarray:
         """How far a column's recent blocks have been from its past, in each kind of signal."""
         seen, values = self.history.recent[:, :2, :, slots].swapaxes(0, 1)
         return (seen * np.abs(values - scores.before[0][:, slots])).max((0, 2))
+
+
+def _mask_spreads(scores: Scores, recents: np.ndarray) -> None:
+    """One block is not enough, since a jump of the level widens the block that holds it."""
+    before, latest = scores.before[:, :, SPREAD], recents[:, None, :2, 1, SPREAD]
+    wider, narrower = latest.min(2) > LEAST_RATIO * before, latest.max(2) < before / LEAST_RATIO
+    scores.z[:, :, SPREAD] *= wider | narrower
 
 
 def _change(

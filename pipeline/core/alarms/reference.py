@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.core.examples import NOTHING, widen
-from pipeline.core.scaling import Moments
 
 MOST_TERMS = 64
 MOST_BENT = 24
@@ -44,18 +43,30 @@ class Reference:
     """The weights in use, and the newer ones that will follow them."""
     refit: int = 0
 
-    def terms(self, values: np.ndarray, targets: np.ndarray, moments: Moments) -> np.ndarray:
-        if len(self.slots) < MOST_TERMS and len(set(self.slots)) < values.shape[1]:
-            self._choose(values, targets, moments)
+    def admit(self, values: np.ndarray, targets: np.ndarray, scales: np.ndarray) -> int:
+        """Make room for the first of some batches, and count those for which that is enough."""
         self.cross, self.noise, self.fits = (
-            widen(a, targets.shape[1], 0.0) for a in (self.cross, self.noise, self.fits)
+            widen(a, targets.shape[2], 0.0) for a in (self.cross, self.noise, self.fits)
         )
+        if len(self.slots) == MOST_TERMS or len(set(self.slots)) == values.shape[2]:
+            return len(values)
+        varying = scales[:, 1] > 0
+        if targets.shape[2] > 1:  # A boundary that moves with a counter is drifting.
+            varying &= (values[:, 1:] > values[:, :-1]).mean(1) < 0.9
+        varying[:, self.slots] = False
+        if varying[0].any():
+            self._choose(np.flatnonzero(varying[0]), values[0], targets[0], *scales[0])
+            return 1
+        return int(np.append(varying.any(1), True).argmax())
+
+    def terms(self, values: np.ndarray, scales: np.ndarray) -> np.ndarray:
+        """[batches, rows, terms]. `scales` has each batch's centres and spreads."""
         slots = np.array(self.slots, int)
-        centre, reach = moments.centre[0, slots], REACH * moments.spread[0, slots]
-        clipped = np.minimum(np.maximum(values[:, slots], centre - reach), centre + reach)
+        centre, reach = scales[:, :1, slots], REACH * scales[:, 1:, slots]
+        clipped = np.minimum(np.maximum(values.take(slots, 2), centre - reach), centre + reach)
         scaled = _scale(clipped, self.centre, self.spread, LIMIT)
-        terms = np.ones((len(values), 1 + len(slots)))
-        terms[:, 1:] = np.where(self.bent, np.abs(scaled), scaled)
+        terms = np.ones((*values.shape[:2], 1 + len(slots)))
+        terms[..., 1:] = np.where(self.bent, np.abs(scaled), scaled)
         return terms
 
     def predict(self, terms: np.ndarray) -> np.ndarray:
@@ -64,29 +75,19 @@ class Reference:
     def mean(self) -> np.ndarray:
         return self.cross[0, 0] / max(self.gram[0, 0, 0], 1)
 
-    def displacement(self, terms: np.ndarray) -> tuple[float, float]:
-        """How far a batch's mean is from the rows learned, in their standard deviations.
-
-        First at the furthest term, then on average over the terms that the rule relies on.
-        """
-        gram, count = self.gram[0], max(self.gram[0, 0, 0], 1)
-        mean = gram[0, 1:] / count
-        shift = np.square(terms[:, 1:].sum(0) / len(terms) - mean)
-        variance = np.abs(gram.diagonal()[1:] / count - mean**2) + RIDGE / count
-        reliance = np.square(self.fits[0, 1:]).sum(1)
-        swing = (reliance * shift).sum() / ((reliance * variance).sum() + 1e-290)
-        return float((shift / variance).max(initial=0)) ** 0.5, float(swing) ** 0.5
-
-    def learn(self, terms: np.ndarray, targets: np.ndarray, residuals: np.ndarray) -> None:
-        self.gram = KEPT * self.gram + terms.T @ terms
-        self.cross = KEPT * self.cross + terms.T @ np.array([targets, residuals])
-        self.noise = KEPT[1] * self.noise + np.square(terms).T @ np.square(residuals)
-        self.batches += 1
-        if self.batches >= self.refit:  # Weights wait their turn, or they would soak up a drift.
-            wait = min(self.batches // 8, LONGEST_WAIT)
-            newest = self._fit()
-            self.fits = np.array([self.fits[1] if wait else newest, newest])
-            self.refit = self.batches + wait
+    def after(self, terms: np.ndarray, targets: np.ndarray, residuals: np.ndarray) -> "Reference":
+        """This reference once it has learned a batch."""
+        new = Reference(**vars(self))
+        new.gram = KEPT * self.gram + terms.T @ terms
+        new.cross = KEPT * self.cross + terms.T @ np.array([targets, residuals])
+        new.noise = KEPT[1] * self.noise + np.square(terms).T @ np.square(residuals)
+        new.batches += 1
+        if new.batches >= new.refit:  # Weights wait their turn, or they would soak up a drift.
+            wait = min(new.batches // 8, LONGEST_WAIT)
+            newest = new._fit()
+            new.fits = np.array([self.fits[1] if wait else newest, newest])
+            new.refit = new.batches + wait
+        return new
 
     def changed_effects(self) -> list[tuple[int, bool]]:
         """The slots whose slopes the latest labels dispute, most first, and whether upwards.
@@ -123,15 +124,15 @@ class Reference:
     def _straight(self) -> np.ndarray:
         return np.flatnonzero(np.append(True, ~self.bent))
 
-    def _choose(self, values: np.ndarray, targets: np.ndarray, moments: Moments) -> None:
+    def _choose(
+        self,
+        new: np.ndarray,
+        values: np.ndarray,
+        targets: np.ndarray,
+        centre: np.ndarray,
+        spread: np.ndarray,
+    ) -> None:
         """Take in the slots that have begun to vary: the most telling, if there is no room."""
-        centre, spread = moments.centre[0], moments.spread[0]
-        varying = spread > 0
-        varying[self.slots] = False
-        if targets.shape[1] > 1:  # A boundary that moves with a counter is drifting.
-            varying &= (values[1:] > values[:-1]).mean(0) < 0.9
-        if not (new := np.flatnonzero(varying)).size:
-            return
         scaled = _scale(values[:, new], centre[new], spread[new], REACH)
         telling = np.abs(scaled.T @ (targets - targets.mean(0))).max(1)
         new = new[np.argsort(-telling, kind="stable")]
@@ -147,6 +148,21 @@ class Reference:
         self.cross = np.pad(self.cross, (same, more, same))
         self.fits = np.pad(self.fits, (same, more, same))
         self.noise = np.pad(self.noise, (more, same))
+
+
+def displacements(references: list[Reference], terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each batch's mean is from the rows that its reference learned, in their deviations.
+
+    First at the furthest term, then on average over the terms that the rule relies on.
+    """
+    grams = np.array([reference.gram[0] for reference in references])
+    count = np.maximum(grams[:, 0, :1], 1)
+    mean = grams[:, 0, 1:] / count
+    shift = np.square(terms.sum(1)[:, 1:] / terms.shape[1] - mean)
+    variance = np.abs(grams.diagonal(0, 1, 2)[:, 1:] / count - mean**2) + RIDGE / count
+    reliance = np.square([reference.fits[0, 1:] for reference in references]).sum(2)
+    swing = (reliance * shift).sum(1) / ((reliance * variance).sum(1) + 1e-290)
+    return np.sqrt((shift / variance).max(1, initial=0)), np.sqrt(swing)
 
 
 def _penalised(gram: np.ndarray) -> np.ndarray:

@@ -1,18 +1,19 @@
 """A stream's two alarms: `features` when its inputs move, and `concept` when its rule does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pipeline.core.alarms.concept import Concept
 from pipeline.core.alarms.inputs import Inputs
-from pipeline.core.examples import Examples
+from pipeline.core.examples import Labelled, widen
 from pipeline.core.features import Columns
 from pipeline.core.scaling import Moments
 from pipeline.settings.model import ModelSettings
 
-Finding = tuple[str, list[str], str]
-"""An alarm's kind, the columns that moved, and its message."""
+Finding = tuple[int, str, list[str], str]
+"""An alarm's window, its kind, the columns that moved, and its message."""
 
 
 @dataclass
@@ -22,15 +23,20 @@ class Watch:
 
     def check(
         self,
-        block: np.ndarray,
-        labelled: Examples,
+        blocks: np.ndarray,
+        labelled: Labelled,
         columns: Columns,
-        moments: Moments,
+        moments: Sequence[Moments],
         settings: ModelSettings,
     ) -> list[Finding]:
-        """Look at the last 100 arrivals, as [rows, slots], and the labels that came with them."""
-        findings: list[Finding] = []
-        if moved := self.inputs.check(block, columns, moments, settings.false_alarms):
-            findings.append(("features", *moved))
-        drifts = self.concept.check(labelled, self.inputs.moves, columns, moments, settings)
-        return findings + [("concept", *drift) for drift in drifts]
+        """Look at some windows: their arrivals, as [windows, rows, slots], and their labels.
+
+        What it finds does not depend on how many windows come together.
+        """
+        pairs = np.array([(each.centre[0], each.spread[0]) for each in moments])
+        scales = widen(pairs, len(columns), 0.0)
+        moved, moves = self.inputs.check(blocks, columns, scales[:, 1], settings.false_alarms)
+        drifts = self.concept.check(labelled, moves, columns, scales, settings)
+        findings = [(window, "features", names, text) for window, names, text in moved]
+        findings += [(window, "concept", names, text) for window, names, text in drifts]
+        return sorted(findings, key=lambda finding: finding[0])

@@ -1,0 +1,76 @@
+"""The process that compiles one step, checks it against the step itself, and puts it on disk."""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from pipeline.execution.calls import Size
+from pipeline.execution.compiled import REFUSAL
+from pipeline.execution.library import Library, agrees
+from pipeline.learners.interface import Learner, Shape
+from pipeline.learners.registry import build_learner
+from pipeline.learners.samples import sample_batch
+from pipeline.settings.model import ModelSettings
+
+CHECKED_WINDOWS = 30
+
+
+def main(settings: dict[str, Any], order: list[Any], general: str, special: str) -> None:
+    Thread(target=_end_with_parent, daemon=True).start()
+    learner = build_learner(ModelSettings(**settings | {"device": "cpu"}))
+    size, folder = Size(order[0], Shape(*order[1]), order[2]), Path(general).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):  # One build at a time, however many workers share the machine.
+        if not (Path(general).exists() or Path(special).exists()):
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(scratch := folder / "scratch")
+            shutil.rmtree(scratch, ignore_errors=True)
+            build(learner, size, Path(general), Path(special))
+            shutil.rmtree(scratch)
+    os._exit(0)
+
+
+def build(learner: Learner, size: Size, general: Path, special: Path) -> None:
+    from pipeline.execution.exact import compile_exactly
+
+    torch.set_num_threads(1)
+    state = learner.init(size.shape)
+    larger = learner.init(size.shape._replace(rows=size.shape.rows + 1))
+    grown = {
+        (name, axis): length == size.shape.rows
+        for name, tensor in state.items()
+        for axis, length in enumerate(tensor.shape)
+        if length != larger[name].shape[axis]
+    }
+    varying = grown if all(grown.values()) else {}
+    with torch.no_grad():
+        batch = sample_batch(learner, size.shape, size.rows, 0, size.step)
+        file, suits_any = compile_exactly(getattr(learner, size.step), state, batch, varying)
+        if not _is_exact(Library(file), learner, size):
+            general.with_suffix(REFUSAL).write_text("Compiled, this step would round differently.")
+            sys.exit(1)
+    target = general if suits_any and varying == grown else special
+    if (calls := file.with_suffix(".json")).exists():  # What it calls of PyTorch's own kernels.
+        calls.replace(target.with_suffix(".json"))
+    file.replace(target)
+
+
+def _is_exact(library: Library, learner: Learner, size: Size) -> bool:
+    state, step = learner.init(size.shape), getattr(learner, size.step)
+    for seed in range(CHECKED_WINDOWS):
+        batch = sample_batch(learner, size.shape, size.rows, seed, size.step)
+        if not agrees(library, step, state, batch):
+            return False
+        learner.learn(state, sample_batch(learner, size.shape, size.rows, seed, "learn"))
+    return True
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.killpg(0, signal.SIGKILL)

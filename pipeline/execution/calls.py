@@ -1,0 +1,22 @@
+"""A stream's request for one of its learner's steps."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from pipeline.learners.interface import Batch, Shape, State
+
+Step = Callable[[State, Batch], Any]
+
+
+class Size(NamedTuple):
+    """All that decides the shapes of a step's tensors."""
+
+    step: Literal["predict", "learn"]
+    shape: Shape
+    rows: int
+
+
+class Call(NamedTuple):
+    size: Size
+    state: State
+    batch: Batch

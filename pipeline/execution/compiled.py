@@ -1,0 +1,142 @@
+"""Swaps a CPU step for its compiled form, which gives the same bits, as soon as that is on disk.
+
+builder.py makes it, in a process of its own, once the step has taken enough time to be worth it.
+"""
+
+import inspect
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import torch
+from platformdirs import user_cache_path
+
+from pipeline.errors import DriftlineError
+from pipeline.execution.calls import Size, Step
+from pipeline.execution.library import Library, agrees
+from pipeline.learners.interface import Batch, Learner, State
+from pipeline.settings.model import ModelSettings
+
+log = logging.getLogger(__name__)
+
+WORTH_SECONDS = {"auto": 3.0, "on": 0.02}
+"""How long a step runs uncompiled before it is built. Sizes that a stream only passes never are."""
+REFUSAL = ".refused"
+"""The suffix of a file that says why a step cannot be compiled."""
+
+
+class Compiler:
+    def __init__(self, learner: Learner, settings: ModelSettings) -> None:
+        self._learner, self._settings = learner, settings
+        self._can_build = bool(shutil.which(os.environ.get("CXX", "g++")))
+        if settings.compile == "on" and not self._can_build:
+            raise DriftlineError(
+                "--compile on needs a C++ compiler. Install g++, name another in CXX, or leave "
+                "--compile at auto."
+            )
+        self._folder = Path(settings.compile_cache or user_cache_path("driftline") / "compiled")
+        self._identity = _identity(learner)
+        self._seconds = Counter[Path]()
+        self._wanted: dict[Path, Size] = {}
+        self._tried: set[Path] = set()
+        self._process: subprocess.Popen[bytes] | None = None
+        self.may_build: Callable[[], bool] = lambda: True
+
+    def step(self, size: Size) -> Step:
+        eager = getattr(self._learner, size.step)
+        # One build serves any number of remembered rows, unless the learner's code depends on it.
+        general, special = self._path(size, rows=None), self._path(size, size.shape.rows)
+        chosen: Step | None = None
+
+        def run(state: State, batch: Batch) -> Any:
+            nonlocal chosen
+            if chosen is None and (found := next(filter(Path.exists, (general, special)), None)):
+                chosen = _checked(found, eager, state, batch)
+            if chosen is not None:
+                return chosen(state, batch)
+            started = time.thread_time()
+            result = eager(state, batch)
+            self._note(general, special, size, time.thread_time() - started)
+            return result
+
+        return run
+
+    def is_busy(self) -> bool:
+        """Whether a build is under way. Asking starts the next."""
+        if self._process:
+            if self._process.poll() is None:
+                return True
+            if self._process.returncode:
+                log.warning("A step could not be compiled, so it runs uncompiled, and slower.")
+            self._process.communicate()
+            self._process = None
+        while self._wanted and self.may_build():
+            special, size = self._wanted.popitem()
+            self._tried.add(special)
+            general = self._path(size, rows=None)
+            if not any(p.exists() for p in (general, special, general.with_suffix(REFUSAL))):
+                self._start(size, general, special)
+                return True
+        return False
+
+    def _note(self, general: Path, special: Path, size: Size, seconds: float) -> None:
+        if self._can_build and special not in self._tried:
+            self._seconds[general] += seconds  # type: ignore[assignment]
+            if self._seconds[general] > WORTH_SECONDS[self._settings.compile]:
+                self._wanted[special] = size
+                self.is_busy()
+
+    def _start(self, size: Size, general: Path, special: Path) -> None:
+        log.info("Compiling the model's %s step in the background.", size.step)
+        order = json.dumps([sys.path, asdict(self._settings), size, str(general), str(special)])
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _LAUNCH, order],
+            stdin=subprocess.PIPE,  # It ends when this closes, however we end.
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+
+    def _path(self, size: Size, rows: int | None) -> Path:
+        recipe = (self._identity, size.step, size.shape[:2], size.rows, rows)
+        return self._folder / f"{size.step}-{sha256(repr(recipe).encode()).hexdigest()[:24]}.so"
+
+
+_LAUNCH = """import json, os, sys
+os.nice(19)
+sys.path[:], *order = json.loads(sys.argv[1])
+from pipeline.execution.builder import main
+main(*order)"""
+
+
+def _checked(file: Path, eager: Step, state: State, batch: Batch) -> Step:
+    """A user's learner may have changed in a file that its identity does not cover."""
+    try:
+        library = Library(file)
+    except RuntimeError as error:
+        log.warning("Cannot load %s, so its step runs uncompiled: %s", file, error)
+        return eager
+    if agrees(library, eager, state, batch):
+        return library
+    log.warning("%s is out of date, so its step runs uncompiled. Delete the file.", file)
+    return eager
+
+
+def _identity(learner: Learner) -> str:
+    """All but its sizes that a build depends on."""
+    files = {*Path(inspect.getfile(Learner)).parent.glob("*.py"), Path(__file__).with_stem("exact")}
+    files |= {Path(inspect.getfile(kind)) for kind in type(learner).__mro__[:-3]}
+    sources = sorted(sha256(file.read_bytes()).hexdigest() for file in files)
+    machine = torch.__version__, torch.backends.cpu.get_cpu_capability()
+    features = sorted(torch.cpu.get_capabilities().items())
+    return repr((type(learner), learner.options, learner.setup, sources, machine, features))
