@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -24,6 +25,8 @@ CHECKED_WINDOWS = 30
 
 def main(settings: dict[str, Any], order: list[Any], general: str, special: str) -> None:
     Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(OSError):  # Short of memory, Linux should end this and not the worker.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     learner = build_learner(ModelSettings(**settings | {"device": "cpu"}))
     size, folder = Size(order[0], Shape(*order[1]), order[2]), Path(general).parent
     folder.mkdir(parents=True, exist_ok=True)

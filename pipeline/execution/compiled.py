@@ -11,8 +11,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
@@ -46,11 +45,10 @@ class Compiler:
             )
         self._folder = Path(settings.compile_cache or user_cache_path("driftline") / "compiled")
         self._identity = _identity(learner)
-        self._seconds = Counter[Path]()
+        self._seconds = defaultdict[Path, float](float)
         self._wanted: dict[Path, Size] = {}
         self._tried: set[Path] = set()
         self._process: subprocess.Popen[bytes] | None = None
-        self.may_build: Callable[[], bool] = lambda: True
 
     def step(self, size: Size) -> Step:
         eager = getattr(self._learner, size.step)
@@ -80,7 +78,7 @@ class Compiler:
                 log.warning("A step could not be compiled, so it runs uncompiled, and slower.")
             self._process.communicate()
             self._process = None
-        while self._wanted and self.may_build():
+        while self._wanted:
             special, size = self._wanted.popitem()
             self._tried.add(special)
             general = self._path(size, rows=None)
@@ -91,7 +89,7 @@ class Compiler:
 
     def _note(self, general: Path, special: Path, size: Size, seconds: float) -> None:
         if self._can_build and special not in self._tried:
-            self._seconds[general] += seconds  # type: ignore[assignment]
+            self._seconds[general] += seconds
             if self._seconds[general] > WORTH_SECONDS[self._settings.compile]:
                 self._wanted[special] = size
                 self.is_busy()

@@ -31,12 +31,15 @@ INEXACT = """
     mean native_layer_norm rsqrt sigmoid sigmoid_backward silu sin softplus sqrt std sum tanh
     tanh_backward var
 """
+LOOK_UPS = "gather index_select "
+"""These are exact, but fused into a loop they keep it from being vectorised."""
 PRODUCTS = "addmm baddbmm bmm mm"
 """Inductor calls PyTorch for these by a quicker way than for the others."""
 
 OPTIONS = {
     "cpp.threads": 1,
     "compile_threads": 1,
+    "realize_reads_threshold": 0,  # Or what is broadcast is worked out anew for every element.
     "pattern_matcher": False,
     "joint_graph_constant_folding": False,
     "comprehensive_padding": False,
@@ -72,17 +75,20 @@ def compile_exactly(
 
 
 def _keep_kernels() -> None:
-    for name in (INEXACT + PRODUCTS).split():
+    for name in (INEXACT + LOOK_UPS + PRODUCTS).split():
         operation = getattr(aten, name)
         for overload in (getattr(operation, variant) for variant in operation.overloads()):
             decomposition.decompositions.pop(overload, None)
-            if name in INEXACT.split():
+            if name not in PRODUCTS.split():
                 lowering.lowerings[overload] = lowering.fallback_handler(overload)
-            lowering.add_layout_constraint(overload, _with_traced_strides)
+            if name not in LOOK_UPS.split():
+                lowering.add_layout_constraint(overload, _with_traced_strides)
     decomposition.fast_random_decomps.cache_clear()
     usual, kernel = lowering.lowerings[BMM], lowering.fallback_handler(BMM)
     # Inductor would make a sum of a product with a vector.
-    lowering.lowerings[BMM] = lambda a, b: (kernel if 1 in (a.shape[1], b.shape[2]) else usual)(a, b)
+    lowering.lowerings[BMM] = lambda a, b: (kernel if 1 in (a.shape[1], b.shape[2]) else usual)(
+        a, b
+    )
 
 
 def _with_traced_strides(node: Node, *arguments: Any, **options: Any) -> Any:

@@ -48,8 +48,8 @@ class Memory:
         values, labels = batch.values[:, -self.most :], batch.labels[:, -self.most :]
         count = labels.shape[1]
         at = (seen + torch.arange(count, device=seen.device)) % room(state)
-        state["rows"].scatter_(1, at[..., None].expand_as(values), values)
-        state["labels"].scatter_(1, at, labels)
+        streams = torch.arange(len(seen), device=seen.device)[:, None]
+        state["rows"][streams, at], state["labels"][streams, at] = values, labels
         seen += count
         self._find_bulk(state, batch, count / seen.clamp(max=max(SETTLING_ROWS, count)))
 
@@ -91,15 +91,16 @@ def labelled(learner: Learner, batch: Batch) -> Labelled:
     return Labelled(batch.values, targets, (~batch.labels.isnan())[:, None].float())
 
 
-def squashed(state: State, batch: Batch, values: Tensor) -> Tensor:
+def squashed(state: State, batch: Batch, values: Tensor, every: int = 1) -> Tensor:
     """Values on a scale that is linear in an input's bulk and logarithmic in its tails.
 
-    The median and missing values are 0, and one spread from the median is 1.
+    The median and missing values are 0, and one spread from the median is 1. `every` skips inputs.
     """
-    width = state["width"]
-    u = (values - state["median"]).div_(width * batch.spread).nan_to_num_(0.0)
+    parts = values, state["median"], state["width"], batch.spread
+    values, median, width, spread = (p[..., ::every] if every > 1 else p for p in parts)
+    u = (values - median).mul_(1 / (width * spread)).nan_to_num_(0.0)
     # asinh and log1p are ten times slower than log.
-    z = u.abs().add_(1).log_().copysign_(u).div_(width.reciprocal().add_(1).log_())
+    z = u.abs().add_(1).log_().copysign_(u).mul_(1 / width.reciprocal().add_(1).log_())
     return z.clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
 
 

@@ -50,7 +50,7 @@ class Neighbours:
     def learn(self, state: State, batch: Batch) -> None:
         """Whiten by what the labels leave unexplained: for classes, the within-class covariance."""
         values, targets, known = recall(self.learner, state, batch, self.ages[:METRIC_ROWS])
-        z = squashed(state, batch, values)[..., :: self.learner.views].contiguous()
+        z = squashed(state, batch, values, every=self.learner.views)
         z = (z - known.bmm(z) / known.sum(2, keepdim=True).clamp_min(1)) * known.mT
         effects = targets.bmm(z) / (targets.square().sum(2, keepdim=True) + 1e-3)
         metric = whitener(z - targets.mT.bmm(effects), DAMPING)

@@ -34,7 +34,10 @@ class WorkerSettings:
         10.0, "How long a commit may take, and so how long a dead one blocks readers.", ge=2, le=900
     )
     health_port: int | None = setting(
-        None, "Serve /healthz and /readyz on this port. Default: open no port.", ge=1, le=65535
+        None,
+        "Serve /healthz, /readyz and /metrics on this port. Default: open no port.",
+        ge=1,
+        le=65535,
     )
     health_host: str = setting("127.0.0.1", "The address for health_port.", min_length=1)
     log_format: Literal["text", "json"] = setting("text", "`json` logs one object a line.")

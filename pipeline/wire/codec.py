@@ -11,7 +11,9 @@ from fastavro import parse_schema, schemaless_reader, schemaless_writer
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from pipeline.errors import RejectedError
+from pipeline.records import Prediction, Row
 from pipeline.settings.kafka import KafkaSettings
+from pipeline.wire.moulds import RowReader, write_predictions
 from pipeline.wire.topics import ALARMS, METRICS, PREDICTIONS, ROWS, topic_name
 
 SCHEMA_FILES = {
@@ -35,12 +37,23 @@ class Codec:
         crc = fingerprint(to_parsing_canonical_form(self._schema), "CRC-64-AVRO")
         self._single_object = SINGLE_OBJECT + bytes.fromhex(crc)
         self._writers = {self._single_object: self._schema}
+        self._row_readers = {self._single_object: RowReader(self._single_object, self.decode)}
 
     def encode(self, record: dict[str, Any]) -> bytes:
         buffer = BytesIO()
         buffer.write(self._prefix)
         schemaless_writer(buffer, self._schema, record)
         return buffer.getvalue()
+
+    def encode_predictions(self, predictions: list[Prediction]) -> list[bytes]:
+        """`encode`, for many of one stream."""
+        return write_predictions(self._prefix, predictions) if predictions else []
+
+    def decode_row(self, value: bytes | None) -> Row:
+        """`decode`, for NAME.rows."""
+        if value and (reader := self._row_readers.get(value[: 10 if value[0] else 5])):
+            return reader.read(value)
+        return Row(**self.decode(value))
 
     def decode(self, value: bytes | None) -> dict[str, Any]:
         """Raises RejectedError for anything but exactly one record."""
@@ -49,15 +62,7 @@ class Codec:
         buffer = BytesIO(value)
         prefix = buffer.read(5 if value.startswith(CONFLUENT) else 10)
         schema = self._writers.get(prefix) or self._find_writer(prefix)
-        try:
-            record: Any = schemaless_reader(buffer, schema, None)
-        except Exception as error:  # fastavro raises whatever the bytes lead it into.
-            raise RejectedError(
-                f"The value is cut short or does not fit {self._file} ({type(error).__name__})."
-            ) from None
-        if extra := len(value) - buffer.tell():
-            raise RejectedError(f"The value has {extra} trailing bytes after its record.")
-        return record
+        return read_record(buffer, schema, self._file)
 
     @cached_property
     def _registry(self) -> Any:
@@ -91,7 +96,22 @@ class Codec:
         if not theirs or any(field not in ours for field in theirs):
             raise RejectedError(f"Schema {number} is not {self._file}, or some of its fields.")
         self._writers[prefix] = parse_schema(json.loads(to_parsing_canonical_form(writer)))
+        if theirs == ours:
+            self._row_readers[prefix] = RowReader(prefix, self.decode)
         return self._writers[prefix]
+
+
+def read_record(buffer: BytesIO, schema: Any, title: str) -> Any:
+    """The rest of a buffer, which must be exactly one record of the schema."""
+    try:
+        record = schemaless_reader(buffer, schema, None)
+    except Exception as error:  # fastavro raises whatever the bytes lead it into.
+        raise RejectedError(
+            f"The value is cut short or does not fit {title} ({type(error).__name__})."
+        ) from None
+    if extra := len(buffer.read()):
+        raise RejectedError(f"The value has {extra} trailing bytes after its record of {title}.")
+    return record
 
 
 def _fields(schema: Any) -> list[Any]:

@@ -35,7 +35,7 @@ def stream_of(key: bytes | None, partition: int, partitions: int) -> str:
 def row_of(value: bytes | None, codec: Codec, most_bytes: int) -> Row:
     if value and len(value) > most_bytes:
         raise RejectedError(f"The value has {len(value)} bytes; max_record_bytes is {most_bytes}.")
-    row = Row(**codec.decode(value))
+    row = codec.decode_row(value)
     if row.id and len(row.id) > ID_CHARACTERS:
         raise RejectedError(
             f"The id has {len(row.id)} characters, and the limit is {ID_CHARACTERS}."

@@ -1,4 +1,7 @@
-"""Two kinds of record batch that Kafka can serve, and that aiokafka could never read past."""
+"""Two kinds of record batch that Kafka can serve, and that aiokafka could never read past.
+
+Also spares each row the cost of being copied into another record.
+"""
 
 from collections import deque
 from contextlib import suppress
@@ -10,7 +13,14 @@ from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
 
 
-def mend_fetcher() -> None:
+_consumer_record = fetcher.PartitionRecords._consumer_record
+
+
+def mend_fetcher(rows: str) -> None:
+    """The topic `rows` gives its records as they were parsed: they never reach Faust."""
+    fetcher.PartitionRecords._consumer_record = lambda self, tp, record: (
+        record if tp[0] == rows else _consumer_record(self, tp, record)
+    )
     fetcher.MemoryRecords = _batches
     fetcher.PartitionRecords._contains_abort_marker = _is_abort_marker
 

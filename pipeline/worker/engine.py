@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from functools import partial
 from math import inf
 from threading import Event
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from pipeline.worker.ledger import Ledger
 from pipeline.worker.partition import Message, Partition, Shared
 from pipeline.worker.store import Store
 from pipeline.worker.streams import Streams
+from pipeline.worker.telemetry import Telemetry
 from pipeline.worker.transactions import Interrupted, Transactions
 
 log = logging.getLogger(__name__)
@@ -56,13 +58,14 @@ class Engine:
         steps: Steps,
         partitions: int,
         transactions: Transactions,
+        telemetry: Telemetry,
         stop: Event,
     ) -> None:
         self.store, self.partitions = Store(), partitions
         self._settings, self._steps, self._transactions = settings, steps, transactions
         self._topics = {kind: topic_name(kafka, kind) for kind in KINDS}
         self._codecs = {kind: Codec(kafka, kind, stop) for kind in SCHEMA_FILES}
-        self.step_rows = 100
+        self.step_rows, self.lanes, self._telemetry = 100, steps.lanes, telemetry
         self._member = Member("", -1, b"")
         self._allowance = 0.0
         """How many bytes of snapshots the input and the time so far have paid for."""
@@ -127,19 +130,33 @@ class Engine:
 
     def process(self, fetched: dict[int, Span], interrupted: Interrupted) -> None:
         """Process a fetch and commit it. If interrupted, the partitions must be handed over."""
-        for number, (start, end, messages) in fetched.items():
-            if interrupted() or (partition := self._owned.get(number)) is None:
-                return
-            if start != partition.position:
+        if interrupted() or not fetched.keys() <= self._owned.keys():
+            return
+        for number, span in fetched.items():
+            if span.start != self._owned[number].position:
                 raise ConnectionError(f"A fetch of partition {number} was lost")
-            while partition.position < end:
-                if interrupted():
-                    return
-                now, messages = messages[: self.step_rows], messages[self.step_rows :]
-                self._step(partition, now, messages[0].offset if messages else end)
-                if time.monotonic() - self._committed_at > STEP_SECONDS:
-                    self.commit()
+        spans = dict(fetched)
+        while spans:
+            self._steps.await_compiler(interrupted)
+            if interrupted():
+                return
+            self._step(spans)
+            if spans and time.monotonic() - self._committed_at > STEP_SECONDS:
+                self.commit()
         self.commit()
+
+    def observe(self, ends: dict[int, int]) -> None:
+        """Set the gauges. `ends` has the partitions' last known end offsets."""
+        owned, telemetry = self._owned.copy(), self._telemetry
+        for number in range(self.partitions):
+            lag = ends.get(number, 0) - owned[number].position if number in owned else 0
+            telemetry.lag.labels(number).set(max(lag, 0))
+        for name, count in {
+            "all": sum(len(p.ledger.cursors) for p in owned.values()),
+            "quarantined": sum(len(p.quarantine.reasons) for p in owned.values()),
+            "in_memory": len(self._streams),
+        }.items():
+            telemetry.streams.labels(name).set(count)
 
     def commit(self) -> None:
         """Commit what is new, with the snapshots that are due."""
@@ -158,9 +175,20 @@ class Engine:
         self._allowance = 0
         self._parked, self._owned = self._parked | self._owned, {}
 
-    def _step(self, partition: Partition, messages: Sequence[Message], end: int) -> None:
-        started = time.monotonic()
-        partition.take(messages, end)
+    def _step(self, spans: dict[int, Span]) -> None:
+        """Take the next rows off as many partitions as there are lanes, for their streams to share."""
+        started, numbers = time.monotonic(), list(spans)[: self.lanes]
+        share, jobs, messages = -(-self.step_rows // len(numbers)), [], list[Message]()
+        for number in numbers:
+            _, end, waiting = spans[number]
+            now, later = waiting[:share], waiting[share:]
+            if later:
+                spans[number] = Span(later[0].offset, end, later)
+            else:
+                del spans[number]
+            jobs.append(partial(self._owned[number].take, now, later[0].offset if later else end))
+            messages += now
+        self._steps.together(jobs)
         self._streams.shed()
         size = sum([len(message.value or b"") for message in messages])
         self._allowance += size * SNAPSHOT_BYTES_PER_INPUT_BYTE
@@ -168,7 +196,7 @@ class Engine:
         aim = min(max(STEP_SECONDS, streams * STEP_SECONDS_PER_STREAM), LONGEST_STEP_SECONDS)
         if (took := time.monotonic() - started) > 2 * aim:
             self.step_rows = max(100, self.step_rows // 2)
-        elif took < aim and len(messages) == self.step_rows:
+        elif took < aim and len(messages) >= self.step_rows:
             self.step_rows *= 2
 
     def _commit(self, changed_before: float) -> bool:
@@ -180,7 +208,11 @@ class Engine:
             size = due[0].snapshot(due[1])
             room, self._allowance = room - size, self._allowance - size
         if work := [(p.number, p.position, outgoing) for p in live if (outgoing := p.drain())]:
-            self._transactions.commit(work, self._member.metadata)
+            with self._telemetry.commits.time():
+                self._transactions.commit(work, self._member.metadata)
+            for partition in live:
+                self._telemetry.add(partition.outbox.counts)
+                partition.outbox.counts.clear()
         return due is not None
 
     def _next_snapshot(

@@ -7,6 +7,7 @@ override here prevents a hang, a loss or a stall; tests/worker/test_internals.py
 import asyncio
 import struct
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from itertools import count
@@ -37,6 +38,7 @@ class Owner(Protocol):
     """What Faust reports to. An epoch is one assignment: each rebalance starts another."""
 
     def step_rows(self) -> int: ...
+    def lanes(self) -> int: ...
     async def claim(self, epoch: int, numbers: list[int], member: Member) -> dict[int, int]: ...
     def apply(self, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None: ...
     async def restore(self, epoch: int, kept: dict[int, range]) -> dict[int, int]: ...
@@ -70,7 +72,7 @@ class App(faust.App):
             **options,
         )
         self.finalize()
-        mend_fetcher()
+        mend_fetcher(rows)
         self.owner, self.rows = owner, self.topic(rows, acks=False)
         self.rows_topic = rows
         self.restored: int | None = None
@@ -81,6 +83,8 @@ class App(faust.App):
         """When a recovery last advanced, or Kafka last answered a fetch of rows."""
         self.blocked: dict[TopicPartition, tuple[int, float]] = {}
         """The partitions with an open transaction: its offset, and when that was first seen."""
+        self.ends: dict[int, int] = {}
+        """The end offsets of the rows' partitions, as the last fetch had them."""
         self.transport.Consumer = _Consumer  # type: ignore[misc]
         tables: Any = self.tables
         tables._recovery = _Recovery(self, tables, beacon=tables.beacon, loop=self.loop)
@@ -204,8 +208,12 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         starts = {tp: await self.kafka.position(tp) for tp in wanted}
         messages: dict[TopicPartition, list[Any]] = {tp: [] for tp in wanted}
         # Partitions with a backlog take turns, so that their streams get many rows at once.
-        behind = [tp for tp in wanted if (self.kafka.highwater(tp) or 0) - starts[tp] > FETCH_ROWS]
-        waiting = behind and {*behind} - {sorted(behind)[next(self._turns) % len(behind)]}
+        self.app.ends = {tp.partition: self.kafka.highwater(tp) or 0 for tp in wanted}
+        behind = deque(
+            tp for tp in sorted(wanted) if self.app.ends[tp[1]] - starts[tp] > FETCH_ROWS
+        )
+        behind.rotate(-next(self._turns) * self.app.owner.lanes())
+        waiting = list(behind)[self.app.owner.lanes() :]
         chosen = [tp for tp in wanted if tp not in waiting]
         most, rows, size = min(max(FETCH_ROWS, self.app.owner.step_rows()), MOST_FETCH_ROWS), 0, 0
         while rows < most and size < FETCH_BYTES and epoch == self.app.epoch:
@@ -214,7 +222,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             for tp, records in fetched.items():
                 messages[tp] += records
                 rows += len(records)
-                size += sum([record.serialized_value_size for record in records])
+                size += sum([len(record.value or b"") for record in records])
             # Rows that come while the agent is busy join this fetch, and so share one commit.
             if not rows or not self.app.unfinished:
                 break

@@ -65,12 +65,15 @@ def _persist(
             transactions = Transactions(kafka, worker_id, settings.transaction_seconds)
             with closing(transactions), suppress(InterruptedWaitError):
                 transactions.open(stop.is_set)
-                engine = Engine(kafka, settings, steps, partitions, transactions, stop)
+                engine = Engine(
+                    kafka, settings, steps, partitions, transactions, health.telemetry, stop
+                )
                 with closing(engine.store):
                     asyncio.run(_serve(kafka, settings, engine, health, stop))
         except TROUBLE as error:
             cause, health.state = _passing(error, kafka), "waiting for Kafka"
             health.beat()
+            health.telemetry.retries.inc()
             log.warning(
                 "%s. The work resumes from the last commit.", cause, extra={"event": "retry"}
             )

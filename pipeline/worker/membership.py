@@ -69,6 +69,7 @@ class Membership:
                     self.fail(error)
                 self._check_progress()
                 self._health.state = self._state()
+                self._engine.observe(self._app.ends)
                 if not self._calls:  # Snapshots fall due while no rows come, too.
                     await self._call(self._engine.commit, counts=False)
                     self._health.beat()
@@ -93,6 +94,9 @@ class Membership:
 
     def step_rows(self) -> int:
         return self._engine.step_rows
+
+    def lanes(self) -> int:
+        return self._engine.lanes
 
     async def claim(self, epoch: int, numbers: list[int], member: Member) -> dict[int, int]:
         if not numbers:

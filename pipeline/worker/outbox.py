@@ -1,6 +1,6 @@
 """The records that a partition will commit next."""
 
-from dataclasses import asdict
+from collections import defaultdict
 from typing import Any
 
 from pipeline.records import MODEL_ALARM, Alarm, Output
@@ -9,6 +9,7 @@ from pipeline.wire.clients import MESSAGE_BYTES
 from pipeline.wire.codec import Codec
 from pipeline.wire.dead_letters import Headers, dead_letter
 from pipeline.wire.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS
+from pipeline.worker import telemetry
 from pipeline.worker.store import Shelf, Store, changelog_key
 
 Outgoing = tuple[str, bytes | None, bytes | None, Headers | None]
@@ -21,20 +22,25 @@ class Outbox:
     ) -> None:
         self._partition, self._topics, self._codecs, self._store = partition, topics, codecs, store
         self.records: list[Outgoing] = []
+        self.counts: telemetry.Counts = defaultdict(float)
 
     def emit(self, stream: str, output: Output) -> None:
-        key = stream.encode()
-        for kind, records in (
-            (PREDICTIONS, map(vars, output.predictions)),
-            (METRICS, map(asdict, output.metrics)),
-            (ALARMS, map(vars, output.alarms)),
+        key, codecs = stream.encode(), self._codecs
+        metrics = (vars(record) | {"so_far": vars(record.so_far)} for record in output.metrics)
+        for kind, values in (
+            (PREDICTIONS, codecs[PREDICTIONS].encode_predictions(output.predictions)),
+            (METRICS, list(map(codecs[METRICS].encode, metrics))),
+            (ALARMS, [codecs[ALARMS].encode(vars(alarm)) for alarm in output.alarms]),
         ):
-            for value in map(self._codecs[kind].encode, records):
-                if len(key) + len(value) <= MESSAGE_BYTES:
-                    self.records.append((kind, key, value, None))
-                else:
+            room = MESSAGE_BYTES - len(key)
+            fitting = [(kind, key, value, None) for value in values if len(value) <= room]
+            self.records += fitting
+            self.counts["records", kind] += len(fitting)
+            for value in values if len(fitting) < len(values) else ():
+                if len(value) > room:
                     reason = "This output is too large: shorten the classes' or columns' names."
                     self.reject(reason, kind, -1, key, value)
+        telemetry.count(output, self.counts)
 
     def alarm(self, stream: str, row: int, message: str) -> None:
         self.emit(stream, Output(alarms=[Alarm(stream, row, MODEL_ALARM, [], message)]))
@@ -42,6 +48,7 @@ class Outbox:
     def reject(self, reason: str, kind: str, offset: int, *message: Any) -> None:
         letter = dead_letter(reason, self._topics[kind], self._partition, offset, *message)
         self.records.append((DEAD_LETTERS, *letter))
+        self.counts["records", DEAD_LETTERS] += 1
 
     def reply(self, request: str, reply: replies.Reply) -> None:
         for value, headers in replies.records(request, reply):

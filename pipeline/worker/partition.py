@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, Protocol
 
 from pipeline.core.faults import is_the_streams
@@ -124,8 +124,8 @@ class Partition:
         if stream not in self.quarantine.reasons:
             self.touch(stream, taken[0][0].offset)
             with self.isolating(stream):
-                opened = self.shared.streams.change((self.number, stream))
-                output = opened.consume([row for _, row in taken])
+                with self.shared.streams.changing((self.number, stream)) as opened:
+                    output = opened.consume([row for _, row in taken])
             if stream not in self.quarantine.reasons:
                 self.ledger.rows[stream] = opened.memory.arrivals
                 if live:
@@ -182,8 +182,9 @@ class Partition:
         rejected: Rejected = []
 
         def catch_up() -> None:
-            for stream, taken in by_stream.items():
-                rejected.extend(self.consume(stream, taken, live))
+            jobs = [partial(self.consume, *its_rows, live) for its_rows in by_stream.items()]
+            for refused in self.shared.streams.steps.together(jobs):
+                rejected.extend(refused)
             by_stream.clear()
 
         for message in messages:

@@ -1,8 +1,8 @@
 """The streams that are in memory. The others wait on their shelves, and come back unchanged."""
 
 from collections import OrderedDict
-from collections.abc import Container
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
@@ -23,9 +23,13 @@ class Streams:
         self.steps, self._store = steps, store
         self._loaded: OrderedDict[Key, Stream] = OrderedDict()
         self._changed: set[Key] = set()
+        self._busy: set[Key] = set()
         self._process = psutil.Process()
         self._most_bytes = memory_mb * 2**20
         self._most_streams: int | None = None
+
+    def __len__(self) -> int:
+        return len(self._loaded)
 
     def load(self, key: Key) -> None:
         """Refuse a stream that does not fit the settings. Damage is left for its rows to find."""
@@ -39,10 +43,16 @@ class Streams:
         self._loaded.move_to_end(key)
         return self._loaded[key]
 
-    def change(self, key: Key) -> Stream:
+    @contextmanager
+    def changing(self, key: Key) -> Iterator[Stream]:
+        """The stream stays in memory meanwhile, though others may take turns with it."""
         stream = self.open(key)
         self._changed.add(key)
-        return stream
+        self._busy.add(key)
+        try:
+            yield stream
+        finally:
+            self._busy.remove(key)
 
     def draft(self, key: Key) -> Stream:
         """The stream as it is on disk, on a shelf of its own."""
@@ -75,8 +85,8 @@ class Streams:
             # Freed memory is reused but seldom returned, so only further growth counts again.
             self._most_bytes = used + used // 100
             self._most_streams = max(1, len(self._loaded) * 9 // 10)
-        while self._most_streams and len(self._loaded) > self._most_streams:
-            self.save(oldest := next(iter(self._loaded)))
+        while self._most_streams and len(self._loaded) > self._most_streams + len(self._busy):
+            self.save(oldest := next(key for key in self._loaded if key not in self._busy))
             del self._loaded[oldest]
 
     def _read(self, key: Key, shelf: snapshot.Shelf) -> Stream:

@@ -55,7 +55,7 @@ def test_a_marker_that_compaction_emptied_is_passed():
     control, producer_id = 0x30, 7
     body = struct.pack(">hiqqqhii", control, 0, -1, 0, producer_id, 0, -1, 0)
     batch = struct.pack(">qiibI", 41, len(body) + 9, 0, 2, calc_crc32c(body)) + body
-    mend_fetcher()
+    mend_fetcher("rows")
     records = fetcher.PartitionRecords(
         None, fetcher.MemoryRecords(batch), [], 41, None, None, True, fetcher.READ_COMMITTED
     )

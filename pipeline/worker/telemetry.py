@@ -1,0 +1,54 @@
+"""The worker's Prometheus metrics. No label holds a name of the user's, so their count is bounded."""
+
+from collections import defaultdict
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from pipeline.records import MODEL_ALARM, Output
+from pipeline.wire.topics import OUTPUTS
+
+Counts = defaultdict[tuple[str, str], float]
+"""What a commit will add, by counter and label."""
+
+COUNTERS = {
+    "records": ("Records committed, by topic.", "topic", OUTPUTS),
+    "alarms": ("Alarms committed.", "kind", ("concept", "features", MODEL_ALARM)),
+    "scored_rows": ("Predictions whose labels came.", "predictor", ("model", "last_label")),
+    "error": ("Wrong classes, or absolute errors.", "predictor", ("model", "last_label")),
+}
+COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+
+
+class Telemetry:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        own: dict[str, Any] = {"namespace": "driftline", "registry": self.registry}
+        self._counters = {}
+        for name, (about, label, values) in COUNTERS.items():
+            counter = Counter(name, about, [label], **own)
+            self._counters |= {(name, value): counter.labels(value) for value in values}
+        self.retries = Counter("retries", "Returns to the last commit.", **own)
+        self.commits = Histogram("commit_seconds", "Transactions.", buckets=COMMIT_BUCKETS, **own)
+        self.state = Gauge("state", "1 for what the worker is doing.", ["state"], **own)
+        self.lag = Gauge("lag_offsets", "Input not yet processed.", ["partition"], **own)
+        self.streams = Gauge("streams", "This worker's streams.", ["set"], **own)
+
+    def add(self, counts: Counts) -> None:
+        for key, amount in counts.items():
+            if key in self._counters:
+                self._counters[key].inc(amount)
+
+
+def count(output: Output, counts: Counts) -> None:
+    for alarm in output.alarms:
+        counts["alarms", alarm.kind] += 1
+    for m in output.metrics:
+        errors = (m.mae, m.last_label_mae)
+        if m.accuracy is not None and m.last_label_accuracy is not None:
+            errors = (1 - m.accuracy, 1 - m.last_label_accuracy)
+        for predictor, error in zip(("model", "last_label"), errors, strict=True):
+            if error is not None:
+                counts["scored_rows", predictor] += m.scored
+                counts["error", predictor] += error * m.scored
