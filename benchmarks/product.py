@@ -14,7 +14,7 @@ from pipeline.learners.registry import LEARNERS
 from pipeline.records import Prediction, Row
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings
-from producers.sources import ONE_STREAM
+from pipeline.settings.source import DEFAULT_STREAM
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {"ilstm-gru": ("ilstm", {"cell": "gru"})}
 
@@ -59,7 +59,7 @@ def run(job: Job, table: Table) -> Result:
 
 def _rows(table: Table) -> Iterable[tuple[str, Row]]:
     for features, label in zip(table.features(), table.labels.tolist(), strict=True):
-        yield ONE_STREAM, Row(None, features, table.classes[label] if table.classes else label)
+        yield DEFAULT_STREAM, Row(None, features, table.classes[label] if table.classes else label)
 
 
 def _numbers(prediction: Prediction, classes: list[str]) -> list[Any]:

@@ -145,8 +145,13 @@ class Numbers(Column):
         if self.unit:
             note(self.file.read, "units", f"{self.unit} in {self.name}")
 
+    @property
+    def reads_as_python(self) -> bool:
+        """Whether a cell that `float` takes for a number is that number."""
+        return self._mark() == "point" and not self.missing
+
     def read(self, cells: Sequence[str], lines: Sequence[int]) -> Sequence[Value]:
-        if self._mark() == "point" and not self.missing:
+        if self.reads_as_python:
             with suppress(ValueError):
                 if not isnan(sum(values := list(map(float, cells)))):
                     return values
@@ -186,8 +191,8 @@ class Undecided(Numbers):
 
 def _counts_past_999(sample: list[str]) -> bool:
     """Whether 955 stands among many such as 1,360, whose commas must then group thousands."""
-    has_hundreds = any(len(text) == 3 and text.isdigit() for text in sample)
-    return has_hundreds and sum("," in text for text in sample) >= 10
+    has_commas = "," in "".join(sample) and sum("," in text for text in sample) >= 10
+    return has_commas and any(len(text) == 3 and text.isdigit() for text in sample)
 
 
 def spread(sample: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import filterfalse, repeat
 from typing import Any
 
 from pipeline.settings.source import SourceSettings
@@ -38,12 +39,15 @@ PARSERS: dict[str, Callable[[str], Any]] = {
 DATE_NAME = re.compile(
     r"(\b|_)(date|datetime|datum|timestamp)(\b|_)|^(day|when)$|ed_(at|on)$", re.IGNORECASE
 )
+PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 CODE = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")
 """Digits that a float would not keep apart: 007 and 7."""
 
 
 @lru_cache(1_000)
 def kind_of(text: str) -> str | None:
+    if PLAIN_NUMBER.fullmatch(text):
+        return "number"
     if text.lower() in MISSING_NUMBER:
         return None
     return next((kind for kind, parse in PARSERS.items() if parse(text)), "text")
@@ -73,9 +77,10 @@ def column_readers(
         {"", *reading.missing},
         read,
     )
+    by_column = list(zip(*(cells for _, cells in sample), strict=True))
     for name, position in positions.items():
-        texts = [cells[position].strip(PADDING) for _, cells in sample]
-        texts = [text for text in texts if text not in file.missing]
+        stripped = map(str.strip, by_column[position] if sample else (), repeat(PADDING))
+        texts = list(filterfalse(file.missing.__contains__, stripped))
         columns.append(_column_type(name, texts, roles)(name, position, file))
         columns[-1].learn(texts)
     shown = {column.mark for column in columns if isinstance(column, Numbers) and column.mark}
@@ -91,10 +96,7 @@ def _column_type(name: str, sample: list[str], roles: Roles) -> type[Column]:
     texts = [text for text in spread(sample) if text.lower() not in MISSING_NUMBER]
     if not texts:
         return Words if any(text.lower() not in MISSING for text in sample) else Undecided
-    kinds = {kind_of(text) or "text" for text in texts}
-    kinds |= {"time"} if "date" in kinds else set()  # 10.11.12 is both.
-    fits = {k: sum(bool(PARSERS[k](text)) for text in texts) for k in PARSERS if k in kinds}
-    kind = max(fits, key=fits.__getitem__) if max(fits.values(), default=0) > len(texts) / 2 else ""
+    kind = "number" if all(map(PLAIN_NUMBER.fullmatch, texts)) else _kind_of_most(texts)
     if name == roles.label and roles.classifying:
         if kind == "number" and all(not CODE.fullmatch(t) and not _has_unit(t) for t in texts):
             return Numbers
@@ -102,6 +104,13 @@ def _column_type(name: str, sample: list[str], roles: Roles) -> type[Column]:
     if name != roles.label and DATE_NAME.search(name) and all(serial(t, SERIALS) for t in texts):
         return Serials
     return {"number": Numbers, "date": Dates, "time": Times, "boolean": Booleans}.get(kind, Words)
+
+
+def _kind_of_most(texts: list[str]) -> str:
+    kinds = {kind_of(text) or "text" for text in texts}
+    kinds |= {"time"} if "date" in kinds else set()  # 10.11.12 is both.
+    fits = {k: sum(bool(PARSERS[k](text)) for text in texts) for k in PARSERS if k in kinds}
+    return max(fits, key=fits.__getitem__) if max(fits.values(), default=0) > len(texts) / 2 else ""
 
 
 def _has_unit(text: str) -> bool:

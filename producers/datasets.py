@@ -125,14 +125,19 @@ def open_dataset(name: str, reading: SourceSettings) -> Table:
     table.read = {"file": str(path), "credit": dataset.credit}
 
     def records(roles: Roles) -> Iterator[Features]:
-        for record in islice(table.records(roles), dataset.rows if dataset.is_excerpt else None):
-            if dataset.normal and record.get("label") not in (None, dataset.normal):
-                record["label"] = "attack"
-            yield record
+        rows = islice(table.records(roles), dataset.rows if dataset.is_excerpt else None)
+        return _against_the_rest(rows, dataset.normal) if dataset.normal else rows
 
     # A large file's length is a rough estimate, so it counts only if the copy is far shorter.
     total = table.total if table.total and table.total < dataset.rows / 4 else dataset.rows
     return Table(table.columns, records, total, table.read)
+
+
+def _against_the_rest(records: Iterator[Features], normal: str) -> Iterator[Features]:
+    for record in records:
+        if record.get("label") not in (None, normal):
+            record["label"] = "attack"
+        yield record
 
 
 def stored(name: str, reading: SourceSettings) -> Path | None:

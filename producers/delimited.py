@@ -1,25 +1,22 @@
 """CSV, TSV and their kin, as people and spreadsheets save them."""
 
-from collections.abc import Iterator
-from itertools import chain, islice, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from pipeline.errors import DriftlineError
 from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
+from producers.cells import Column, Value
 from producers.column_types import column_readers
 from producers.compressed import about_how_many_lines, open_text
-from producers.layout import HEAD_LINES, SPELLED, Layout, Line, find_layout, split, width
-from producers.table import SAMPLE_ROWS, Roles, Table, note
+from producers.layout import HEAD_LINES, SPELLED, TOTALS, Layout, Line, find_layout, split, width
+from producers.plain_lines import plain_rows
+from producers.table import SAMPLE_ROWS, Roles, Table, named, note
 
 CHUNK_ROWS = 200
-TOTALS = {
-    spelling + colon
-    for word in ("total", "totals", "grand total", "sum", "summe", "gesamt", "totale")
-    for spelling in (word, word.upper(), word.title(), word.capitalize())
-    for colon in ("", ":")
-}
+BLOCK_LINES = 1_000
 MOST_FOOTER_ROWS = 20
 
 
@@ -42,18 +39,29 @@ def read_delimited(path: Path, reading: SourceSettings) -> Table:
         with open_text(path, reading.encoding) as file:
             yield from _table_rows(split(file, layout.separator), layout, read)
 
+    def chunks(readers: list[Column]) -> Iterator[Iterable[Sequence[Value]]]:
+        """Plain blocks for as long as they last, and then the rest with every check."""
+        with open_text(path, reading.encoding) as file:
+            done = layout.first_line - 1
+            above = list(islice(file, done))  # The first row may begin among them.
+            while (block := list(islice(file, BLOCK_LINES))) and (
+                plain := plain_rows(block, done + 1, layout, readers)
+            ):
+                yield plain
+                done, above = done + len(block), []
+            rest = split(chain(above, block, file), layout.separator, done - len(above))
+            rows = _table_rows(rest, layout, read)
+            # Whole columns at a time, so that the loops over clean cells all run in C.
+            while chunk := list(islice(rows, CHUNK_ROWS)):
+                numbers, cells = zip(*chunk, strict=True)
+                columns = list(zip(*cells, strict=True))
+                yield zip(*(r.read(columns[r.position], numbers) for r in readers), strict=True)
+
     def records(roles: Roles) -> Iterator[Features]:
-        rows = lines()
-        sample = list(islice(rows, SAMPLE_ROWS))
+        sample = list(islice(lines(), SAMPLE_ROWS))
         kept = {name: n for n, name in enumerate(layout.names) if name not in ("", *roles.ignored)}
         readers = column_readers(kept, sample, lines, roles, reading, read)
-        rows = chain(sample, rows)
-        # Whole columns at a time, so that the loops over clean cells all run in C.
-        while chunk := list(islice(rows, CHUNK_ROWS)):
-            numbers, cells = zip(*chunk, strict=True)
-            columns = list(zip(*cells, strict=True))
-            values = [reader.read(columns[reader.position], numbers) for reader in readers]
-            yield from map(dict, map(zip, repeat(list(kept)), zip(*values, strict=True)))
+        return named(list(kept), chain.from_iterable(chunks(readers)))
 
     total = about_how_many_lines(path) - layout.first_line + 1
     return Table([name for name in layout.names if name], records, max(total, 1), read)
@@ -61,8 +69,7 @@ def read_delimited(path: Path, reading: SourceSettings) -> Table:
 
 def _table_rows(lines: Iterator[Line], layout: Layout, read: dict[str, Any]) -> Iterator[Line]:
     """The rows of the table, all of one length, without the blanks, comments and footer."""
-    length, header = len(layout.names), layout.header or [""]
-    odd_starts = {"", header[0], "\ufeff" + header[0], *TOTALS}
+    length, odd_starts = layout.length, layout.odd_starts
     footer: list[Line] = []
     for line in lines:
         number, cells = line

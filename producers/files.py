@@ -15,7 +15,7 @@ from producers.arff import read_arff
 from producers.compressed import open_bytes, open_text
 from producers.delimited import read_delimited
 from producers.table import Roles, Table
-from producers.typed_files import read_avro, read_json_lines, read_parquet
+from producers.typed_files import read_avro, read_json_lines
 
 UNREADABLE = {
     b"PK\x03\x04": "a workbook or a zip archive. Save the sheet as CSV, or unpack it",
@@ -43,6 +43,8 @@ def _read(path: Path, reading: SourceSettings) -> Table:
     with open_bytes(path) as file:
         start = file.read(8)
     if start.startswith(b"PAR1"):
+        from producers.arrow import read_parquet  # Other files do without pyarrow's import.
+
         return read_parquet(path)
     if start.startswith(b"Obj\x01"):
         return read_avro(path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from producers.table import Table
+from producers.table import Table, named
 
 Draw = tuple[np.ndarray, np.ndarray]
 
@@ -29,8 +29,7 @@ class Generator:
     def table(self, seed: int) -> Table:
         features, labels = self.arrays(seed)
         names = [*(f"f{n + 1}" for n in range(features.shape[1])), "label"]
-        rows = np.column_stack([features, labels]).tolist()
-        records = (dict(zip(names, row, strict=True)) for row in rows)
+        records = named(names, map(np.ndarray.tolist, np.column_stack([features, labels])))
         return Table(names, lambda _: records, self.rows, {"format": f"generated with seed {seed}"})
 
 

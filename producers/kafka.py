@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -12,7 +13,56 @@ from pipeline.wire.clients import explained, producer_config
 from pipeline.wire.codec import Codec
 from pipeline.wire.topics import ROWS, topic_name
 
-DELIVERY_SECONDS = 60
+DELIVERY_SECONDS = 60.0
+
+
+class RowProducer:
+    """Raises KafkaException. Its waits end early once `stop` is set."""
+
+    def __init__(
+        self, kafka: KafkaSettings, stop: Event, linger_ms: int, seconds: float = DELIVERY_SECONDS
+    ) -> None:
+        self.failures: list[KafkaError] = []
+        """One for each message that Kafka did not confirm."""
+        self._topic, self._stop = topic_name(kafka, ROWS), stop
+        self._codec, failures = Codec(kafka, ROWS, stop), self.failures
+        config = {
+            "linger.ms": linger_ms,
+            "max.in.flight": 1,  # Idempotence keeps the order only once a first batch has landed.
+            "message.timeout.ms": round(seconds * 1000),
+            "queue.buffering.max.kbytes": 64 * 1024,
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: failures.append(error),
+        }
+        self._producer = Producer(producer_config(kafka) | config)
+
+    def send(self, stream: str, row: Row) -> None:
+        """Queue a row, after waiting for room."""
+        key, value = stream.encode(), self._codec.encode(vars(row))
+        while True:
+            try:
+                return self._producer.produce(self._topic, value, key)
+            except BufferError:
+                self.check(0.05)
+                if self._stop.is_set():
+                    return None
+
+    def check(self, seconds: float = 0) -> None:
+        """Raise if any message has failed."""
+        self._producer.poll(seconds)
+        if self.failures:
+            raise KafkaException(self.failures[0])
+
+    def flush(self) -> None:
+        while self._producer.flush(0.1) and not self._stop.is_set():
+            self.check()
+        self.check()
+
+    def close(self) -> None:
+        """What is still queued gets a moment to go out, and then counts among the failures."""
+        self._producer.flush(2)
+        self._producer.purge()
+        self._producer.flush(0)
 
 
 def send_rows(
@@ -24,50 +74,22 @@ def send_rows(
 ) -> int:
     """Return how many rows, late labels aside, were sent, once Kafka has them all or on `stop`."""
     stop = stop or Event()
-    topic, codec, errors = topic_name(kafka, ROWS), Codec(kafka, ROWS, stop), list[KafkaError]()
-    config = {
-        "linger.ms": 0 if rate else 20,
-        "max.in.flight": 1,  # Idempotence keeps the order only once a first batch has landed.
-        "message.timeout.ms": DELIVERY_SECONDS * 1000,
-        "queue.buffering.max.kbytes": 64 * 1024,
-        "delivery.report.only.error": True,
-        "on_delivery": lambda error, _: errors.append(error),
-    }
-
-    def wait(seconds: float) -> None:
-        producer.poll(seconds)
-        if errors:
-            raise KafkaException(errors[0])
-
-    def send(key: bytes, value: bytes) -> None:
-        while not stop.is_set():
-            try:
-                producer.produce(topic, value, key)
-                return
-            except BufferError:
-                wait(0.05)
-
     sent, started = 0, time.monotonic()
-    with explained(f"Cannot send a row to {topic}"):
-        producer = Producer(producer_config(kafka) | config)
-        try:
-            for stream, row in rows:
-                arrives = row.features is not None
-                if rate and arrives:
-                    time.sleep(max(0, started + sent / rate - time.monotonic()))
-                send(stream.encode(), codec.encode(vars(row)))
-                sent += arrives
-                if rate or sent % 1000 == 0:
-                    wait(0)
-                    progress(sent)
-                if stop.is_set():
-                    break
-            while producer.flush(0.1) and not stop.is_set():
-                wait(0)
-            wait(0)
-        finally:
-            producer.flush(2)  # The rows before an error in the source still go out.
-            producer.purge()
-            producer.flush(0)
+    with (
+        explained(f"Cannot send a row to {topic_name(kafka, ROWS)}"),
+        closing(RowProducer(kafka, stop, linger_ms=0 if rate else 20)) as producer,
+    ):
+        for stream, row in rows:
+            arrives = row.features is not None
+            if rate and arrives:
+                time.sleep(max(0, started + sent / rate - time.monotonic()))
+            producer.send(stream, row)
+            sent += arrives
+            if rate or sent % 1000 == 0:
+                producer.check()
+                progress(sent)
+            if stop.is_set():
+                break
+        producer.flush()
     progress(sent)
     return sent

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, islice, pairwise
+from itertools import count, islice, pairwise, zip_longest
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
@@ -19,6 +19,12 @@ HEAD_LINES = 200
 MOST_TITLE_ROWS = 50
 FRACTION = re.compile(r"\d[.,]\d*[1-9]")
 DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+\D*$)")
+TOTALS = {
+    spelling + colon
+    for word in ("total", "totals", "grand total", "sum", "summe", "gesamt", "totale")
+    for spelling in (word, word.upper(), word.title(), word.capitalize())
+    for colon in ("", ":")
+}
 
 Line = tuple[int, list[str]]
 """The number of the line that a row ends on, and its cells."""
@@ -35,15 +41,29 @@ class Layout:
     skipped: list[Line]
     """Titles and units, above the first row."""
 
+    @property
+    def length(self) -> int:
+        return len(self.names)
 
-def split(lines: Iterable[str], separator: str) -> Iterator[Line]:
+    @property
+    def has_numbers_for_names(self) -> bool:
+        return self.header is not None and kind_of(self.header[0].strip()) in ("number", None)
+
+    @property
+    def odd_starts(self) -> set[str]:
+        """The first cells of the lines that may be no rows."""
+        name = self.header[0] if self.header else ""
+        return {"", name, "\ufeff" + name, *TOTALS}
+
+
+def split(lines: Iterable[str], separator: str, lines_before: int = 0) -> Iterator[Line]:
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 0
+    number = lines_before
     try:
         for cells in reader:
-            yield (number := reader.line_num), cells
+            yield (number := lines_before + reader.line_num), cells
     except csv.Error as error:
         raise DriftlineError(
             f"The row that starts on line {number + 1} cannot be read ({error}). Look for a quote "
@@ -104,6 +124,8 @@ def _separator(head: list[str], reading: SourceSettings) -> str:
 
 def _fit(head: list[str], separator: str) -> float:
     """High where rows have one length, and their cells show no sign of another separator."""
+    if not any(separator in line for line in head) and separator != " ":
+        return 0
     rows = [cells for _, cells in _head_rows(head, separator)]
     lengths = Counter(len(row) for row in rows if len(row) > 1)
     if lengths.total() < min(len(rows) / 2, 20) or not lengths:
@@ -163,7 +185,8 @@ def _is_data(rows: list[list[str]], at: int) -> bool:
     """Whether at least half of a row's values come again in their columns."""
     row = rows[at]
     others = [other for other in rows[at + 1 :] if other != row]
-    again = sum(any(o[n : n + 1] == [cell] for o in others) for n, cell in enumerate(row) if cell)
+    columns = zip(row, zip_longest(*others), strict=False)
+    again = sum(cell in column for cell, column in columns if cell)
     return again >= _filled(row) / 2
 
 

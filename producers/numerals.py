@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 CURRENCY = "$€£¥₹₩₽₺"
 DRESSED = re.compile(
@@ -11,6 +12,8 @@ DRESSED = re.compile(
     rf"(?P<after> ?[%{CURRENCY}]| ?°[CF]?| [^\d\s]{{1,6}}[23]?"
     r"|(?<=[.,]\d)[a-z]+|(?<=[.,]\d\d)[a-z]+)?"
 )
+ONLY_WITH_POINT = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+\.[0-9]+")
+"""The commonest kind of cell, which is worth telling at once."""
 STYLES = {
     "point": re.compile(r"(\d*|[1-9]\d{0,2}(?:(?:,\d\d)*[,' ]\d{3})+)(?:\.(\d*))?"),
     "comma": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d+))?"),
@@ -19,14 +22,16 @@ TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION M
 GROUPING = str.maketrans("", "", ".,' ")
 
 
-@dataclass(frozen=True)
-class Numeral:
+class Numeral(NamedTuple):
     readings: dict[str, float]
     """Its value under each decimal mark that it can be read with."""
     unit: str
 
 
+@lru_cache(1_000)
 def numeral(text: str) -> Numeral | None:
+    if ONLY_WITH_POINT.fullmatch(text):
+        return Numeral({"point": float(text)}, "")
     text = unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY)
     if text.lower().lstrip("+-") in ("inf", "infinity") and text.count("-") + text.count("+") < 2:
         return Numeral(dict.fromkeys(STYLES, float(text)), "")

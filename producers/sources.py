@@ -12,7 +12,7 @@ from typing import Any
 from pipeline.errors import DriftlineError
 from pipeline.records import Features, Row
 from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
+from pipeline.settings.source import DEFAULT_STREAM, SourceSettings
 from pipeline.wire.flatten import text
 from producers.datasets import DATASETS, find_copy, open_dataset
 from producers.files import open_file
@@ -20,7 +20,6 @@ from producers.generators import GENERATORS
 from producers.roles import assign_roles, check_labels
 from producers.table import SAMPLE_ROWS, Roles, Table
 
-ONE_STREAM = "default"
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
 
 Rows = Iterator[tuple[str, Row]]
@@ -39,14 +38,18 @@ class Source:
 
 def open_source(name: str, reading: SourceSettings, model: ModelSettings) -> Source:
     """Whatever is wrong with the options or the first rows is raised here, before any is sent."""
-    if reading.label_delay and model.horizon:
-        raise DriftlineError(
-            "--label-delay cannot be used with --horizon, whose labels come from later rows."
-        )
     table = _open_table(name, reading, model)
     if name in DATASETS:
         unwanted = [column for column in DATASETS[name].ignored if column in table.columns]
         reading = replace(reading, ignore=[*reading.ignore, *unwanted])
+    return source_of(name, table, reading, model)
+
+
+def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSettings) -> Source:
+    if reading.label_delay and model.horizon:
+        raise DriftlineError(
+            "--label-delay cannot be used with --horizon, whose labels come from later rows."
+        )
     roles = assign_roles(table.columns, reading, model)
     records = table.records(roles)
     sample = list(islice(records, SAMPLE_ROWS))
@@ -101,21 +104,22 @@ def _describe(sample: list[Features], roles: Roles) -> dict[str, Any]:
 
 
 def _rows(records: Iterable[Features], roles: Roles, read: dict[str, Any]) -> Rows:
-    stream, id_ = ONE_STREAM, None
+    stream, id_, label_column = DEFAULT_STREAM, None, roles.label
     dropped = [column for column in (roles.id, roles.stream_by, *roles.ignored) if column]
+    has_other_roles = bool(dropped or roles.categorical)
     for record in records:
-        for column in roles.categorical:
-            if column in record:
-                record[column] = _as_name(record[column])
-        label = record.pop(roles.label, None)
-        if label is None:
+        if has_other_roles:
+            for column in roles.categorical:
+                if column in record:
+                    record[column] = _as_name(record[column])
+            if roles.id:
+                id_ = _as_name(record.get(roles.id))
+            if roles.stream_by:
+                stream = _as_name(record.get(roles.stream_by)) or DEFAULT_STREAM
+            for column in dropped:
+                record.pop(column, None)
+        if (label := record.pop(label_column, None)) is None:
             read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + 1
-        if roles.id:
-            id_ = _as_name(record.get(roles.id))
-        if roles.stream_by:
-            stream = _as_name(record.get(roles.stream_by)) or ONE_STREAM
-        for column in dropped:
-            record.pop(column, None)
         yield stream, Row(id_, record, label)
 
 

@@ -1,7 +1,8 @@
 """What every dataset, generator and file reader hands over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
 from pipeline.records import Features
@@ -36,6 +37,11 @@ class Table:
     """About how many rows there are."""
     read: dict[str, Any] = field(default_factory=dict)
     """What the reader found or assumed, for the summary. It may grow as the rows are read."""
+
+
+def named(names: list[str], rows: Iterable[Iterable[Any]]) -> Iterator[Features]:
+    """Rows of values as records, with no Python code run for each."""
+    return map(dict, map(zip, repeat(names), rows))
 
 
 def note(read: dict[str, Any], key: str, remark: str, most: int = 20) -> None:

@@ -29,7 +29,7 @@ class Audit:
 
     def saw(self, leaves: Leaves) -> None:
         self._decoded += 1
-        if not self._reviewed and max(self._decoded, len(self._fields)) <= SAMPLE:
+        if self._decoded <= SAMPLE and not self._reviewed and len(self._fields) <= SAMPLE:
             self._fields |= dict.fromkeys(leaves)
 
     def refused(self, reason: str) -> None:

@@ -1,18 +1,18 @@
 """What each field of a user's record is for, and so the row or the label that it makes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pipeline.errors import RejectedError
 from pipeline.intake.times import milliseconds, moment
 from pipeline.records import Features, Label, Row
-from pipeline.wire.flatten import Leaves, feature, text
-from pipeline.wire.topics import DEFAULT_STREAM
+from pipeline.settings.source import DEFAULT_STREAM
+from pipeline.wire.flatten import Leaves, feature, is_missing, text
 
 LONGEST_ID = 1000
 
@@ -48,7 +48,7 @@ class Fields(ABC):
         return time
 
     def _label(self, value: Any) -> Label | None:
-        if _is_missing(value):
+        if is_missing(value):
             return None
         # A whole number goes as text, which keeps a long's digits. The core judges fractions.
         if isinstance(value, float | Decimal) or (self.regression and isinstance(value, int)):
@@ -79,12 +79,24 @@ class EventFields(Fields):
         return stream, Row(id, features, label, timestamp)
 
     def _features(self, leaves: Leaves) -> Features:
-        hidden = (self.id, self.stream, self.label, *self.ignore)
+        read = self._reader
         return {
-            name: feature(text(value) if is_within(name, self.categorical) else value)
+            name: reader(value)
             for name, value in leaves.items()
-            if value is not None and not is_within(name, hidden)
+            if value is not None and (reader := read(name))
         }
+
+    @cached_property
+    def _reader(self) -> Callable[[str], Callable[[Any], Label | None] | None]:
+        """Gives, for a field's name, what makes its value a feature: None if it is to be none."""
+
+        @lru_cache(16_384)
+        def reader(name: str) -> Callable[[Any], Label | None] | None:
+            if is_within(name, (self.id, self.stream, self.label, *self.ignore)):
+                return None
+            return _category if is_within(name, self.categorical) else feature
+
+        return reader
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +111,6 @@ class LabelFields(Fields):
         return stream, Row(id, None, label, milliseconds(time) if time else timestamp)
 
 
-@lru_cache(16_384)
 def is_within(name: str, outers: tuple[str | None, ...]) -> bool:
     return any(outer and f"{name}.".startswith(f"{outer}.") for outer in outers)
 
@@ -109,18 +120,22 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(shown[:20]) + (", …" if len(shown) > 20 else "") or "none"
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or value == "" or value != value
+def _category(value: Any) -> Label | None:
+    return feature(text(value))
 
 
 def _single(leaves: Leaves, field: str) -> Any:
-    if field not in leaves and (inner := [name for name in leaves if is_within(name, (field,))]):
+    if field not in leaves and (inner := _inside(leaves, f"{field}.")):
         raise RejectedError(f"The field {field!r} is not one value: it holds {listed(inner)}.")
     return leaves.get(field)
 
 
+def _inside(leaves: Leaves, prefix: str) -> list[str]:
+    return [name for name in leaves if name.startswith(prefix)]
+
+
 def _required(leaves: Leaves, field: str) -> Any:
-    if not _is_missing(value := _single(leaves, field)):
+    if not is_missing(value := _single(leaves, field)):
         return value
     if field in leaves:
         raise RejectedError(f"The field {field!r} is empty.")

@@ -83,5 +83,5 @@ class Merge:
 
 
 def _size(parcel: Parcel) -> int:
-    headers = sum(len(content or b"") for _, content in parcel.headers)
+    headers = sum(len(content or b"") for _, content in parcel.headers) if parcel.headers else 0
     return PARCEL_OVERHEAD + len(parcel.key or b"") + len(parcel.value or b"") + headers

@@ -8,10 +8,11 @@ from confluent_kafka import Producer
 
 from pipeline.intake.topics import RESENT
 from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.source import DEFAULT_STREAM
 from pipeline.wire.clients import explained, producer_config
 from pipeline.wire.dead_letters import origin_of, original_headers
 from pipeline.wire.reader import Reader
-from pipeline.wire.topics import CHANGELOG, DEAD_LETTERS, DEFAULT_STREAM, ROWS, SECONDS, topic_name
+from pipeline.wire.topics import CHANGELOG, DEAD_LETTERS, ROWS, SECONDS, topic_name
 from pipeline.worker.store import changelog_key
 
 MARK = changelog_key("", "@resent")

@@ -5,6 +5,9 @@ from typing import Literal
 
 from pipeline.settings import setting
 
+DEFAULT_STREAM = "default"
+"""The stream of a row that names none."""
+
 
 @dataclass(frozen=True)
 class SourceSettings:

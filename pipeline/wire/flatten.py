@@ -6,8 +6,6 @@ from decimal import Decimal
 from math import inf
 from typing import Any
 
-from pipeline.records import Features
-
 DEEPEST = 16
 """Levels of nesting. What lies deeper is left out."""
 LIST_ITEMS = 64
@@ -17,11 +15,6 @@ LONGEST_NAME = 1000
 """Every field inside a record repeats its name, so a long one would be multiplied."""
 
 Leaves = dict[str, Any]
-
-
-def flatten(record: Mapping[Any, Any]) -> Features:
-    """A long is rounded to a float here, so take ids and stream names from `leaves` instead."""
-    return {name: feature(value) for name, value in leaves(record).items()}
 
 
 def leaves(record: Mapping[Any, Any]) -> Leaves:
@@ -35,11 +28,15 @@ def leaves(record: Mapping[Any, Any]) -> Leaves:
     return found
 
 
+def is_missing(value: Any) -> bool:
+    return value is None or value == "" or value != value
+
+
 def feature(value: Any) -> float | str | None:
     """One leaf as a number or as text."""
+    if value is None or isinstance(value, float):
+        return value
     match value:
-        case float() | None:
-            return value
         case str():
             return value[:LONGEST_TEXT]
         case int():

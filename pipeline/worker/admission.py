@@ -2,8 +2,9 @@
 
 from pipeline.errors import RejectedError
 from pipeline.records import Row
+from pipeline.settings.source import DEFAULT_STREAM
 from pipeline.wire.codec import Codec
-from pipeline.wire.topics import DEFAULT_STREAM, partition_of
+from pipeline.wire.topics import partition_of
 
 KEY_BYTES = 1_000
 ID_CHARACTERS = 10_000

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.intake.decoders import ID_HEADER, JsonDecoder, RegistryDecoder, SchemaFileDecoder
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.flatten import flatten
+from pipeline.wire.flatten import leaves
 from pipeline.wire.registry import Registry
 from tests.intake.topics import record
 
@@ -111,7 +111,7 @@ def test_avro_that_is_cut_short_or_runs_on_is_refused(decoder, event, data):
 def test_damaged_avro_gives_features_or_a_refusal(decoder, event, at, noise):
     whole = apache(event)
     with suppress(RejectedError):
-        assert "id" in flatten(decoder.decode(whole[:at] + noise + whole[at + len(noise) :], []))
+        assert "id" in leaves(decoder.decode(whole[:at] + noise + whole[at + len(noise) :], []))
 
 
 @seeded

@@ -3,8 +3,8 @@ import pytest
 from pipeline.errors import DriftlineError
 from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import ONE_STREAM, open_source
+from pipeline.settings.source import DEFAULT_STREAM, SourceSettings
+from producers.sources import open_source
 
 SHOPS = "order,shop,zip,amount,paid\n007,NA,01234,5,1\n7,EU,1234,6,0\n8,,99,7,\n"
 
@@ -14,7 +14,7 @@ def test_ids_streams_and_labels_are_no_features(read):
     assert source.pairs == [
         ("NA", Row("007", {"zip": "01234", "amount": 5.0}, 1.0)),
         ("EU", Row("7", {"zip": "1234", "amount": 6.0}, 0.0)),
-        (ONE_STREAM, Row("8", {"zip": "99", "amount": 7.0}, None)),
+        (DEFAULT_STREAM, Row("8", {"zip": "99", "amount": 7.0}, None)),
     ]
     assert source.read["text_columns"] == ["zip"]
     assert source.read["rows_without_a_label"] == 1

@@ -7,7 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.wire.flatten import DEEPEST, LIST_ITEMS, LONGEST_TEXT, flatten, leaves, text
+from pipeline.wire.flatten import DEEPEST, LIST_ITEMS, LONGEST_TEXT, feature, leaves, text
+
+
+def flatten(record):
+    return {name: feature(value) for name, value in leaves(record).items()}
+
 
 SCALARS = st.one_of(
     st.none(),
