@@ -1,10 +1,9 @@
 """The intake's own two topics."""
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
 
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.topics import SECONDS, topic_name
+from pipeline.wire.topics import LETTERS, create_topics, partition_counts, topic_name
 
 INTAKE = "intake"
 """NAME.intake holds its positions, and is also its consumer group and its transactional id."""
@@ -12,26 +11,11 @@ RESENT = "resent"
 """NAME.resent brings it dead letters, which in the user's topic would reach other consumers too."""
 SETTINGS = {
     INTAKE: {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)},
-    RESENT: {
-        "cleanup.policy": "delete",
-        "retention.ms": str(30 * 86_400_000),
-        "max.message.bytes": "1048588",
-    },
+    RESENT: LETTERS,
 }
 
 
 def create_intake_topics(kafka: KafkaSettings, admin: AdminClient) -> None:
-    cluster = admin.list_topics(timeout=SECONDS)
-    missing = [
-        NewTopic(name, 1, min(3, len(cluster.brokers)), config=settings)
-        for kind, settings in SETTINGS.items()
-        if (name := topic_name(kafka, kind)) not in cluster.topics
-    ]
-    if not missing:
-        return
-    for created in admin.create_topics(missing, request_timeout=SECONDS).values():
-        try:
-            created.result()
-        except KafkaException as failure:
-            if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise
+    wanted = {topic_name(kafka, kind): settings for kind, settings in SETTINGS.items()}
+    found = partition_counts(admin, wanted)
+    create_topics(admin, {name: wanted[name] for name in wanted if name not in found}, 1)

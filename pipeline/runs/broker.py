@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from random import SystemRandom
 from typing import Self
@@ -55,13 +54,10 @@ class Broker:
         self.bootstrap = f"{HOST}:{self.port}"
 
     def __enter__(self) -> Self:
-        try:
-            socket.create_server((HOST, self.port)).close()
-        except OSError as error:
+        if obstacle := _obstacle(self.port):
             raise DriftlineError(
-                f"Cannot listen on {self.bootstrap}: {os.strerror(error.errno or 0)}. "
-                "Choose another --port."
-            ) from None
+                f"Cannot listen on {self.bootstrap}: {obstacle}. Choose another --port."
+            )
         jars = fetch_kafka()
         folder = Path(tempfile.mkdtemp(prefix="driftline-broker-"))
         data, file = (self._data_dir or folder / "data").absolute(), folder / "server.properties"
@@ -79,12 +75,7 @@ class Broker:
         self._process.stop()
 
     def kill(self) -> None:
-        """Returns once its port is free: the JVM outlives its guard by a moment."""
         self._process.kill()
-        for _ in range(200):
-            with suppress(OSError), socket.create_server((HOST, self.port)):
-                return
-            time.sleep(0.05)
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -125,9 +116,18 @@ class Broker:
 def free_port() -> int:
     """Below the ports of outgoing connections, one of which could take it during a restart."""
     for port in SystemRandom().sample(range(10_000, 32_768), 100):
-        with suppress(OSError), socket.create_server((HOST, port)):
+        if not _obstacle(port):
             return port
     raise DriftlineError(f"Cannot find a free port on {HOST}.")
+
+
+def _obstacle(port: int) -> str | None:
+    """Why a server could not listen there now."""
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        return os.strerror(error.errno or 0)
+    return None
 
 
 def fetch_kafka() -> Path:

@@ -1,12 +1,13 @@
 """Sends a source through Kafka and a worker, and gathers what comes out."""
 
 import sys
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import chain, count, islice
+from itertools import count
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -27,9 +28,8 @@ from pipeline.wire.clients import connect, explained
 from pipeline.wire.codec import Codec
 from pipeline.wire.reader import Offsets, Reader
 from producers.kafka import send_rows
-from producers.sources import Source
+from producers.sources import Rows, Source
 
-Rows = Iterable[tuple[str, Row]]
 HAND_OVER_SECONDS = 20
 
 
@@ -42,9 +42,6 @@ def replay(
     progress: Callable[[int], None],
 ) -> Record:
     """Write the same files to `out` as `evaluate` does, and return the summary."""
-    rows = chain(
-        list(islice(source.rows, 1)), source.rows
-    )  # A bad source fails before Kafka starts.
     results = Results(out, source, model)
     with ExitStack() as running, explained("Kafka failed during the replay"):
         broker = None if kafka.bootstrap else running.enter_context(Broker())
@@ -61,7 +58,7 @@ def replay(
         gatherer = running.enter_context(closing(_Gatherer(kafka, results, progress)))
         stop = Event()
         thread = running.enter_context(ThreadPoolExecutor())
-        sending = thread.submit(send_rows, kafka, _with_reports(rows), stop=stop)
+        sending = thread.submit(send_rows, kafka, _with_reports(source.rows), stop=stop)
         running.callback(stop.set)
         while True:
             if broker:
@@ -84,6 +81,7 @@ class _Gatherer:
         self._codecs = {k: Codec(kafka, k) for k in topics.OUTPUTS if k != topics.DEAD_LETTERS}
         self._reader = Reader(kafka, self._kinds)
         self._sent: Offsets | None = None
+        self._deadline = 0.0
 
     def poll(self) -> bool:
         self._add(messages := self._reader.poll())
@@ -96,12 +94,15 @@ class _Gatherer:
                 Reader(self._kafka, [topics.topic_name(self._kafka, topics.ROWS)])
             ) as rows:
                 self._sent = rows.ends(with_open_transactions=True)
+            self._deadline = time.monotonic() + topics.SECONDS
         (answer,) = self._reader.admin.list_consumer_group_offsets(
             [ConsumerGroupTopicPartitions(self._kafka.name)], request_timeout=topics.SECONDS
         ).values()
         failure = answer.exception()
-        if isinstance(failure, KafkaException) and "COORDINATOR" in failure.args[0].name():
-            return False  # A new broker takes a moment to find its groups.
+        early = isinstance(failure, KafkaException) and failure.args[0].code() in topics.NOT_YET
+        if early and time.monotonic() < self._deadline:
+            return False
+        self._deadline = time.monotonic() + topics.SECONDS
         done = {(tp.topic, tp.partition): tp.offset for tp in answer.result().topic_partitions}
         return all(done.get(at, 0) >= end for at, end in self._sent.items())
 
@@ -127,7 +128,7 @@ class _Gatherer:
         self._progress(self._results.counts[topics.PREDICTIONS])
 
 
-def _with_reports(rows: Rows) -> Iterator[tuple[str, Row]]:
+def _with_reports(rows: Rows) -> Rows:
     """End each stream by asking for the metrics of its unfinished window."""
     streams = {}
     for stream, row in rows:

@@ -12,8 +12,11 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
+
+DYING_SECONDS = 60
 
 
 class Tethered:
@@ -45,8 +48,19 @@ class Tethered:
         return self._output.read().decode(errors="replace")
 
     def kill(self) -> None:
-        """End it as a crash would."""
+        """End it as a crash would, and return once its ports and files are free."""
+        import psutil  # The guard runs this file with no packages.
+
+        programs = psutil.Process(self._guard.pid).children(recursive=True)
         os.killpg(self._guard.pid, signal.SIGKILL)
+        deadline = time.monotonic() + DYING_SECONDS
+        for program in programs:
+            # An orphan may never be reaped. A zombie has let go once its other threads have gone.
+            with suppress(psutil.NoSuchProcess):
+                while program.status() != psutil.STATUS_ZOMBIE or program.num_threads() > 1:
+                    if time.monotonic() > deadline:
+                        raise TimeoutError(f"The process {program.pid} outlives SIGKILL.")
+                    time.sleep(0.01)
         self.stop()
 
     def stop(self) -> None:

@@ -3,8 +3,6 @@
 import ssl
 import time
 
-import requests
-
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
 
@@ -40,6 +38,8 @@ def tls_context(kafka: KafkaSettings) -> ssl.SSLContext:
 
 def fetch_token(kafka: KafkaSettings) -> tuple[str, float]:
     """An access token by OAuth's client credentials grant, and the time at which it expires."""
+    import requests  # Slow to import, and most clients never need it.
+
     try:
         response = requests.post(
             kafka.oauth_token_url or "",

@@ -22,9 +22,24 @@ CHANGELOG = "changelog"
 OUTPUTS = (PREDICTIONS, METRICS, ALARMS, DEAD_LETTERS)
 KINDS = (ROWS, *OUTPUTS, CHANGELOG)
 
-DEFAULT_STREAM = "default"
+PLAIN = {"cleanup.policy": "delete"}
+LETTERS = PLAIN | {"retention.ms": str(30 * 86_400_000)}  # They wait for a person.
+SETTINGS = dict.fromkeys(KINDS, PLAIN) | {
+    DEAD_LETTERS: LETTERS,
+    CHANGELOG: {
+        "cleanup.policy": "compact",
+        # Only closed segments are compacted, and recovery reads all the rest.
+        "segment.bytes": str(16 * 2**20),
+        "delete.retention.ms": str(3_600_000),  # Every snapshot leaves tombstones.
+    },
+}
 SECONDS = 30
+LARGEST_MESSAGE = "1048588"
+"""A broker's default for max.message.bytes."""
 NOT_YET = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_LEADER_FOR_PARTITION,
@@ -35,6 +50,7 @@ NOT_YET = (
     KafkaError._NOENT,  # No partition has a leader.
     KafkaError._DESTROY_BROKER,  # librdkafka dropped a bootstrap connection under our request.
 )
+"""The errors that a new broker, topic or group gives for a while."""
 
 
 def topic_name(kafka: KafkaSettings, kind: str) -> str:
@@ -89,13 +105,22 @@ def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]
     return {n: len(topics[n].partitions) for n in names if n in topics and not topics[n].error}
 
 
-def _create(admin: AdminClient, names: dict[str, str], partitions: int, replicas: int = 3) -> None:
-    """Only the controller knows how many brokers there are: metadata omits one that is down."""
-    if not names:
+def create_topics(
+    admin: AdminClient, settings: dict[str, dict[str, str]], partitions: int, replicas: int = 3
+) -> None:
+    """Create topics, given by name, with as many of those replicas as the cluster has room for.
+
+    Only the controller knows how many brokers there are: metadata omits one that is down.
+    """
+    if not settings:
         return
+    safety = {
+        "min.insync.replicas": str(max(1, replicas - 1)),
+        "unclean.leader.election.enable": "false",
+        "max.message.bytes": LARGEST_MESSAGE,
+    }
     topics = [
-        NewTopic(name, partitions, replicas, config=_settings(kind, replicas))
-        for name, kind in names.items()
+        NewTopic(name, partitions, replicas, config=safety | own) for name, own in settings.items()
     ]
     too_many = {}
     for name, created in admin.create_topics(topics, request_timeout=SECONDS).items():
@@ -104,28 +129,10 @@ def _create(admin: AdminClient, names: dict[str, str], partitions: int, replicas
         except KafkaException as failure:
             code = failure.args[0].code()
             if code == KafkaError.INVALID_REPLICATION_FACTOR and replicas > 1:
-                too_many[name] = names[name]
+                too_many[name] = settings[name]
             elif code != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
-    _create(admin, too_many, partitions, replicas - 1)
-
-
-def _settings(kind: str, replicas: int) -> dict[str, str]:
-    settings = {
-        "cleanup.policy": "delete",
-        "min.insync.replicas": str(max(1, replicas - 1)),
-        "unclean.leader.election.enable": "false",
-        "max.message.bytes": "1048588",
-    }
-    if kind == CHANGELOG:  # Only closed segments are compacted, and recovery reads all the rest.
-        settings |= {
-            "cleanup.policy": "compact",
-            "segment.bytes": str(16 * 2**20),
-            "delete.retention.ms": str(3_600_000),  # Every snapshot leaves tombstones.
-        }
-    if kind == DEAD_LETTERS:  # They wait for a person.
-        settings["retention.ms"] = str(30 * 86_400_000)
-    return settings
+    create_topics(admin, too_many, partitions, replicas - 1)
 
 
 def _set_up(admin: AdminClient, kafka: KafkaSettings, names: dict[str, str]) -> int | None:
@@ -134,8 +141,8 @@ def _set_up(admin: AdminClient, kafka: KafkaSettings, names: dict[str, str]) -> 
         found = partition_counts(admin, names)
         wanted = kafka.partitions or found.get(topic_name(kafka, ROWS), 1)
         _check_partitions(found, wanted)
-        if missing := {name: kind for name, kind in names.items() if name not in found}:
-            _create(admin, missing, wanted)
+        if missing := {name: SETTINGS[kind] for name, kind in names.items() if name not in found}:
+            create_topics(admin, missing, wanted)
             return None
         _check_settings(admin, names)
         _await_leaders(admin, found)
@@ -174,7 +181,7 @@ def _described(admin: AdminClient, names: Iterable[str]) -> dict[str, dict[str, 
 def _check_settings(admin: AdminClient, names: dict[str, str]) -> None:
     for name, settings in _described(admin, names).items():
         kind = names[name]
-        policy, wanted = settings["cleanup.policy"], _settings(kind, 1)["cleanup.policy"]
+        policy, wanted = settings["cleanup.policy"], SETTINGS[kind]["cleanup.policy"]
         if policy != wanted and kind in (ROWS, CHANGELOG):
             raise DriftlineError(
                 f"The topic {name} has cleanup.policy={policy}, so Kafka would remove "
@@ -183,5 +190,5 @@ def _check_settings(admin: AdminClient, names: dict[str, str]) -> None:
         if kind != ROWS and int(settings["max.message.bytes"]) < MESSAGE_BYTES + 4096:
             raise DriftlineError(
                 f"The topic {name} takes only small messages. "
-                "Set max.message.bytes on it to Kafka's default, 1048588, or more."
+                f"Set max.message.bytes on it to Kafka's default, {LARGEST_MESSAGE}, or more."
             )

@@ -13,9 +13,16 @@ from platformdirs import user_cache_path
 
 from pipeline.runs.broker import HOST, JAVA_OPTIONS, free_port
 from pipeline.runs.tether import Tethered
+from tests.intake.topics import CONSUMERS
 
 APICURIO = "2.3.1.Final"
 API = "/apis/ccompat/v6"
+
+
+@pytest.fixture(autouse=True)
+def closed_consumers():
+    with CONSUMERS:
+        yield
 
 
 def fetch_apicurio(scratch):

@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import fields
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
@@ -19,6 +19,8 @@ from pipeline.wire.codec import Codec
 from pipeline.wire.topics import ROWS, ensure_topics
 
 PATIENCE = 120
+CONSUMERS = ExitStack()
+"""They are closed after each test."""
 
 
 def record(name, /, **types):
@@ -78,7 +80,7 @@ class Output:
     def __init__(self, kafka, kind):
         partitions = range(ensure_topics(kafka))
         self.kafka, self.messages = kafka, []
-        self.consumer = Consumer(consumer_config(kafka, "reader"))
+        self.consumer = CONSUMERS.enter_context(closing(Consumer(consumer_config(kafka, "reader"))))
         name = f"{kafka.name}.{kind}"
         self.consumer.assign([TopicPartition(name, p, OFFSET_BEGINNING) for p in partitions])
 

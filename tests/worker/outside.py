@@ -59,7 +59,8 @@ def with_reports(rows):
 
 def producer(kafka, **config):
     ordered = {"enable.idempotence": True, "max.in.flight": 1, "partitioner": "murmur2"}
-    return Producer({"bootstrap.servers": kafka.bootstrap, **ordered, **config})
+    # One that outlives the broker would log each attempt to reach it.
+    return Producer({"bootstrap.servers": kafka.bootstrap, "log_level": 0, **ordered, **config})
 
 
 def send(kafka, rows, through=None):
@@ -96,6 +97,7 @@ def consumer(kafka, group="judge", isolation="read_committed"):
             "enable.auto.commit": False,
             "enable.partition.eof": True,
             "fetch.wait.max.ms": 20,
+            "log_level": 0,
         }
     )
 
