@@ -1,0 +1,1 @@
+"""What driftline.py offers to notebooks and services."""

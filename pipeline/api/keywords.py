@@ -1,0 +1,31 @@
+"""Settings given as keyword arguments."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pipeline.cli.loading import load_settings
+from pipeline.cli.options import GROUPS
+
+AnyPath = str | os.PathLike[str]
+
+
+def settings_of(wanted: list[Any], keywords: dict[str, Any], config: AnyPath | None) -> list[Any]:
+    """The wanted groups. Keywords stand where a command's options do, and are checked likewise."""
+    options = {name: _as_option(value) for name, value in keywords.items()}
+    return load_settings(GROUPS, wanted, options, (), path_of(config))
+
+
+def path_of(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _as_option(value: Any) -> Any:
+    match value:
+        case bool():  # As text, true and false serve for a switch and for a class alike.
+            return str(value).lower()
+        case os.PathLike():
+            return os.fspath(value)
+        case type():
+            return f"{value.__module__}:{value.__qualname__}"
+    return value

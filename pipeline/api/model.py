@@ -1,0 +1,95 @@
+"""Predicts with an exported model, outside a pipeline."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from pipeline.api.keywords import AnyPath, settings_of
+from pipeline.api.tuning import restoring_threads
+from pipeline.api.values import Frame, features_of
+from pipeline.core import controls, portable
+from pipeline.core.steps import Steps
+from pipeline.core.stream import Stream
+from pipeline.errors import DriftlineError, RejectedError
+from pipeline.learners.registry import LEARNERS
+from pipeline.records import FREEZE, MODEL_ALARM, RESUME, Features, Prediction, Row
+from pipeline.settings.model import ModelSettings
+from producers.table import Roles
+
+
+class Model:
+    """An exported stream that goes on frozen, as `load` gives it. Threads may share one.
+
+    It never learns. But rows are the stream's next ones, and a learner may look at those before.
+    """
+
+    def __init__(self, stream: Stream, columns: list[str], categorical: list[str]) -> None:
+        self.columns: list[str] = columns
+        """The features that it knows. It ignores any other, and takes an absent one as missing."""
+        self._stream, self._categorical = stream, categorical
+        self._lock, self._failure = Lock(), ""
+
+    def predict(self, rows: Frame | Iterable[Mapping[str, Any]]) -> list[Prediction]:
+        """One prediction for each row of a DataFrame, or for each of some dicts, in order."""
+        if isinstance(rows, Mapping):
+            raise DriftlineError("predict takes several rows. For one, use predict_one.")
+        known = set(self.columns)
+        taken: list[Row] = []
+        for features in self._read(rows):
+            if features and known.isdisjoint(features):
+                raise DriftlineError(
+                    f"Row {len(taken)} has none of the model's columns, {self.columns!r:.200}."
+                )
+            taken.append(Row(None, {name: v for name, v in features.items() if name in known}))
+        with self._lock, restoring_threads():
+            output = self._stream.consume(taken)
+            if failures := [alarm for alarm in output.alarms if alarm.kind == MODEL_ALARM]:
+                self._failure = self._failure or failures[0].message
+            if self._failure:
+                raise DriftlineError(f"The model failed, and must be loaded again. {self._failure}")
+        for position, reason in output.rejected:
+            raise DriftlineError(f"Row {position}: {reason}")
+        return list(output.predictions)
+
+    def predict_one(self, features: Mapping[str, Any]) -> Prediction:
+        return self.predict([features])[0]
+
+    def _read(self, rows: Frame | Iterable[Mapping[str, Any]]) -> Iterable[Features]:
+        if not isinstance(rows, Frame):
+            return (features_of(row, self._categorical) for row in rows)
+        from producers.arrow import as_arrow, read_frame  # Dicts do without pyarrow's import.
+
+        if not len(frame := as_arrow(rows)):
+            return ()
+        roles = Roles("", False, None, None, [], self._categorical, self.columns)
+        return read_frame(frame).records(roles)
+
+
+def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Model:
+    """Read a file of `evaluate(save=...)` or `driftline models export`.
+
+    The file gives `model`, `task`, `window` and `horizon`. Repeat any `preset` and `learner`.
+    """
+    file = Path(path).read_bytes()
+    try:
+        tree = portable.read(file)
+        stored, columns = tree["memory"]["settings"], tree["memory"]["columns"]
+        if stored["model"] not in LEARNERS and "model" not in settings:
+            raise DriftlineError(
+                f"{path} needs the learner {stored['model']!r:.100}. A file may not choose the "
+                "code to import: if you trust that learner, name it as model=."
+            )
+        # With no default label, a row that has no id does not wait in memory.
+        (model,) = settings_of([ModelSettings], stored | settings | {"default_label": None}, config)
+        with restoring_threads():
+            steps = Steps(model)
+            controls.read_model(steps, file)  # It refuses one that is untrained or not finite.
+            stream = Stream(tree["stream"], steps, {})
+            controls.import_stream(stream, file)
+            stream.consume([Row(command=RESUME), Row(command=FREEZE)])
+    except RejectedError as reason:
+        raise DriftlineError(f"{path}: {reason}") from None
+    names = list(dict.fromkeys(columns["owners"]))
+    others = {*columns["numbers"], *columns["dates"]}
+    return Model(stream, names, [name for name in names if name not in others])

@@ -1,0 +1,130 @@
+"""Sends a service's rows and late labels to a running pipeline."""
+
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from decimal import Decimal
+from threading import Event, Lock
+from typing import Any, Self
+
+from confluent_kafka import KafkaException
+
+from pipeline.api.keywords import AnyPath, settings_of
+from pipeline.api.values import features_of, single
+from pipeline.errors import DriftlineError
+from pipeline.intake.times import milliseconds, moment
+from pipeline.records import Label, Row
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.source import DEFAULT_STREAM, SourceSettings
+from pipeline.wire.clients import explained
+from pipeline.wire.flatten import text
+from pipeline.wire.topics import ROWS, ensure_topics, topic_name
+from producers.kafka import DELIVERY_SECONDS, RowProducer
+
+LINGER_MS = 5
+
+
+class Sender:
+    """Queues rows, which go out in order in the background. Threads may share one.
+
+    A row that Kafka does not confirm within `timeout` seconds makes every later call raise
+    DriftlineError, so leaving the `with` block without an error means that Kafka has every row.
+    """
+
+    def __init__(
+        self, *, timeout: float = DELIVERY_SECONDS, config: AnyPath | None = None, **settings: Any
+    ) -> None:
+        if not 0.1 <= timeout <= 86_400:
+            raise DriftlineError("timeout must be between 0.1 and 86,400 seconds.")
+        kafka, reading = settings_of([KafkaSettings, SourceSettings], settings, config)
+        ensure_topics(kafka)
+        self._topic, self._categorical = topic_name(kafka, ROWS), set(reading.categorical)
+        self._producer, self._lock = RowProducer(kafka, Event(), LINGER_MS, timeout), Lock()
+        # It also runs if the sender is dropped, or Python exits, without a close.
+        self._finish = weakref.finalize(self, _finish, self._producer, self._topic)
+
+    def send(
+        self,
+        features: Mapping[str, Any],
+        *,
+        label: object = None,
+        id: object = None,
+        stream: object = DEFAULT_STREAM,
+        time: object = None,
+    ) -> None:
+        """Queue a row. With an `id` and no `label`, it waits for `send_label`."""
+        found = features_of(features, self._categorical)
+        self._queue(stream, Row(_name(id, "id"), found, _label(label), _time(time)))
+
+    def send_label(
+        self, id: object, label: object, *, stream: object = DEFAULT_STREAM, time: object = None
+    ) -> None:
+        """Queue the label of the row that has this `id` in this `stream`."""
+        row = Row(_name(id, "id"), None, _label(label), _time(time))
+        if row.id is None or row.label is None:
+            raise DriftlineError("A late label needs both an id and a label.")
+        self._queue(stream, row)
+
+    def flush(self) -> None:
+        """Return once Kafka has all that was queued."""
+        with _reporting(self._producer, self._topic):
+            self._producer.flush()
+
+    def close(self) -> None:
+        """Flush, and take no more rows."""
+        with self._lock:
+            self._finish()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _queue(self, stream: object, row: Row) -> None:
+        if (name := _name(stream, "stream")) is None:
+            raise DriftlineError(f"A stream needs a name, not {stream!r}.")
+        with self._lock, _reporting(self._producer, self._topic):
+            if not self._finish.alive:
+                raise DriftlineError("The sender is closed.")
+            self._producer.check()
+            try:
+                self._producer.send(name, row)
+            except UnicodeEncodeError:
+                raise DriftlineError("The row has half of a Unicode surrogate pair.") from None
+
+
+def _finish(producer: RowProducer, topic: str) -> None:
+    with _reporting(producer, topic), closing(producer):
+        producer.flush()
+
+
+@contextmanager
+def _reporting(producer: RowProducer, topic: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException:
+        lost = f"Kafka did not confirm {len(producer.failures):,} of the messages for {topic}"
+        with explained(lost if producer.failures else f"Cannot send the row to {topic}"):
+            raise
+
+
+def _name(value: object, what: str) -> str | None:
+    return None if (value := single(value, what)) is None else text(value)
+
+
+def _label(value: object) -> Label | None:
+    """A whole number goes as text, which keeps a long's digits and suits either task."""
+    if isinstance(value := single(value, "label"), float | Decimal):
+        return float(value)
+    return None if value is None else text(value)
+
+
+def _time(value: object) -> int | None:
+    if (value := single(value, "time")) is None:
+        return None
+    if (time := moment(value)) is None:
+        raise DriftlineError(
+            f"{value!r:.50} is not a time. Use a datetime, ISO 8601 text, or a count since 1970."
+        )
+    return milliseconds(time)
