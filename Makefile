@@ -6,7 +6,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install replay test test-gpu lint benchmark-accuracy benchmark-gpu benchmark-scale chaos reproduce
+.PHONY: install replay test test-gpu lint check-wheel benchmark-accuracy benchmark-gpu benchmark-scale chaos reproduce
 
 install: | $(UV)
 	$(UV) sync --locked
@@ -25,6 +25,9 @@ lint: | $(UV)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+check-wheel: | $(UV)
+	UV="$(UV)" tests/check_wheel.sh $(ARGS)
 
 benchmark-accuracy: | $(UV)
 	$(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)
