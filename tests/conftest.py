@@ -1,5 +1,6 @@
 """Real Kafka for every test that asks for it: in Docker where that answers, else embedded."""
 
+import os
 import uuid
 
 import pytest
@@ -35,6 +36,14 @@ def bootstrap():
         with Broker() as broker:
             broker.wait_until_ready()
             yield broker.bootstrap
+
+
+@pytest.fixture
+def no_settings(monkeypatch, tmp_path):
+    """An empty working folder, and none of the user's DRIFTLINE_* variables."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("DRIFTLINE_")]:
+        monkeypatch.delenv(name)
 
 
 @pytest.fixture

@@ -30,18 +30,18 @@ def features_of(record: Mapping[str, Any], categorical: Collection[str]) -> Feat
 
 def single(value: Any, what: str) -> Any:
     """One plain value, or None for a missing one."""
-    if isinstance(value := plain(value), dict | list):
+    if isinstance(value := plain(value), (dict, list)):
         raise DriftlineError(f"The {what} must be one value, not {value!r:.50}.")
     return value
 
 
 def plain(value: Any, depth: int = DEEPEST) -> Any:
     """In Python's own types, with None for every kind of missing value."""
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, (np.ndarray, np.generic)):
         if value.dtype.kind in "mM":  # In nanoseconds, a time would come out as a number.
             value = value.astype(f"{value.dtype.kind}8[us]")
         value = value.tolist()
-    if isinstance(value, float | str | int):
+    if value is None or isinstance(value, (float, str, int)):
         return None if is_missing(value) else value
     if isinstance(value, Mapping):
         return {key: plain(inner, depth - 1) for key, inner in value.items() if depth}

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pipeline.intake.feeds import Parcel
-
-Partition = tuple[str, int]
+from pipeline.wire.topics import Partition
 
 MEMORY = 32 * 2**20
 LEAST_SHARE = 2**20

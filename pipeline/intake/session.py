@@ -9,13 +9,13 @@ import time
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from pipeline.intake.feeds import Feed, Parcel, route
-from pipeline.intake.merge import Merge, Partition
+from pipeline.intake.merge import Merge
 from pipeline.intake.positions import SECONDS, UNREAD, load_positions, save_positions
 from pipeline.intake.topics import INTAKE, RESENT
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import consumer_config, producer_config
-from pipeline.wire.topics import topic_name
+from pipeline.wire.topics import Partition, topic_name
 
 GATHER_SECONDS = 0.05
 COMMIT_RECORDS = 10_000

@@ -26,7 +26,7 @@ from pipeline.settings.worker import WorkerSettings
 from pipeline.wire import topics
 from pipeline.wire.clients import connect, explained
 from pipeline.wire.codec import Codec
-from pipeline.wire.reader import Offsets, Reader
+from pipeline.wire.reader import Reader
 from producers.kafka import send_rows
 from producers.sources import Rows, Source
 
@@ -80,7 +80,7 @@ class _Gatherer:
         self._kinds = {topics.topic_name(kafka, kind): kind for kind in topics.OUTPUTS}
         self._codecs = {k: Codec(kafka, k) for k in topics.OUTPUTS if k != topics.DEAD_LETTERS}
         self._reader = Reader(kafka, self._kinds)
-        self._sent: Offsets | None = None
+        self._sent: topics.Offsets | None = None
         self._deadline = 0.0
 
     def poll(self) -> bool:

@@ -8,7 +8,6 @@ from itertools import count
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
-from confluent_kafka.admin import OffsetSpec
 
 from pipeline.errors import DriftlineError
 from pipeline.records import UPLOAD, Features, Row
@@ -18,7 +17,7 @@ from pipeline.wire.replies import Awaited, Reply
 from pipeline.wire.topics import (
     CHANGELOG,
     ROWS,
-    SECONDS,
+    end_offsets,
     partition_counts,
     partition_of,
     topic_name,
@@ -98,11 +97,8 @@ class Requests:
 
     def _ends(self, batch: list[Request]) -> list[TopicPartition]:
         numbers = {partition_of(request.stream.encode(), self._partitions) for request in batch}
-        asked = {TopicPartition(self._changelog, n): OffsetSpec.latest() for n in numbers}
-        found = self._admin.list_offsets(asked, request_timeout=SECONDS)
-        return [
-            TopicPartition(at.topic, at.partition, f.result().offset) for at, f in found.items()
-        ]
+        ends = end_offsets(self._admin, [(self._changelog, number) for number in numbers])
+        return [TopicPartition(*partition, end) for partition, end in ends.items()]
 
 
 def rows_of(id: str, request: Request) -> Iterator[tuple[str, Row]]:

@@ -3,23 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    Consumer,
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    TopicPartition,
-)
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import connect, consumer_config
-from pipeline.wire.topics import SECONDS, partition_counts
-
-Offsets = dict[tuple[str, int], int]
-"""By topic and partition."""
+from pipeline.wire.topics import Offsets, end_offsets, partition_counts, partitions_in
 
 
 class Reader:
@@ -28,7 +17,7 @@ class Reader:
         counts = partition_counts(self.admin, names)
         if missing := names - counts.keys():
             raise DriftlineError(f"Kafka has no topic {min(missing)}. Check --name.")
-        self._reached = {(name, n): 0 for name, count in counts.items() for n in range(count)}
+        self._reached = dict.fromkeys(partitions_in(counts), 0)
         config = consumer_config(kafka, f"{kafka.name}.reader") | {"enable.partition.eof": True}
         self._consumer = Consumer(config)
         self._consumer.assign([TopicPartition(*at, OFFSET_BEGINNING) for at in self._reached])
@@ -48,10 +37,7 @@ class Reader:
         return messages
 
     def ends(self, *, with_open_transactions: bool = False) -> Offsets:
-        level = IsolationLevel["READ_UNCOMMITTED" if with_open_transactions else "READ_COMMITTED"]
-        asked = {TopicPartition(*at): OffsetSpec.latest() for at in self._reached}
-        found = self.admin.list_offsets(asked, isolation_level=level, request_timeout=SECONDS)
-        return {(tp.topic, tp.partition): future.result().offset for tp, future in found.items()}
+        return end_offsets(self.admin, self._reached, with_open_transactions)
 
     def until(self, ends: Offsets) -> Iterator[list[Any]]:
         """The remaining messages before those offsets, in batches."""

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition, murmur2
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition, murmur2
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 
 from pipeline.errors import DriftlineError
@@ -12,6 +12,9 @@ from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import MESSAGE_BYTES, UnavailableError, connect, explained
 
 log = logging.getLogger(__name__)
+
+Partition = tuple[str, int]
+Offsets = dict[Partition, int]
 
 ROWS = "rows"
 PREDICTIONS = "predictions"
@@ -105,6 +108,20 @@ def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]
     return {n: len(topics[n].partitions) for n in names if n in topics and not topics[n].error}
 
 
+def partitions_in(counts: dict[str, int]) -> list[Partition]:
+    return [(name, number) for name, count in counts.items() for number in range(count)]
+
+
+def end_offsets(
+    admin: AdminClient, partitions: Iterable[Partition], with_open_transactions: bool = True
+) -> Offsets:
+    """As the partitions' leaders give them."""
+    level = IsolationLevel["READ_UNCOMMITTED" if with_open_transactions else "READ_COMMITTED"]
+    asked = {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions}
+    found = admin.list_offsets(asked, isolation_level=level, request_timeout=SECONDS)
+    return {(at.topic, at.partition): answer.result().offset for at, answer in found.items()}
+
+
 def create_topics(
     admin: AdminClient, settings: dict[str, dict[str, str]], partitions: int, replicas: int = 3
 ) -> None:
@@ -145,20 +162,13 @@ def _set_up(admin: AdminClient, kafka: KafkaSettings, names: dict[str, str]) -> 
             create_topics(admin, missing, wanted)
             return None
         _check_settings(admin, names)
-        _await_leaders(admin, found)
+        # A new partition is listed before it takes writes, and a retried batch can be overtaken.
+        end_offsets(admin, partitions_in(found))
     except KafkaException as failure:
         if failure.args[0].code() not in NOT_YET:
             raise
         return None
     return wanted
-
-
-def _await_leaders(admin: AdminClient, counts: dict[str, int]) -> None:
-    """A new partition is listed before it takes writes, and a retried batch can be overtaken."""
-    partitions = [TopicPartition(name, n) for name, count in counts.items() for n in range(count)]
-    asked = dict.fromkeys(partitions, OffsetSpec.latest())
-    for answer in admin.list_offsets(asked, request_timeout=SECONDS).values():
-        answer.result()
 
 
 def _check_partitions(found: dict[str, int], wanted: int) -> None:

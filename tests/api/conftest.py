@@ -1,15 +1,6 @@
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
-
-
-@pytest.fixture(autouse=True)
-def no_settings_of_the_users(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("DRIFTLINE_")]:
-        monkeypatch.delenv(name)
 
 
 @pytest.fixture

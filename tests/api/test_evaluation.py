@@ -14,6 +14,8 @@ import driftline
 from pipeline.cli.main import driftline as command
 from tests.learners.linear import Linear
 
+pytestmark = pytest.mark.usefixtures("no_settings")
+
 BY_SHOP = {"model": Linear, "id": "order", "stream_by": "shop"}
 
 

@@ -10,6 +10,8 @@ from pipeline.settings.source import SourceSettings
 from producers.sources import open_source
 from tests.learners.linear import Linear
 
+pytestmark = pytest.mark.usefixtures("no_settings")
+
 FILE = "model.safetensors"
 READING = {"id": "order", "categorical": ["zip"]}
 

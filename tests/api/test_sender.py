@@ -14,6 +14,8 @@ import driftline
 from pipeline.runs.broker import HOST, Broker
 from pipeline.runs.tail import tail
 
+pytestmark = pytest.mark.usefixtures("no_settings")
+
 NOON = 1_704_110_400_000
 
 

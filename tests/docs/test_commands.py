@@ -19,6 +19,8 @@ from producers.datasets import DATASETS
 from tests.docs.pages import PAGES, ROOT, blocks, spans
 from tests.docs.samples import write_samples
 
+pytestmark = pytest.mark.usefixtures("no_settings")
+
 SHELL = blocks("sh", "bash", "shell")
 TARGETS = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
 SETTINGS = {setting.name for group in GROUPS for setting in fields(group)}

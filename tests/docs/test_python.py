@@ -12,6 +12,8 @@ from pipeline.wire.topics import ensure_topics
 from tests.docs.pages import ROOT, blocks
 from tests.docs.samples import write_samples
 
+pytestmark = pytest.mark.usefixtures("no_settings")
+
 BLOCKS = blocks("python")
 BROKER = re.compile(r"[\w.-]+:909\d")
 PIPELINE = re.compile(r'(?<=name=")\w+|driftline(?=\.rows)')
