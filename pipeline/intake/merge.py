@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pipeline.intake.feeds import Parcel
-
-Partition = tuple[str, int]
+from pipeline.wire.topics import Partition
 
 MEMORY = 32 * 2**20
 LEAST_SHARE = 2**20
@@ -83,5 +82,5 @@ class Merge:
 
 
 def _size(parcel: Parcel) -> int:
-    headers = sum(len(content or b"") for _, content in parcel.headers)
+    headers = sum(len(content or b"") for _, content in parcel.headers) if parcel.headers else 0
     return PARCEL_OVERHEAD + len(parcel.key or b"") + len(parcel.value or b"") + headers
