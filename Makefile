@@ -6,7 +6,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install replay test test-gpu lint check-wheel benchmark-accuracy benchmark-gpu benchmark-scale chaos reproduce
+.PHONY: install replay test test-gpu lint check-wheel benchmark benchmark-accuracy benchmark-gpu benchmark-scale chaos reproduce
 
 install: | $(UV)
 	$(UV) sync --locked
@@ -28,6 +28,9 @@ lint: | $(UV)
 
 check-wheel: | $(UV)
 	UV="$(UV)" tests/check_wheel.sh $(ARGS)
+
+benchmark: | $(UV)
+	UV="$(UV)" $(RUN) --group peers python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 benchmark-accuracy: | $(UV)
 	$(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby, islice
 
 import numpy as np
 from numpy.random import Generator
 
 from pipeline.core.alarms.watch import Watch
-from pipeline.core.examples import BLOCK, NOTHING, Example, Examples
+from pipeline.core.examples import BLOCK, Labelled, widen
 from pipeline.core.features import Columns, matrix
 from pipeline.core.scaling import Moments
 from pipeline.records import Alarm
 from pipeline.settings.model import ModelSettings
 
 Shape = tuple[int, ...]
+Windows = tuple[np.ndarray, Labelled, Columns, tuple[Moments, ...]]
 NOISES: dict[str, Callable[[Generator, Shape], np.ndarray]] = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "uniform": lambda rng, shape: rng.random(shape) * 12**0.5,
@@ -42,37 +44,55 @@ class Case:
     delay: int = 0
     """How many blocks late the labels come."""
 
-    def blocks(self) -> Iterator[tuple[np.ndarray, Examples, Columns, Moments]]:
-        """What a stream would hand to `Watch.check`."""
-        columns, moments, coming = Columns(), Moments(), [Examples()] * self.delay
+    def windows(self, most: int = 40) -> Iterator[Windows]:
+        """What a stream would hand to `Watch.check`, up to `most` windows at a time."""
+        arrivals, done = self._arrivals(), 0
+        blocks = [block for block, _, _ in arrivals]
+        for _, alike in groupby(arrivals, lambda arrival: len(arrival[1])):
+            while group := list(islice(alike, most)):
+                values, columns, moments = zip(*group, strict=True)
+                labelled = self._labelled(blocks, done, len(group))
+                yield np.array(values), labelled, columns[0], moments
+                done += len(group)
+
+    def alarms(self, false_alarms: float = 1.0) -> list[Alarm]:
+        watch, settings = Watch(), replace(self.settings(), false_alarms=false_alarms)
+        alarms, done = [], 0
+        for windows in self.windows():
+            for window, kind, columns, message in watch.check(*windows, settings):
+                row = (done + window + 1) * BLOCK - 1
+                alarms.append(Alarm("generated", row, kind, columns, message))
+            done += len(windows[0])
+        return alarms
+
+    def settings(self) -> ModelSettings:
+        return ModelSettings(task="regression" if self.regression else "classification")
+
+    def _arrivals(self) -> list[tuple[np.ndarray, Columns, Moments]]:
+        columns, moments, arrivals = Columns(), Moments(), []
         names = [f"x{n}" for n in range(self.values.shape[1])]
         for start in range(0, len(self.values) - BLOCK + 1, BLOCK):
             block = self.values[start : start + BLOCK]
             if block.dtype == object or not start:
                 rows = (dict(zip(names, row, strict=True)) for row in block.tolist())
-                block = matrix([columns.encode(row) for row in rows])
+                block, layout = matrix([columns.encode(row) for row in rows]), columns.layout()
             moments = moments.including(block[:, None])
-            coming.append(self._examples(start, block))
-            yield block, coming.pop(0), columns, moments
+            arrivals.append((block, layout, moments))
+        return arrivals
 
-    def alarms(self, false_alarms: float = 1.0) -> list[Alarm]:
-        watch, settings = Watch(), replace(self.settings(), false_alarms=false_alarms)
-        return [
-            Alarm("generated", count * BLOCK - 1, *finding)
-            for count, arguments in enumerate(self.blocks(), 1)
-            for finding in watch.check(*arguments, settings)
-        ]
-
-    def settings(self) -> ModelSettings:
-        return ModelSettings(task="regression" if self.regression else "classification")
-
-    def _examples(self, start: int, block: np.ndarray) -> Examples:
-        if self.labels is None:
-            return Examples()
-        labels = self.labels[start : start + BLOCK].astype(float).tolist()
-        issued = [NOTHING] * BLOCK if self.issued is None else self.issued[start : start + BLOCK]
-        rows = zip(labels, block[:, None], issued, strict=True)
-        return Examples(Example(start + n, None, None, *row) for n, row in enumerate(rows))
+    def _labelled(self, blocks: list[np.ndarray], first: int, count: int) -> Labelled:
+        start, end = (max(n - self.delay, 0) for n in (first, first + count))
+        end = start if self.labels is None else end
+        rows, width = np.arange(start * BLOCK, end * BLOCK), blocks[first].shape[1]
+        values = [widen(block, width) for block in blocks[start:end]]
+        return Labelled(
+            window=rows // BLOCK + self.delay - first,
+            row=rows,
+            label=np.empty(0) if self.labels is None else self.labels[rows].astype(float),
+            baselines=np.empty((len(rows), 0)),
+            values=np.concatenate([np.empty((0, width)), *values]),
+            issued=np.empty((len(rows), 0)) if self.issued is None else self.issued[rows],
+        )
 
 
 def labelled(rng: Generator, values: np.ndarray, task: str = "two classes") -> Case:

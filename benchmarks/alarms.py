@@ -18,6 +18,7 @@ from benchmarks.alarm_streams import Case
 from benchmarks.data import Data, in_folder, read
 from benchmarks.markdown import table
 from pipeline.core.alarms.watch import Watch
+from pipeline.core.reports import MOST_SLOTS, MOST_WINDOWS
 from pipeline.records import Alarm
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings
@@ -109,11 +110,12 @@ def cost(_: argparse.Namespace) -> Lines:
         rng, rows = default_rng(0), 3_000 if columns * classes > 100 else 30_000
         issued = rng.dirichlet(np.ones(classes), rows)
         case = Case(rng.normal(size=(rows, columns)), rng.integers(classes, size=rows), issued)
-        watch, settings, blocks = Watch(), case.settings(), list(case.blocks())
+        together = min(MOST_WINDOWS, -(-MOST_SLOTS // max(columns, classes)))
+        watch, settings, blocks = Watch(), case.settings(), list(case.windows(together))
         start = time.process_time()
         for arguments in blocks:
             watch.check(*arguments, settings)
-        yield columns, classes, f"{1e3 * (time.process_time() - start) / len(blocks):.2f}"
+        yield columns, classes, f"{1e3 * (time.process_time() - start) / (rows // 100):.2f}"
 
 
 def _run_counting(data: Data, model: str) -> tuple[list[Alarm], int]:

@@ -38,7 +38,7 @@ class RowProducer:
 
     def send(self, stream: str, row: Row) -> None:
         """Queue a row, after waiting for room."""
-        key, value = stream.encode(), self._codec.encode(vars(row))
+        key, value = stream.encode(), self._codec.encode_row(row)
         while True:
             try:
                 return self._producer.produce(self._topic, value, key)

@@ -69,12 +69,12 @@ class Model:
 def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Model:
     """Read a file of `evaluate(save=...)` or `driftline models export`.
 
-    The file gives `model`, `task`, `window` and `horizon`. Repeat any `preset` and `learner`.
+    The file gives `model`, `preset`, `learner`, `task`, `window` and `horizon`.
     """
     file = Path(path).read_bytes()
     try:
         tree = portable.read(file)
-        stored, columns = tree["memory"]["settings"], tree["memory"]["columns"]
+        stored, columns = tree["memory"]["settings"] | tree["options"], tree["memory"]["columns"]
         if stored["model"] not in LEARNERS and "model" not in settings:
             raise DriftlineError(
                 f"{path} needs the learner {stored['model']!r:.100}. A file may not choose the "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from math import isclose, isfinite
 from random import Random
@@ -12,7 +13,9 @@ import torch
 from pipeline.conformance import scripts
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
+from pipeline.execution.library import same
 from pipeline.learners.interface import Batch, Shape
+from pipeline.learners.samples import sample_batch
 from pipeline.records import MODEL_ALARM, Output, Prediction, Row
 from pipeline.settings.model import ModelSettings
 
@@ -36,7 +39,7 @@ def predicting_changes_nothing(settings: ModelSettings) -> None:
     before = {name: tensor.clone() for name, tensor in stream.memory.model.state.items()}
     _consume(stream, [replace(row, label=None) for row in scripts.flipping(150, flip=0)])
     for name, tensor in stream.memory.model.state.items():
-        assert _same(tensor, before[name]), f"predict changed {name}"
+        assert same(tensor, before[name]), f"predict changed {name}"
 
 
 def is_the_same_however_rows_are_split(settings: ModelSettings) -> None:
@@ -90,18 +93,13 @@ def keeps_its_state_bounded(settings: ModelSettings) -> None:
 
 
 def keeps_stacked_streams_apart(settings: ModelSettings) -> None:
-    learner = Steps(replace(settings, device="cpu")).learner
-    shape, length = Shape(4, 2, min(256, learner.memory)), max(100, learner.first_window)
-    batches = [_batch(shape, learner.views, length, seed) for seed in range(3)]
-    alone = [learner.init(shape) for _ in batches]
-    stack = {name: torch.cat([state[name] for state in alone]) for name in alone[0]}
-    stacked = Batch(*(torch.cat(tensors) for tensors in zip(*batches, strict=True)))
-    results = []
-    for state, batch in zip([*alone, stack], [*batches, stacked], strict=True):
-        with torch.no_grad():
-            learner.learn(state, batch)
-            results.append(learner.predict(state, _block(batch)))
-    assert torch.allclose(results.pop(), torch.cat(results), atol=1e-3), "streams affect each other"
+    """Streams at different points of different scripts get the same in any lane and any company."""
+    steps, rows = Steps(replace(settings, lanes=3)), scripts.messy(MESSY_ROWS)
+    parts = [rows[:550], rows[50:], rows[::-1], rows[:550]]
+    jobs = [partial(_consume, Stream("check", steps, {}), part) for part in parts]
+    alone = [_consume(Stream("check", steps, {}), part) for part in parts[:3]]
+    together = steps.together(jobs)
+    assert together[:3] == alone and together[3] == alone[0], "streams affect each other"
 
 
 def never_reads_a_value_back(settings: ModelSettings) -> None:
@@ -110,11 +108,12 @@ def never_reads_a_value_back(settings: ModelSettings) -> None:
     learner = type(model)(model.options, replace(model.setup, device=torch.device("meta")))
     shape = Shape(4, 2, min(256, learner.memory))
     state = {name: tensor.to("meta") for name, tensor in model.init(shape).items()}
-    batch = Batch(*(tensor.to("meta") for tensor in _batch(shape, learner.views, 100, 0)))
+    batch = Batch(*(tensor.to("meta") for tensor in sample_batch(model, shape, 100, 0, "learn")))
     tensors = dict(state)
     with torch.no_grad():
         learner.learn(state, batch)
-        assert learner.predict(state, batch).shape == (1, 100, 2), "predict has the wrong shape"
+        expected = 1, 100, 2 * (1 + learner.members)
+        assert learner.predict(state, batch).shape == expected, "predict has the wrong shape"
     assert all(state[name] is tensors.get(name) for name in state), "learn must work in place"
 
 
@@ -163,25 +162,3 @@ def _consume(stream: Stream, rows: list[Row]) -> Output:
 def _accuracy(predictions: list[Prediction], rows: list[Row]) -> float:
     right = [p.prediction == str(rows[p.row].label).removesuffix(".0") for p in predictions]
     return sum(right) / len(right)
-
-
-def _same(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return bool(((a == b) | (a.isnan() & b.isnan())).all())
-
-
-def _batch(shape: Shape, views: int, length: int, seed: int) -> Batch:
-    random = torch.Generator().manual_seed(seed)
-    values = torch.randn(1, length, views, shape.columns, generator=random)
-    return Batch(
-        values=values,
-        centre=torch.zeros(1, 1, views, shape.columns),
-        spread=torch.ones(1, 1, views, shape.columns),
-        labels=(values[:, :, 0, seed] > 0).float(),
-        label_centre=torch.zeros(1, 1, 1),
-        label_spread=torch.ones(1, 1, 1),
-        padding=torch.zeros(1, 1, shape.outputs),
-    )
-
-
-def _block(batch: Batch) -> Batch:
-    return batch._replace(values=batch.values[:, :100], labels=batch.labels[:, :100] * torch.nan)

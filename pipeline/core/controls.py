@@ -41,6 +41,7 @@ def export(stream: "Stream") -> bytes:
     return portable.write(
         {
             "stream": stream.name,
+            "options": {"preset": stream.settings.preset, "learner": stream.settings.learner},
             "memory": replace(memory, versions=versions).pack(),
             "waiting": {n: snapshot.get(stream.shelf, names) for n, names in segments.items()},
         }

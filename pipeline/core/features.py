@@ -4,11 +4,11 @@ import re
 import struct
 import zlib
 from array import array
-from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from math import cos, nan, sin, tau
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -52,14 +52,22 @@ class Columns:
     def __post_init__(self) -> None:
         self._plain_width = -1
         """While all slots are numbers, their count. Then one call packs a row that has them all."""
+        self._pick: Any = None
+        self._pack: Any = None
 
     def __len__(self) -> int:
         return len(self.owners)
 
     def layout(self) -> "Columns":
         """A copy of what each slot means."""
-        parts = self.owners, self.blank, self.numbers, self.dates
-        return Columns(*map(copy, parts), {n: dict(slots) for n, slots in self.categories.items()})
+        categories = {name: slots.copy() for name, slots in self.categories.items()}
+        return Columns(
+            self.owners.copy(),
+            self.blank.copy(),
+            self.numbers.copy(),
+            self.dates.copy(),
+            categories,
+        )
 
     def check_room(self, features: Features, limit: int) -> None:
         if len(features) + len(self.numbers) + len(self.dates) + len(self.candidates) > limit:

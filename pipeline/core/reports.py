@@ -71,7 +71,7 @@ class Reports:
             findings = memory.watch.check(
                 np.array(blocks), labelled, self._columns, moments, settings
             )
-            output.alarms += [Alarm(self._stream, facts[n]["row"], *rest) for n, *rest in findings]
+            output.alarms += [Alarm(self._stream, facts[f[0]]["row"], *f[1:]) for f in findings]
 
     def _labelled(self) -> Labelled:
         counts = [len(window.labelled) for window in self._windows]

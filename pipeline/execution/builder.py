@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -27,7 +28,7 @@ def main(settings: dict[str, Any], order: list[Any], general: str, special: str)
     Thread(target=_end_with_parent, daemon=True).start()
     with suppress(OSError):  # Short of memory, Linux should end this and not the worker.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    learner = build_learner(ModelSettings(**settings | {"device": "cpu"}))
+    learner = build_learner(replace(ModelSettings(**settings), device="cpu"))
     size, folder = Size(order[0], Shape(*order[1]), order[2]), Path(general).parent
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):  # One build at a time, however many workers share the machine.

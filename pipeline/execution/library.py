@@ -16,7 +16,7 @@ class Library:
         self._run = torch._C._aoti.AOTIModelContainerRunnerCpu(str(file), 1).run
 
     def __call__(self, state: State, batch: Batch) -> Tensor | None:
-        results = self._run([*map(state.get, sorted(state)), *batch])
+        results = self._run([*map(state.__getitem__, sorted(state)), *batch])
         return results[0] if results else None
 
 

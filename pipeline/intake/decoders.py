@@ -5,11 +5,11 @@ from io import BytesIO
 from typing import Any, Protocol
 from uuid import UUID
 
-from fastavro import parse_schema, schemaless_reader
+from fastavro import parse_schema
 from fastavro.schema import fingerprint, load_schema, to_parsing_canonical_form
 
 from pipeline.errors import DriftlineError, RejectedError
-from pipeline.wire.codec import CONFLUENT, SINGLE_OBJECT
+from pipeline.wire.codec import CONFLUENT, SINGLE_OBJECT, read_record
 from pipeline.wire.dead_letters import Headers
 from pipeline.wire.registry import Registry, SchemaId
 
@@ -80,16 +80,7 @@ class AvroReader:
             raise RejectedError(f"An array in {title} has items that take no bytes.")
 
     def read(self, body: bytes) -> Record:
-        buffer = BytesIO(body)
-        try:
-            record = schemaless_reader(buffer, self.schema, None)
-        except Exception as error:  # fastavro raises whatever the bytes lead it into.
-            raise RejectedError(
-                f"The value does not fit {self._title}: {type(error).__name__}: {error!s:.100}"
-            ) from None
-        if extra := len(body) - buffer.tell():
-            raise RejectedError(f"The value does not fit {self._title}: {extra} bytes are left.")
-        return _record(record)
+        return _record(read_record(BytesIO(body), self.schema, self._title))
 
 
 def _schema_id(tag: bytes) -> SchemaId:

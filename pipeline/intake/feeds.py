@@ -62,7 +62,7 @@ class Feed:
         place = f"{origin.topic}:{origin.partition}:{origin.offset}"
         stream, row = self._fields.row(found, place, origin.timestamp)
         try:
-            key, encoded = stream.encode(), self._codec.encode(vars(row))
+            key, encoded = stream.encode(), self._codec.encode_row(row)
         except UnicodeEncodeError:
             raise RejectedError("The record has half of a Unicode surrogate pair.") from None
         if (size := len(key) + len(encoded)) > MESSAGE_BYTES:

@@ -43,8 +43,8 @@ def run_intake(
                     session.step()
         except StoppedError:
             return
-        except UnavailableError as error:
-            log.warning("%s The intake tries again.", error)
+        except UnavailableError as trouble:
+            log.warning("%s The intake tries again.", trouble)
             stop.wait(RETRY_SECONDS)
         except KafkaException as failure:
             error: KafkaError = failure.args[0]

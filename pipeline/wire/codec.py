@@ -13,7 +13,7 @@ from fastavro.schema import fingerprint, to_parsing_canonical_form
 from pipeline.errors import RejectedError
 from pipeline.records import Prediction, Row
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.moulds import RowReader, write_predictions
+from pipeline.wire.moulds import RowReader, write_predictions, write_row
 from pipeline.wire.topics import ALARMS, METRICS, PREDICTIONS, ROWS, topic_name
 
 SCHEMA_FILES = {
@@ -44,6 +44,10 @@ class Codec:
         buffer.write(self._prefix)
         schemaless_writer(buffer, self._schema, record)
         return buffer.getvalue()
+
+    def encode_row(self, row: Row) -> bytes:
+        """`encode`, for NAME.rows."""
+        return write_row(self._prefix, row) or self.encode(vars(row))
 
     def encode_predictions(self, predictions: list[Prediction]) -> list[bytes]:
         """`encode`, for many of one stream."""
@@ -110,7 +114,7 @@ def read_record(buffer: BytesIO, schema: Any, title: str) -> Any:
             f"The value is cut short or does not fit {title} ({type(error).__name__})."
         ) from None
     if extra := len(buffer.read()):
-        raise RejectedError(f"The value has {extra} trailing bytes after its record of {title}.")
+        raise RejectedError(f"The value does not fit {title}: it has {extra} trailing bytes.")
     return record
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-from pipeline.records import Prediction, Row
+from pipeline.records import Label, Prediction, Row
 
 NULL, SECOND, THIRD = b"\0", b"\2", b"\4"
 """Which branch of a union follows."""
@@ -88,6 +88,23 @@ class RowReader:
         return row
 
 
+def write_row(prefix: bytes, row: Row) -> bytes | None:
+    """None unless it is a row with features, of just the schema's types and dated after 1970."""
+    if row.command is not None or not row.features or not 0 <= (row.time or 0) < 2**63:
+        return None
+    parts = [prefix, NULL if row.id is None else SECOND + _string(row.id)]
+    parts += SECOND, _long(len(row.features))
+    for name, value in row.features.items():
+        if type(value) is float:
+            parts += _name(name), SECOND, _double(value)
+        elif value is None or type(value) is str:
+            parts += _name(name), NULL if value is None else THIRD + _string(value)
+        else:
+            return None
+    time = NULL if row.time is None else SECOND + _long(row.time)
+    return b"".join([*parts, NULL, _label(row.label), time, NULL])
+
+
 def write_predictions(prefix: bytes, predictions: list[Prediction]) -> list[bytes]:
     """Of one stream."""
     head, values = prefix + _string(predictions[0].stream), []
@@ -95,12 +112,11 @@ def write_predictions(prefix: bytes, predictions: list[Prediction]) -> list[byte
         id = NULL if p.id is None else SECOND + _string(p.id)
         chances = _mould(tuple(p.probabilities)).write(p.probabilities.values())
         if isinstance(p.prediction, float):
-            guess = THIRD + _double(p.prediction)
             bounds = (NULL if x is None else SECOND + _double(x) for x in (p.lower, p.upper))
             end = _long(p.model_version) + b"".join(bounds)
         else:
-            guess, end = _guess(p.prediction), _end(p.model_version)
-        values.append(b"".join((head, _long(p.row), id, guess, chances, end)))
+            end = _end(p.model_version)
+        values.append(b"".join((head, _long(p.row), id, _label(p.prediction), chances, end)))
     return values
 
 
@@ -109,9 +125,13 @@ def _mould(classes: tuple[str, ...]) -> Mould:
     return Mould(classes, b"")
 
 
-@lru_cache(4_096)
-def _guess(name: str | None) -> bytes:
-    return NULL if name is None else SECOND + _string(name)
+_name = lru_cache(4_096)(_string)
+
+
+def _label(label: Label | None) -> bytes:
+    if isinstance(label, str):
+        return SECOND + _name(label)
+    return NULL if label is None else THIRD + _double(label)
 
 
 @lru_cache(256)

@@ -12,7 +12,6 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
 
-
 _consumer_record = fetcher.PartitionRecords._consumer_record
 
 

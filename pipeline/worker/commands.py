@@ -129,8 +129,10 @@ class Commands:
     def _apply(self, stream: str, action: Callable[[Stream], T], changes: bool = False) -> T:
         if stream not in self._quarantine.reasons:
             with self._partition.isolating(stream):
-                get = self._streams.change if changes else self._streams.open
-                return action(get(self._key(stream)))
+                if not changes:
+                    return action(self._streams.open(self._key(stream)))
+                with self._streams.changing(self._key(stream)) as opened:
+                    return action(opened)
         raise RejectedError(self._quarantine.refusal(stream))
 
     def _summary(self, stream: str) -> dict[str, Any]:

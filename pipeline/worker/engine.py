@@ -176,7 +176,7 @@ class Engine:
         self._parked, self._owned = self._parked | self._owned, {}
 
     def _step(self, spans: dict[int, Span]) -> None:
-        """Take the next rows off as many partitions as there are lanes, for their streams to share."""
+        """Take the next rows off a partition for each lane, so that their streams share steps."""
         started, numbers = time.monotonic(), list(spans)[: self.lanes]
         share, jobs, messages = -(-self.step_rows // len(numbers)), [], list[Message]()
         for number in numbers:

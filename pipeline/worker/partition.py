@@ -123,9 +123,9 @@ class Partition:
         """Rows that are not live only rebuild their stream: their output is already committed."""
         if stream not in self.quarantine.reasons:
             self.touch(stream, taken[0][0].offset)
-            with self.isolating(stream):
-                with self.shared.streams.changing((self.number, stream)) as opened:
-                    output = opened.consume([row for _, row in taken])
+            changing = self.shared.streams.changing((self.number, stream))
+            with self.isolating(stream), changing as opened:
+                output = opened.consume([row for _, row in taken])
             if stream not in self.quarantine.reasons:
                 self.ledger.rows[stream] = opened.memory.arrivals
                 if live:

@@ -1,4 +1,4 @@
-"""The worker's Prometheus metrics. No label holds a name of the user's, so their count is bounded."""
+"""The worker's Prometheus metrics. No label holds a user's name, so there are never many."""
 
 from collections import defaultdict
 from typing import Any
@@ -25,7 +25,7 @@ class Telemetry:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         own: dict[str, Any] = {"namespace": "driftline", "registry": self.registry}
-        self._counters = {}
+        self._counters: dict[tuple[str, str], Counter] = {}
         for name, (about, label, values) in COUNTERS.items():
             counter = Counter(name, about, [label], **own)
             self._counters |= {(name, value): counter.labels(value) for value in values}

@@ -34,6 +34,7 @@ def rows(count=1, seed=0):
         label_centre=torch.zeros(1, 1, 1),
         label_spread=torch.ones(1, 1, 1),
         padding=torch.zeros(1, 1, 2),
+        votes=torch.zeros(1, count, 0, 2),
     )
 
 

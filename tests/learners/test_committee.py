@@ -44,7 +44,17 @@ def noise(shape, seed, rows=100):
         label_centre=torch.zeros(1, 1, 1),
         label_spread=torch.ones(1, 1, 1),
         padding=torch.zeros(1, 1, shape.outputs),
+        votes=torch.zeros(1, 0),
     )
+
+
+def predict(learner, state, batch):
+    return learner.predict(state, batch)[..., : batch.padding.shape[-1]]
+
+
+def learn(learner, state, batch):
+    votes = learner.predict(state, batch).unflatten(2, (1 + learner.members, -1))[:, :, 1:]
+    learner.learn(state, batch._replace(votes=votes))
 
 
 @pytest.mark.parametrize(("model", "pinned"), [("committee", 0.847), ("committee-large", 0.883)])
@@ -112,11 +122,11 @@ def test_wide_streams_stay_finite_and_apart_in_a_stack(shape, regression):
     for seed in range(2):
         batch = noise(shape, seed)
         both = Batch(*map(torch.cat, zip(noise(shape, 9 - seed), batch, strict=True)))
-        learner.learn(first, batch)
-        learner.learn(stack, both)
-    alone = learner.predict(first, batch)
+        learn(learner, first, batch)
+        learn(learner, stack, both)
+    alone = predict(learner, first, batch)
     assert alone.isfinite().all()
-    assert torch.allclose(learner.predict(stack, both)[1:], alone, atol=1e-3)
+    assert torch.allclose(predict(learner, stack, both)[1:], alone, atol=1e-3)
 
 
 @pytest.mark.parametrize("regression", [False, True])
@@ -128,8 +138,8 @@ def test_rows_that_say_nothing_get_their_one_label(regression, value):
     batch.values.fill_(value)
     batch.labels.fill_(1)
     for _ in range(10):
-        learner.learn(state, batch)
-    assert learner.predict(state, batch)[..., -1].numpy() == pytest.approx(1, abs=0.05)
+        learn(learner, state, batch)
+    assert predict(learner, state, batch)[..., -1].numpy() == pytest.approx(1, abs=0.05)
 
 
 def test_rows_without_labels_teach_nothing():
@@ -138,18 +148,18 @@ def test_rows_without_labels_teach_nothing():
     batch = noise(shape, 0)
     batch.labels.fill_(torch.nan)
     for _ in range(3):
-        learner.learn(state, batch)
-    assert learner.predict(state, batch).numpy() == pytest.approx(0.5, abs=1e-4)
+        learn(learner, state, batch)
+    assert predict(learner, state, batch).numpy() == pytest.approx(0.5, abs=1e-4)
 
 
 def test_a_rows_prediction_ignores_the_rest_of_its_block():
     shape = Shape(3, 2, 256)
     learner, state = learner_and_state(shape)
     for seed in range(3):
-        learner.learn(state, noise(shape, seed))
+        learn(learner, state, noise(shape, seed))
     block, other = noise(shape, 3), noise(shape, 4)
     other.values[:, 50] = block.values[:, 50]
-    assert torch.equal(learner.predict(state, block)[:, 50], learner.predict(state, other)[:, 50])
+    assert torch.equal(predict(learner, state, block)[:, 50], predict(learner, state, other)[:, 50])
 
 
 def test_a_window_rewrites_only_the_oldest_remembered_rows():
@@ -157,7 +167,7 @@ def test_a_window_rewrites_only_the_oldest_remembered_rows():
     learner, state = learner_and_state(shape, memory=256)
     for seed in range(3):
         before = state["rows"].clone()
-        learner.learn(state, noise(shape, seed))
+        learn(learner, state, noise(shape, seed))
     changed = (state["rows"] != before).any(2)[0].nonzero().flatten().tolist()
     assert changed == [*range(44), *range(200, 256)]
 
@@ -166,7 +176,7 @@ def test_a_window_longer_than_the_memory_keeps_its_newest_rows():
     shape = Shape(3, 2, 256)
     learner, state = learner_and_state(shape, window=300, memory=256)
     batch = noise(shape, 0, rows=300)
-    learner.learn(state, batch)
+    learn(learner, state, batch)
     assert torch.equal(state["labels"], batch.labels[:, -256:])
 
 
@@ -174,9 +184,9 @@ def test_more_room_changes_no_prediction():
     small, large = Shape(3, 2, 256), Shape(128, 3, 1_024)
     learner, state = learner_and_state(small)
     for seed in range(2):
-        learner.learn(state, noise(small, seed))
+        learn(learner, state, noise(small, seed))
     block, wide = noise(small, 2), noise(large, 2)
     wide.values.fill_(torch.nan)[..., :3] = block.values
     wide.padding[..., 2] = -1e9
-    grown = learner.predict(learner.grow(state, small, large), wide)
-    assert torch.allclose(grown[..., :2], learner.predict(state, block), atol=0.01)
+    grown = predict(learner, learner.grow(state, small, large), wide)
+    assert torch.allclose(grown[..., :2], predict(learner, state, block), atol=0.01)

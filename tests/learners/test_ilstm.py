@@ -29,7 +29,8 @@ def window(rows=100, seed=0, sign=1):
     values = torch.randn(1, rows, 1, 3, generator=torch.Generator().manual_seed(seed))
     labels = (sign * values[:, :, 0, 0] > 0).float()
     zeros, ones = torch.zeros(1, 1, 1, 3), torch.ones(1, 1, 1, 3)
-    return Batch(values, zeros, ones, labels, zeros[..., 0], ones[..., 0], torch.zeros(1, 1, 2))
+    scales = zeros[..., 0], ones[..., 0]
+    return Batch(values, zeros, ones, labels, *scales, torch.zeros(1, 1, 2), torch.zeros(1, 0))
 
 
 def parts(steps, state):

@@ -58,3 +58,18 @@ def test_predictions_are_written_as_fastavro_writes_them(stream, row, id, classe
         *(Prediction(stream, row, id, c, dict.fromkeys(classes, x), version) for c in classes[:2]),
     ]
     assert codec.encode_predictions(records) == [codec.encode(vars(p)) for p in records]
+
+
+@quick
+@given(
+    st.builds(
+        Row,
+        st.none() | texts,
+        st.none() | st.dictionaries(texts, st.none() | numbers | texts | st.integers(0, 9)),
+        st.none() | texts | numbers | st.integers(0, 9),
+        st.none() | st.integers(-5, 2**62),
+    )
+)
+def test_rows_are_written_as_fastavro_writes_them(row):
+    codec = Codec(KafkaSettings(), "rows")
+    assert codec.encode_row(row) == codec.encode(vars(row))

@@ -70,7 +70,7 @@ def threshold(false_alarms: float, tests: int) -> float:
 
 
 def summarise(quantities: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Turn [blocks, rows, kinds, slots], with 0 for a missing value, into [blocks, 4, kinds, slots].
+    """Turn [blocks, rows, kinds, slots], with 0 where missing, into [blocks, 4, kinds, slots].
 
     The four are whether the signal was seen; its mean; that mean's variance, were the rows
     independent; and their clumping: how many times more runs of rows vary than they then would.

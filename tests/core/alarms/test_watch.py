@@ -6,7 +6,7 @@ from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
 from pipeline.core import snapshot
 from pipeline.core.alarms.watch import Watch
-from pipeline.core.examples import Examples, widen
+from pipeline.core.examples import widen
 from pipeline.records import Row
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings
@@ -35,31 +35,28 @@ def eventful(regression):
 
 
 @pytest.mark.parametrize("regression", [False, True])
-def test_a_restored_watch_continues_bit_for_bit_however_examples_are_padded(regression):
-    case, plain, restored, kinds, late = eventful(regression), Watch(), Watch(), set(), []
-    for count, (block, labelled, *rest) in enumerate(case.blocks()):
-        late += labelled
-        size = (0, 37, 260)[count % 3]
-        given, late = Examples(late[:size][::-1]), late[size:]
-        findings = plain.check(block, given, *rest, case.settings())
-        for example in given:
-            example.values = widen(example.values, block.shape[1])
-            example.issued = widen(example.issued, 11)
-        assert restored.check(block, given, *rest, case.settings()) == findings
-        shelf, restored = saved(restored), Watch()
+def test_a_watch_finds_the_same_however_windows_are_grouped_padded_or_restored(regression):
+    case, single, restored, found = eventful(regression), Watch(), Watch(), []
+    for count, windows in enumerate(case.windows(1)):
+        found += [(count, *rest) for _, *rest in single.check(*windows, case.settings())]
+    again, done = [], 0
+    for blocks, labelled, *rest in case.windows(23):
+        padded = labelled._replace(issued=widen(labelled.issued, 11))
+        findings = restored.check(blocks, padded, *rest, case.settings())
+        again += [(done + window, *others) for window, *others in findings]
+        shelf, restored, done = saved(restored), Watch(), done + len(blocks)
         snapshot.fill(restored, snapshot.load(shelf))
-        kinds |= {kind for kind, _, _ in findings}
-    assert saved(restored) == saved(plain)
-    assert kinds == {"features", "concept"}
+    assert again == found
+    assert saved(restored) == saved(single)
+    assert {kind for _, kind, _, _ in found} == {"features", "concept"}
 
 
 def test_the_state_is_small_and_stops_growing():
     case, watch, sizes = streams.labelled(default_rng(0), np.ones((12_000, 10))), Watch(), []
     case.values = default_rng(1).normal(size=case.values.shape)
-    for count, arguments in enumerate(case.blocks(), 1):
-        watch.check(*arguments, case.settings())
-        if count % 40 == 0:
-            sizes.append(sum(map(len, saved(watch).values())))
+    for windows in case.windows(40):
+        watch.check(*windows, case.settings())
+        sizes.append(sum(map(len, saved(watch).values())))
     assert max(sizes) < min(1.02 * sizes[0], 60_000)
 
 
