@@ -1,4 +1,4 @@
-# A trial pipeline: one broker, two workers and a producer. It publishes no port.
+# A trial pipeline: one broker, two workers, a producer, and the dashboard at http://127.0.0.1:8050.
 #   docker compose -f docker/compose.yaml up --build
 name: driftline
 
@@ -61,6 +61,14 @@ services:
   producer:
     <<: *driftline
     command: [produce, hyperplane, --rate, "200"]
+
+  dashboard:
+    <<: *driftline
+    # Every address of its container, but only loopback on the host.
+    command: [dashboard, --host, 0.0.0.0]
+    ports: ["127.0.0.1:8050:8050"]
+    restart: on-failure
+    mem_limit: 1g
 
 volumes:
   kafka:

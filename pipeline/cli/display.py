@@ -1,4 +1,4 @@
-"""The progress bar and the summary of a run."""
+"""The progress bar, and the summary of a run or of a comparison."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Table
+from rich.table import Column, Table
 
 from pipeline.errors import DriftlineError
 
@@ -27,6 +27,24 @@ MEASURES = {
     "r2": "{r2:.4f}",
     "coverage": "{coverage:.1%} within their 90% interval",
 }
+COMPARED = {
+    "accuracy": ".2%",
+    "balanced_accuracy": ".2%",
+    "log_loss": ".4f",
+    "pr_auc": ".4f",
+    "mae": ".5g",
+    "rmse": ".5g",
+    "r2": ".4f",
+    "coverage": ".1%",
+    "seconds": ".1f",
+}
+BASELINES = {
+    "majority": {"accuracy": "majority_accuracy"},
+    "mean": {"mae": "mean_mae"},
+    "last label": {"accuracy": "last_label_accuracy", "mae": "last_label_mae"},
+}
+
+Summary = dict[str, Any]
 
 
 @contextmanager
@@ -44,34 +62,73 @@ def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None
         bar.update(task, total=bar.tasks[0].completed)
 
 
-def show_summary(summary: dict[str, Any], out: Path) -> None:
-    """Print the summary, and then fail if a stream did."""
+def show_results(summaries: list[Summary], report: Path) -> None:
+    """Print one learner's summary or several side by side, and then fail if a stream did."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    first, compared = summaries[0], len(summaries) > 1
+    lines = _about_source(first) | ({} if compared else _about_model(first))
+    console.print(_grid(lines | {"results": str(report.parent), "report": str(report)}))
+    if compared:
+        console.print("", _comparison(summaries))
+    for summary in summaries:
+        for stream, message in summary["failed_streams"].items():
+            whose = f" of {summary['model']}" if compared else ""
+            failure = f"The stream {stream!r}{whose} ended without a model. {message}"
+            raise DriftlineError(_printable(failure))
+
+
+def _about_source(summary: Summary) -> dict[str, str]:
     lines = {
         "source": summary["source"],
         **{name: _listed(value) for name, value in summary["read"].items() if value},
-        "model": summary["model"],
         "rows": f"{summary['rows']:,}, of which {summary.get('scored', 0):,} scored",
         "streams": f"{summary['streams']:,}",
+    }
+    if count := summary["dead_letters"]:
+        lines["dead letters"] = f"{count:,}, first: {summary['first_dead_letter']}"
+    return lines
+
+
+def _about_model(summary: Summary) -> dict[str, str]:
+    return {
+        "model": summary["model"],
         **{
             name: line.format(**summary)
             for name, line in MEASURES.items()
             if summary.get(name) is not None
         },
         "alarms": ", ".join(f"{count} {kind}" for kind, count in summary["alarms"].items()),
+        "time": f"{summary['seconds']:.1f} s",
     }
-    if summary["dead_letters"]:
-        lines["dead letters"] = (
-            f"{summary['dead_letters']:,}, first: {summary['first_dead_letter']}"
-        )
-    lines |= {"time": f"{summary['seconds']:.1f} s", "results": str(out)}
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
+
+
+def _grid(lines: dict[str, str]) -> Table:
+    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for name, line in lines.items():
         table.add_row(name.replace("_", " "), _printable(line))
-    Console(markup=False, emoji=False, highlight=False).print(table)
-    for stream, message in summary["failed_streams"].items():
-        raise DriftlineError(_printable(f"The stream {stream!r} ended without a model. {message}"))
+    return table
+
+
+def _comparison(summaries: list[Summary]) -> Table:
+    rows = {s["model"]: s | {"alarms": sum(s["alarms"].values())} for s in summaries}
+    fullest = max(summaries, key=lambda summary: summary.get("scored", 0))
+    for name, sources in BASELINES.items():
+        baseline = {measure: fullest.get(source) for measure, source in sources.items()}
+        if any(value is not None for value in baseline.values()):
+            rows[f"baseline: {name}"] = baseline
+    shown = {
+        measure: form
+        for measure, form in (COMPARED | {"alarms": ","}).items()
+        if any(row.get(measure) is not None for row in rows.values())
+    }
+    columns = [
+        Column(measure.replace("_", "\n"), justify="right", no_wrap=True) for measure in shown
+    ]
+    table = Table(Column("model", overflow="fold"), *columns, box=None, pad_edge=False)
+    for name, row in rows.items():
+        cells = ["" if row.get(m) is None else format(row[m], form) for m, form in shown.items()]
+        table.add_row(_printable(name), *cells)
+    return table
 
 
 def _listed(value: Any, most: int = 12) -> str:

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import MISSING, Field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -28,30 +28,46 @@ def load_settings(
 ) -> list[Any]:
     """Check the settings of all the groups, and return those of the wanted ones."""
     declared = {setting.name: setting for group in groups for setting in fields(group)}
-    definitions: Any = {name: (s.type, _field(s)) for name, s in declared.items()}
-    schema = pydantic.create_model("Settings", __config__=STRICTNESS, **definitions)
     assignments = [_parse(pair, declared) for pair in (*_environment(declared), *pairs)]
     merged: dict[str, Any] = {}
     for layer in (_read(file), *assignments, options):
         for name, value in layer.items():
             nested = isinstance(value, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | value if nested else value
-    values = _validate(schema, merged, "")
-    loaded = [group(**{s.name: values[s.name] for s in fields(group)}) for group in wanted]
-    return [_with_learner(group) if isinstance(group, ModelSettings) else group for group in loaded]
+    _refuse_unknown(merged, declared.keys(), "")
+    values = _validate(declared, merged, "")
+    return [_group(kind, values) for kind in wanted]
 
 
-def _with_learner(settings: ModelSettings) -> ModelSettings:
-    """Check the model's name, and give its options their types."""
+def _group(kind: Any, values: dict[str, Any]) -> Any:
+    if kind == list[ModelSettings]:
+        return _each_model(_filled(ModelSettings, values))
+    if kind is not ModelSettings:
+        return _filled(kind, values)
+    if "," in values["model"]:
+        raise DriftlineError("This command takes one model. Only `evaluate` compares several.")
+    return _each_model(_filled(kind, values))[0]
+
+
+def _filled(group: Any, values: dict[str, Any]) -> Any:
+    return group(**{setting.name: values[setting.name] for setting in fields(group)})
+
+
+def _each_model(settings: ModelSettings) -> list[ModelSettings]:
+    """Check the models' names, and give each the options that it has, with their types."""
     from pipeline.learners.registry import find_learner
 
     if ":" in settings.model:
         sys.path.append(str(Path.cwd()))
-    options = fields(find_learner(settings.model).Options)
-    definitions: Any = {option.name: (option.type, _field(option)) for option in options}
-    schema = pydantic.create_model("Options", __config__=STRICTNESS, **definitions)
-    values = _validate(schema, settings.learner, "learner.")
-    return replace(settings, learner={name: values[name] for name in settings.learner})
+    names = [name.strip() for name in settings.model.split(",")]
+    options = [{o.name: o for o in fields(find_learner(name).Options)} for name in names]
+    _refuse_unknown(settings.learner, {option for own in options for option in own}, "learner.")
+    models = []
+    for name, own in zip(names, options, strict=True):
+        given = {option: value for option, value in settings.learner.items() if option in own}
+        values = _validate(own, given, "learner.")
+        models.append(replace(settings, model=name, learner={key: values[key] for key in given}))
+    return models
 
 
 def _field(setting: Field[Any]) -> Any:
@@ -59,13 +75,18 @@ def _field(setting: Field[Any]) -> Any:
     return pydantic.Field(default, **{k: v for k, v in setting.metadata.items() if k != "flag"})
 
 
-def _validate(
-    schema: type[pydantic.BaseModel], values: dict[str, Any], prefix: str
-) -> dict[str, Any]:
-    for name in values.keys() - schema.model_fields:
-        close = get_close_matches(name, schema.model_fields, 1)
+def _refuse_unknown(values: dict[str, Any], known: Set[str], prefix: str) -> None:
+    for name in values.keys() - known:
+        close = get_close_matches(name, known, 1)
         hint = f" Did you mean {prefix}{close[0]}?" if close else ""
         raise DriftlineError(f"Unknown setting {prefix}{name}.{hint}")
+
+
+def _validate(
+    declared: dict[str, Field[Any]], values: dict[str, Any], prefix: str
+) -> dict[str, Any]:
+    definitions: Any = {name: (s.type, _field(s)) for name, s in declared.items()}
+    schema = pydantic.create_model("Settings", __config__=STRICTNESS, **definitions)
     try:
         return dict(schema.model_validate(values))
     except pydantic.ValidationError as error:

@@ -4,17 +4,10 @@ from pathlib import Path
 
 import click
 
-from pipeline.cli.options import with_settings
+from pipeline.cli.options import out_option, with_settings
+from pipeline.errors import DriftlineError
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
-
-out_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="out",
-    show_default=True,
-    help="The folder for the results.",
-)
 
 
 @with_settings
@@ -36,18 +29,27 @@ def evaluate(
     out: Path,
     save: Path | None,
     start: Path | None,
-    model: ModelSettings,
+    models: list[ModelSettings],
     reading: SourceSettings,
 ) -> None:
-    """Predict and learn a dataset or a file, without Kafka."""
-    from pipeline.cli.display import progress_bar, show_summary
-    from pipeline.runs import evaluate
+    """Predict and learn a dataset or a file, without Kafka.
+
+    With --model a,b,c it compares those learners on the same rows.
+    """
+    from pipeline.cli.display import progress_bar, show_results
+    from pipeline.report.writing import write_report
+    from pipeline.runs import compare, evaluate
     from producers.sources import open_source
 
-    opened = open_source(source, reading, model)
-    with progress_bar("Evaluating", opened.total) as progress:
-        summary = evaluate.evaluate(opened, model, out, progress, start, save)
-    show_summary(summary, out)
+    if start and len(models) > 1:
+        raise DriftlineError("--start holds one learner's model, so it takes one --model.")
+    opened = open_source(source, reading, models[0])
+    if len(models) > 1:
+        summaries = compare.compare(opened, models, out, progress_bar, save)
+    else:
+        with progress_bar("Evaluating", opened.total) as progress:
+            summaries = [evaluate.evaluate(opened, models[0], out, progress, start, save)]
+    show_results(summaries, write_report(out))
 
 
 @with_settings

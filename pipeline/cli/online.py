@@ -3,13 +3,13 @@
 import signal
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
 
-from pipeline.cli.offline import out_option
-from pipeline.cli.options import with_settings
+from pipeline.cli.options import out_option, with_settings
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
@@ -33,14 +33,15 @@ def replay(
 
     Without --bootstrap it starts a Kafka of its own.
     """
-    from pipeline.cli.display import progress_bar, show_summary
+    from pipeline.cli.display import progress_bar, show_results
+    from pipeline.report.writing import write_report
     from pipeline.runs import replay
     from producers.sources import open_source
 
     opened = open_source(source, reading, model)
     with progress_bar("Replaying", opened.total) as progress:
         summary = replay.replay(opened, kafka, working, model, out, progress)
-    show_summary(summary, out)
+    show_results([summary], write_report(out))
 
 
 @with_settings
@@ -97,9 +98,7 @@ def broker(port: int, data_dir: Path | None) -> None:
     """Run Apache Kafka on loopback until stopped."""
     from pipeline.runs.broker import Broker
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), Broker(port, data_dir) as running:
+    with _until_stopped(), Broker(port, data_dir) as running:
         running.wait_until_ready()
         click.echo(f"Kafka is ready: --bootstrap {running.bootstrap}")
         while True:
@@ -141,4 +140,58 @@ def resend(kafka: KafkaSettings) -> None:
         click.echo(f"Skipped {counts['skipped']:,} that were too large to keep whole.")
 
 
-COMMANDS = [replay, worker, produce, broker, tail, resend]
+@with_settings
+@click.command()
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. There is no login: whoever reaches it sees the page.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8050,
+    show_default=True,
+    help="0 takes a free one.",
+)
+@click.option(
+    "--allow-host",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help="A host name by which browsers reach it, beside localhost. Repeat for more.",
+)
+@click.option(
+    "--streams",
+    type=click.IntRange(1),
+    default=2_000,
+    show_default=True,
+    help="The most streams to keep. Past it, those silent longest are forgotten.",
+)
+def dashboard(
+    host: str, port: int, names: tuple[str, ...], streams: int, kafka: KafkaSettings
+) -> None:
+    """Show a running pipeline in the browser, until stopped."""
+    from pipeline.report.board import Board
+    from pipeline.report.following import follow
+    from pipeline.report.server import serving
+
+    if not host.strip():  # To a socket, that would mean every address.
+        raise click.UsageError("--host needs an address.")
+    board = Board(kafka.name, streams)
+    with _until_stopped(), serving(board, host, port, names) as url:
+        click.echo(f"The dashboard of {kafka.name} is at {url}")
+        follow(kafka, board)
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """Ctrl-C and SIGTERM leave the block, and are no failure."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
+
+
+COMMANDS = [replay, worker, produce, broker, tail, resend, dashboard]

@@ -21,15 +21,28 @@ GROUPS: tuple[Any, ...] = (
     SourceSettings,
 )
 
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="out",
+    show_default=True,
+    help="The folder for the results and the report.",
+)
+
 
 def with_settings(command: click.Command) -> click.Command:
-    """Add the options, and hand the command's function each group as one argument."""
+    """Add the options, and hand the command's function each group as one argument.
+
+    A function that takes `list[ModelSettings]` gets one for each name in `--model a,b,c`.
+    """
     function: Callable[..., None] | None = command.callback
     assert function is not None
-    groups = {name: kind for name, kind in get_type_hints(function).items() if kind in GROUPS}
+    hints = get_type_hints(function)
+    groups = {name: kind for name, kind in hints.items() if kind in (*GROUPS, list[ModelSettings])}
+    used = [(get_args(kind) or [kind])[0] for kind in groups.values()]
     # Every command takes every option, so that one line of them serves a whole pipeline.
     flags = [(group, f) for group in GROUPS for f in fields(group) if f.metadata["flag"]]
-    command.params += [_option(f, hidden=group not in groups.values()) for group, f in flags]
+    command.params += [_option(f, hidden=group not in used) for group, f in flags]
     command.params += [
         click.Option(
             ["--config"],

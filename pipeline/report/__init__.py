@@ -1,0 +1,1 @@
+"""The report, and the dashboard that shows the same views live."""

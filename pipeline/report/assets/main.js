@@ -1,0 +1,125 @@
+// Puts the page together: from the runs inside it, or else from the dashboard's server.
+
+const REFRESH_MS = 2000;
+const runs = JSON.parse(document.getElementById("data").textContent);
+const chosen = { run: 0, stream: null, find: "", listed: STREAMS_AT_FIRST, latest: false, paused: false };
+let live = null;
+let unreachable = false;
+let asked = 0;
+
+function choose(change) {
+  Object.assign(chosen, change);
+  if (!runs && ("stream" in change || "latest" in change)) return refresh();
+  return draw();
+}
+
+function draw() {
+  const notices = runs ? [] : [unreachable && "The dashboard has stopped answering. Trying again.", live && liveNotices(live)];
+  const { summary, streams } = runs?.[chosen.run] ?? live ?? {};
+  if (runs && summary.dead_letters) {
+    notices.push(`${counted(summary.dead_letters, "row")} could not be used. The first: ${summary.first_dead_letter}`);
+  }
+  fill("notice", notices, () => present(notices).map((text) => el("p.notice", text)));
+  if (!summary) return;
+  const view = runs ? streams.find(({ name }) => name === chosen.stream) ?? streams[0] : live.view;
+  chosen.stream = view?.name ?? null;
+  drawOverview(summary, streams);
+  drawStreams(summary, streams);
+  if (runs?.length > 1) fill("comparison", chosen.stream, () => comparisonCard(runs, chosen.stream));
+  fill("choices", [chosen, streams.length > 1], () => view && choices(view, streams.length > 1));
+  fill("stream", [chosen.run, view], () => view && streamCards(view));
+  if (live) {
+    fill("pulse", live.pulses, () => pulseCards(live));
+    fill("letters", summary.dead_letters, () => lettersCard(live));
+  }
+}
+
+function drawOverview(summary, streams) {
+  const kind = live ? "dashboard" : runs.length > 1 ? "comparison" : "report";
+  const subject = [kind === "report" && `${summary.model} on `, summary.source.split(/[\\/]/).at(-1) || summary.source];
+  document.title = `${present(subject).join("")} · Driftline ${kind}`;
+  fill("heading", kind, () => [el("p.brand", `Driftline ${kind}`), el("h1", subject)]);
+  if (kind === "comparison") {
+    fill("overview", kind, () => comparisonOverview(runs.map((run) => run.summary)));
+  } else {
+    fill("overview", [summary, live?.pulses.at(-1)], () => [
+      live && !summary.rows ? el("p.lead", "No stream has reported yet. Each does so every 100 rows.") : verdict(summary),
+      el("div.tiles", summaryTiles(summary, streams), live && pulseTiles(live)),
+    ]);
+  }
+}
+
+function drawStreams(summary, streams) {
+  const several = streams.length > 1;
+  fill("streams", several, () => several && streamsCard((find) => choose({ find, listed: STREAMS_AT_FIRST })));
+  if (!several) return void drawn.delete("stream-list");
+  const matching = streams.filter(({ name }) => name.toLowerCase().includes(chosen.find.toLowerCase()));
+  const list = {
+    shown: matching.slice(0, chosen.listed),
+    matching: matching.length,
+    missing: summary.streams - streams.length,
+    chosen: chosen.stream,
+  };
+  const open = async (stream) => {
+    await choose({ stream });
+    document.getElementById(runs?.length > 1 ? "comparison" : "choices").scrollIntoView({ behavior: "smooth" });
+  };
+  fill("stream-list", list, () => streamList(list, open, () => choose({ listed: chosen.listed + 50 })));
+}
+
+function choices(view, several) {
+  const buttons = live
+    ? [
+      choice("All rows", !chosen.latest, () => choose({ latest: false })),
+      choice("Latest 5,000", chosen.latest, () => choose({ latest: true })),
+      choice("Pause", chosen.paused, () => choose({ paused: !chosen.paused })),
+    ]
+    : runs.length > 1 && runs.map((run, n) => choice(run.summary.model, n === chosen.run, () => choose({ run: n })));
+  const title = several || live ? ["Stream ", named(view.name)] : "Each learner in detail";
+  return (several || buttons) && el("div.choices", el("h2", title), buttons);
+}
+
+function streamCards(view) {
+  const scored = view.score != null;
+  const details = view.measure === "mae" ? [errorsCard, coverageCard] : [confusionCard, calibrationCard];
+  return [
+    scoresCard(view),
+    scored && el("div.pair", details.map((build) => build(view))),
+    (scored || view.alarm_count > 0) && columnsCard(view),
+    learnerCards(view),
+  ];
+}
+
+async function refresh() {
+  const query = new URLSearchParams();
+  if (chosen.stream != null) query.set("stream", chosen.stream);
+  if (chosen.latest) query.set("latest", "");
+  const turn = ++asked;
+  const answer = await fetch(`state?${query}`, { signal: AbortSignal.timeout(10_000) })
+    .then((response) => response.json())
+    .catch(() => null);
+  if (turn !== asked) return; // The reader chose something else meanwhile.
+  unreachable = !answer;
+  live = answer ?? live;
+  draw();
+}
+
+async function keepFresh() {
+  // Redrawing would take away the values under the pointer, or the text being copied.
+  const reading = matchMedia("(hover: hover)").matches && document.querySelector(".u-over:hover");
+  const held = chosen.paused || document.hidden || reading || !getSelection().isCollapsed;
+  try {
+    if (!held || !live) await refresh();
+  } finally {
+    setTimeout(keepFresh, REFRESH_MS);
+  }
+}
+
+matchMedia("(prefers-color-scheme: dark)").onchange = () => {
+  drawn.delete("stream");
+  drawn.delete("comparison");
+  draw();
+};
+
+if (runs) draw();
+else keepFresh();

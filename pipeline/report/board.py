@@ -1,0 +1,95 @@
+"""What the dashboard knows of a pipeline. One thread feeds it while another reads it."""
+
+import time
+from collections import Counter, OrderedDict, deque
+from threading import Lock
+
+from pipeline.report.history import MEASURES, History, Limits, Record, by_attention
+from pipeline.report.page import as_json
+from pipeline.report.timeline import rounded
+
+LIMITS = Limits(points=100, alarms=50, mistakes=1_000)
+PULSES = 300
+LETTERS = 10
+
+
+class Board:
+    def __init__(self, name: str, most_streams: int) -> None:
+        """Past that many streams, it forgets the one that has been silent longest."""
+        self._name, self._most_streams = name, most_streams
+        self._lock = Lock()
+        self._streams = OrderedDict[str, History]()
+        self._counts = Counter[str]()
+        self._letters = deque[Record](maxlen=LETTERS)
+        self._pulses = deque[tuple[float, float | None, int | None]](maxlen=PULSES)
+        self.notice: str | None = "Connecting to Kafka."
+        """Why the figures are not up to date, if they are not."""
+
+    def add_metrics(self, record: Record) -> None:
+        with self._lock:
+            name = record["stream"]
+            if name in self._streams and record["row"] < self._streams[name].row:
+                del self._streams[name]  # It expired, and a new stream has its name.
+            self._history(name).add_metrics(record)
+
+    def add_alarm(self, record: Record) -> None:
+        with self._lock:
+            self._history(record["stream"]).add_alarm(record)
+
+    def add_dead_letter(self, letter: Record) -> None:
+        with self._lock:
+            self._counts["dead_letters"] += 1
+            self._letters.appendleft(letter)
+
+    def add_unreadable(self) -> None:
+        with self._lock:
+            self._counts["unreadable"] += 1
+
+    def add_pulse(self, rate: float | None, lag: int | None) -> None:
+        """Rows predicted a second, and messages that wait. None while Kafka does not answer."""
+        with self._lock:
+            self._pulses.append((round(time.time(), 1), rounded(rate), lag))
+
+    def state(self, stream: str | None, latest: bool) -> str:
+        """As JSON, with the charts of that stream, or else of the one in most need."""
+        with self._lock:
+            lines = sorted((h.line() for h in self._streams.values()), key=by_attention)
+            if stream not in self._streams:
+                stream = lines[0]["name"] if lines else None
+            state = {
+                "summary": self._summary(),
+                "streams": lines,
+                "view": None if stream is None else self._streams[stream].view(latest),
+                "notice": self.notice,
+                "now": time.time(),
+                "pulses": list(self._pulses),
+                "letters": list(self._letters),
+            }
+            return as_json(state)
+
+    def _history(self, name: str) -> History:
+        if name not in self._streams:
+            self._streams[name] = History(name, LIMITS)
+            if len(self._streams) > self._most_streams:
+                self._streams.popitem(last=False)
+                self._counts["forgotten"] += 1
+        self._streams.move_to_end(name)
+        return self._streams[name]
+
+    def _summary(self) -> Record:
+        """The fields of a run's summary that the page uses, over the streams that are kept."""
+        histories = self._streams.values()
+        scored = [h.so_far for h in histories if h.so_far.get("scored", 0) > 0]
+        summary: Record = {
+            "source": self._name,
+            "rows": sum(history.row + 1 for history in histories),
+            "streams": len(histories),
+            "scored": sum(so_far["scored"] for so_far in scored),
+            "alarms": sum((history.alarm_counts for history in histories), Counter[str]()),
+            **{name: self._counts[name] for name in ("dead_letters", "unreadable", "forgotten")},
+        }
+        for name in MEASURES:
+            if having := [so_far for so_far in scored if so_far[name] is not None]:
+                total = sum(so_far[name] * so_far["scored"] for so_far in having)
+                summary[name] = rounded(total / sum(so_far["scored"] for so_far in having))
+        return summary

@@ -1,0 +1,60 @@
+"""Evaluates several learners on the same rows, each into a folder of its own."""
+
+import json
+import pickle
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from pipeline.core.steps import Steps
+from pipeline.errors import DriftlineError
+from pipeline.runs import model_files
+from pipeline.runs.evaluate import evaluate
+from pipeline.runs.results import Record
+from pipeline.settings.model import ModelSettings
+from producers.sources import Rows, Source
+
+BATCH_ROWS = 1_000
+
+
+def compare(
+    source: Source,
+    models: list[ModelSettings],
+    out: Path,
+    progress: Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]],
+    save: Path | None = None,
+) -> list[Record]:
+    """Return each learner's summary. `progress` opens a bar from a title and a total."""
+    folders = [re.sub(r"[^\w.-]", "-", settings.model) for settings in models]
+    for place, folder in enumerate(folders):
+        if folder.casefold() in map(str.casefold, folders[:place]):
+            raise DriftlineError(f"--model names {models[place].model!r} twice.")
+    if save and save.suffix == model_files.SUFFIX:
+        raise DriftlineError("There are several models, so --save needs a folder.")
+    for settings in models:
+        Steps(settings)  # A learner that refuses its settings does so before the others have run.
+    out.mkdir(parents=True, exist_ok=True)
+    summaries = []
+    # The source is read once: a file that grows meanwhile would give the later learners more rows.
+    with tempfile.TemporaryFile(dir=out) as copy:
+        while batch := list(islice(source.rows, BATCH_ROWS)):
+            pickle.dump(batch, copy)
+        pickle.dump([], copy)
+        for folder, settings in zip(folders, models, strict=True):
+            again, saved = replace(source, rows=_read(copy)), save and save / folder
+            with progress(settings.model, source.total) as done:
+                summaries.append(evaluate(again, settings, out / folder, done, save=saved))
+    compared = {"source": source.name, "compared": folders}
+    (out / "summary.json").write_text(json.dumps(compared, indent=2) + "\n")
+    return summaries
+
+
+def _read(copy: IO[bytes]) -> Rows:
+    copy.seek(0)
+    while batch := pickle.load(copy):
+        yield from batch
