@@ -176,9 +176,11 @@ def dashboard(
     from pipeline.report.board import Board
     from pipeline.report.following import follow
     from pipeline.report.server import serving
+    from pipeline.wire.clients import connect
 
     if not host.strip():  # To a socket, that would mean every address.
         raise click.UsageError("--host needs an address.")
+    connect(kafka)  # A wrong address or password ends the command. Later trouble is only shown.
     board = Board(kafka.name, streams)
     with _until_stopped(), serving(board, host, port, names) as url:
         click.echo(f"The dashboard of {kafka.name} is at {url}")

@@ -13,8 +13,8 @@ FEWEST_SCORED = 50
 FINE, NOTICE, WARNING, FAILURE = range(4)
 ALARMS = {
     MODEL_ALARM: (FAILURE, "The model failed"),
-    "concept": (WARNING, "The rule changed lately"),
-    "features": (NOTICE, "The inputs moved lately"),
+    "concept": (WARNING, "Recent concept drift"),
+    "features": (NOTICE, "Recent feature drift"),
 }
 SCORES = {
     "accuracy": ("majority_accuracy", "last_label_accuracy"),

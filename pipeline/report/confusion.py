@@ -34,7 +34,7 @@ class Confusion:
 
     def view(self) -> dict[str, object]:
         """The matrix of the commonest classes. `rows` also counts what they lost to the others."""
-        shown = sorted(label for label, _ in self._rows.most_common(SHOWN_CLASSES))
+        shown = [label for label, _ in self._rows.most_common(SHOWN_CLASSES)]
         return {
             "classes": shown,
             "rows": [self._rows[label] for label in shown],

@@ -9,19 +9,18 @@ from confluent_kafka import (
     OFFSET_BEGINNING,
     OFFSET_END,
     Consumer,
-    ConsumerGroupTopicPartitions,
-    IsolationLevel,
     KafkaError,
     KafkaException,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient
 
 from pipeline.errors import RejectedError
 from pipeline.records import Alarm, Metrics
 from pipeline.report.board import Board
+from pipeline.report.lag import Lag
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import client_config, connect, consumer_config
+from pipeline.wire.clients import client_config, consumer_config
 from pipeline.wire.codec import Codec
 from pipeline.wire.dead_letters import REASON_CHARACTERS
 from pipeline.wire.topics import (
@@ -36,21 +35,19 @@ from pipeline.wire.topics import (
 )
 
 PULSE_SECONDS = 2
-PATIENCE_SECONDS = 4
 
 
 def follow(kafka: KafkaSettings, board: Board) -> NoReturn:
-    """Raises if Kafka cannot be reached at first. After that, trouble is only shown."""
-    connect(kafka)
-    admin = AdminClient(client_config(kafka))  # That of `connect` keeps every error it meets.
-    partitions = _await_topics(admin, kafka, board)
+    """Waits out any trouble with Kafka, and says so on the board."""
+    partitions = _await_topics(kafka, board)
     config = consumer_config(kafka, f"{kafka.name}.dashboard") | {"enable.partition.eof": True}
-    with closing(Consumer(config)) as consumer:
-        _Follower(kafka, board, admin, consumer, partitions).run()
+    with closing(Consumer(config)) as consumer, closing(Lag(kafka, partitions[ROWS])) as lag:
+        _Follower(kafka, board, consumer, lag, partitions).run()
 
 
-def _await_topics(admin: AdminClient, kafka: KafkaSettings, board: Board) -> dict[str, int]:
+def _await_topics(kafka: KafkaSettings, board: Board) -> dict[str, int]:
     """The partition count of each kind of topic."""
+    admin = AdminClient(client_config(kafka))
     kinds = {topic_name(kafka, kind): kind for kind in (ROWS, *OUTPUTS)}
     while True:
         admin.poll(0)
@@ -71,13 +68,12 @@ class _Follower:
         self,
         kafka: KafkaSettings,
         board: Board,
-        admin: AdminClient,
         consumer: Consumer,
+        lag: Lag,
         partitions: dict[str, int],
     ) -> None:
-        self._group, self._board, self._admin, self._consumer = kafka.name, board, admin, consumer
+        self._board, self._consumer, self._lag = board, consumer, lag
         self._kinds = {topic_name(kafka, kind): kind for kind in OUTPUTS}
-        self._rows = [TopicPartition(topic_name(kafka, ROWS), n) for n in range(partitions[ROWS])]
         self._takers = {
             METRICS: (Codec(kafka, METRICS), len(fields(Metrics)), board.add_metrics),
             ALARMS: (Codec(kafka, ALARMS), len(fields(Alarm)), board.add_alarm),
@@ -128,9 +124,8 @@ class _Follower:
                 self._board.add_unreadable()
 
     def _pulse(self, rate: float) -> None:
-        self._admin.poll(0)  # This renews OAuth tokens, and drops the client's queued errors.
         try:
-            lag = self._lag()
+            lag = self._lag.measure()
         except KafkaException as failure:
             self._board.add_pulse(rate or None, None)
             self._board.notice = _trouble(failure.args[0])
@@ -140,24 +135,6 @@ class _Follower:
             self._board.notice = _trouble(next(iter(self._errors.values())))
         else:
             self._board.notice = "Reading the pipeline's past." if self._behind else None
-
-    def _lag(self) -> int:
-        """The offsets of NAME.rows that Kafka still has and the workers have not committed."""
-        (answer,) = self._admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(self._group, self._rows)],
-            request_timeout=PATIENCE_SECONDS,
-        ).values()
-        done = {at.partition: at.offset for at in answer.result().topic_partitions}
-        starts, ends = self._offsets(OffsetSpec.earliest()), self._offsets(OffsetSpec.latest())
-        return sum(max(end - max(done[n], starts[n]), 0) for n, end in ends.items())
-
-    def _offsets(self, which: Any) -> dict[int, int]:
-        answers = self._admin.list_offsets(
-            dict.fromkeys(self._rows, which),
-            isolation_level=IsolationLevel.READ_COMMITTED,
-            request_timeout=PATIENCE_SECONDS,
-        )
-        return {at.partition: answer.result().offset for at, answer in answers.items()}
 
 
 def _letter(message: Any) -> dict[str, Any]:

@@ -32,6 +32,8 @@ def test_evaluate_writes_each_streams_records_and_a_summary_that_agrees(tmp_path
     assert (summary["rows"], summary["streams"], summary["scored"]) == (510, 2, 310)
     assert summary["accuracy"] == pytest.approx(sum(right) / len(right))
     assert f"{summary['accuracy']:.2%} (majority" in done.stdout
+    assert f'"accuracy":{summary["accuracy"]}' in (tmp_path / "report.html").read_text("utf-8")
+    assert "\nreport " in done.stdout
 
 
 @pytest.mark.parametrize(

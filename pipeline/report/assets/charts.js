@@ -1,8 +1,8 @@
 // Line charts, drawn by uPlot.
 
 const ALARM_KINDS = new Map([
-  ["concept", { style: "concept", title: "The rule changed" }],
-  ["features", { style: "features", title: "The inputs moved" }],
+  ["concept", { style: "concept", title: "Concept drift", means: "the rule from inputs to label changed" }],
+  ["features", { style: "features", title: "Feature drift", means: "the inputs changed" }],
 ]);
 const alarmKind = ({ kind }) => ALARM_KINDS.get(kind) ?? { style: "failure", title: "The model failed" };
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();

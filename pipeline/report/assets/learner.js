@@ -1,6 +1,8 @@
 // The learner's own figures: the committee's shares as strips, and any others as lines.
 
 const SHARE = "share_";
+const MEMBERS_EXPLAINED = " Steady nets suit rules that last, quick nets follow change, " +
+  "context nets also see the rows just before, and neighbours recall similar rows.";
 
 function learnerCards(view) {
   const { rows, series } = view.gauges;
@@ -47,11 +49,12 @@ function membersCard(rows, shares, alarms) {
       "div.bars.members",
       members.map((member) => [el("bdi", member.name), strip(member), el("span.soft", percent(member.share))]),
       el("span"),
-      el("div.ends.soft", el("span", `row ${compact(start)}`), el("span", compact(rows.at(-1)))),
+      el("div.ends.soft", el("span", `row ${whole(start)}`), el("span", whole(rows.at(-1)))),
     ),
     aside(
       `Stronger colour is more say, up to ${percent(most)}. On the right is each member's average.`,
       marks.length > 0 && " Upright lines are alarms.",
+      members.some(({ name }) => name === "steady net") && MEMBERS_EXPLAINED,
     ),
   );
 }

@@ -7,7 +7,13 @@ function confusionCard({ confusion, so_far: scores }) {
   const others = cells.map((line, n) => rows[n] - sum(line));
   const hasOthers = others.some((lost) => lost > 0);
   const few = classes.length <= 4;
-  const heading = (name, scope) => el("th", { title: name, scope }, el("bdi", shorten(name, 40)));
+  const heading = (name, scope) => el(
+    "th",
+    { title: name, scope },
+    few && el("span.soft", scope === "row" ? "was " : "said "),
+    el("bdi", shorten(name, 40)),
+  );
+  const order = [...classes.keys()].sort((a, b) => classes[a].localeCompare(classes[b], "en", { numeric: true }));
   const cell = (times, of, right) => el(
     "td",
     { title: counted(times, "row"), style: { background: tint(right ? "good" : "concept", (0.55 * times) / of) } },
@@ -15,17 +21,17 @@ function confusionCard({ confusion, so_far: scores }) {
     el("small", counted(times, "row")),
   );
   const matrix = el(
-    few ? "table.matrix.few" : "table.matrix",
+    `table.matrix${few ? ".few" : hasOthers || classes.some((name) => name.length > 3) ? ".upright" : ""}`,
     el("thead", el(
       "tr",
-      el("th.soft", few && "was ↓ said →"),
-      classes.map((name) => heading(name, "col")),
-      hasOthers && el("th.soft", "other"),
+      el("th"),
+      order.map((n) => heading(classes[n], "col")),
+      hasOthers && el("th", el("em", "other")),
     )),
-    el("tbody", classes.map((name, n) => el(
+    el("tbody", order.map((n) => el(
       "tr",
-      heading(name, "row"),
-      cells[n].map((times, m) => cell(times, rows[n], n === m)),
+      heading(classes[n], "row"),
+      order.map((m) => cell(cells[n][m], rows[n], n === m)),
       hasOthers && cell(others[n], rows[n], false),
     ))),
   );
@@ -111,7 +117,7 @@ function coverageCard({ scores: timeline, so_far: { coverage } }) {
       about: "The share of labels inside their intervals, over time",
       x: timeline.rows,
       lines: [
-        { title: "Labels inside their interval", colour: "model", values: seriesOf(timeline, "coverage") },
+        { title: "Labels inside", colour: "model", values: seriesOf(timeline, "coverage") },
         { title: "The aim", colour: "constant", values: timeline.rows.map(() => 0.9), width: 1.25, dash: [6, 3] },
       ],
       format: percent,

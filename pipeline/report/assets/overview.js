@@ -15,8 +15,8 @@ function verdict(summary) {
     "p.lead",
     el("strong", ["The model does not beat the simple baselines. ", "The model beats only one of two simple baselines. ", "The model beats both simple baselines. "][beaten]),
     measure === "accuracy"
-      ? `It was right on ${percent(score)} of ${rows}. Always naming the commonest class scores ${percent(constant)}, and repeating the last label ${percent(last)}.`
-      : `It was off by ${number(score)} on average over ${rows}. Guessing the running mean is off by ${number(constant)}, and repeating the last label by ${number(last)}.`,
+      ? `It was right on ${percent(score)} of ${rows}. Always naming the commonest class scores ${percent(constant)}, and repeating the last label learned ${percent(last)}.`
+      : `It was off by ${number(score)} on average over ${rows}. Guessing the running mean is off by ${number(constant)}, and repeating the last label learned by ${number(last)}.`,
   );
 }
 
@@ -30,7 +30,7 @@ function summaryTiles(summary, streams) {
     tile(title, format(summary[measure]), summary[measure] != null && `best baseline ${format(best)}`),
     tile("Rows", whole(summary.rows), `${whole(summary.scored ?? 0)} scored`),
     summary.streams > 1 && tile("Streams", whole(summary.streams), `${whole(needy)}${needy === streams.length && needy < summary.streams ? " or more" : ""} to look at`),
-    tile("Alarms", whole(concept + features + model), `${whole(concept)} rule, ${whole(features)} input${model ? `, ${whole(model)} model` : ""}`),
+    tile("Alarms", whole(concept + features + model), `${whole(concept)} concept, ${whole(features)} feature${model ? `, ${whole(model)} model` : ""}`),
     tile("Dead letters", whole(summary.dead_letters), "rows it could not use"),
   ];
 }

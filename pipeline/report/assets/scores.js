@@ -71,11 +71,13 @@ function alarmList(view, alarms) {
     el("span", el("strong", alarmKind(alarm).title), ` at row ${whole(alarm.row)}. `, alarm.message),
   ));
   if (items.length > LISTED_ALARMS) items.reverse();
+  const meanings = [...ALARM_KINDS]
+    .filter(([kind]) => alarms.some((alarm) => alarm.kind === kind))
+    .map(([, { title, means }]) => `${title} means that ${means}. `);
   const earlier = items.splice(LISTED_ALARMS);
   return [
     el("h3", counted(view.alarm_count, "alarm"), alarms.length < view.alarm_count && `, the latest ${alarms.length} shown`),
-    alarms.some((alarm) => ALARM_KINDS.has(alarm.kind)) &&
-      aside("A drift alarm says that the data changed. The model goes on learning, with or without one."),
+    meanings.length > 0 && aside(meanings, "The model goes on learning by itself."),
     el("ol.alarms", items),
     earlier.length > 0 && el("details", el("summary", `${earlier.length} earlier`), el("ol.alarms", earlier)),
   ];
@@ -97,7 +99,7 @@ function columnsCard({ columns, column_count: count, alarm_count: alarms }) {
     el("div.bars", columns.map((column) => [
       named(column.name),
       el("div.bar", part("features", column.moved), part("concept", column.effect)),
-      el("span.soft", `${column.moved + column.effect}×, last at row ${compact(column.row)}`),
+      el("span.soft", `${column.moved + column.effect}×, last at row ${whole(column.row)}`),
     ])),
     aside(
       el("span.key.features", "Its values moved. "),
