@@ -43,6 +43,7 @@ BASELINES = {
     "mean": {"mae": "mean_mae"},
     "last label": {"accuracy": "last_label_accuracy", "mae": "last_label_mae"},
 }
+LISTED = 12
 
 Summary = dict[str, Any]
 
@@ -131,11 +132,11 @@ def _comparison(summaries: list[Summary]) -> Table:
     return table
 
 
-def _listed(value: Any, most: int = 12) -> str:
+def _listed(value: Any) -> str:
     if not isinstance(value, list):
         return str(value)
-    more = f" and {len(value) - most} more" if len(value) > most else ""
-    return ", ".join(map(str, value[:most])) + more
+    more = f" and {len(value) - LISTED} more" if len(value) > LISTED else ""
+    return ", ".join(map(str, value[:LISTED])) + more
 
 
 def _printable(text: str) -> str:

@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
 models = click.Group("models", help="List, export, import, reset, roll back or freeze models.")
 
+
+def _at_most_one(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | None:
+    if len(names) > 1:
+        raise click.UsageError("Give at most one STREAM, and one PATH.")
+    return names[0] if names else None
+
+
+# Only with nargs=-1 may an argument before a required one be left out.
+optional_stream = click.argument("stream", nargs=-1, metavar="[STREAM]", callback=_at_most_one)
 wait_option = click.option(
     "--wait",
     type=click.FloatRange(min=0, min_open=True),
@@ -44,24 +53,24 @@ def list_(as_json: bool, wait: float, kafka: KafkaSettings) -> None:
 
 @with_settings
 @models.command()
-@click.argument("stream", nargs=-1, metavar="[STREAM]")
+@optional_stream
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--all", "everything", is_flag=True, help="Every stream, into the folder PATH.")
 @wait_option
 def export(
-    stream: tuple[str, ...], path: Path, everything: bool, wait: float, kafka: KafkaSettings
+    stream: str | None, path: Path, everything: bool, wait: float, kafka: KafkaSettings
 ) -> None:
     """Write a stream's model to a safetensors file. It holds some of the stream's rows."""
     from pipeline.runs.models import export
 
-    if len(stream) + everything != 1:
+    if (stream is not None) == everything:
         raise click.UsageError("Give STREAM and a file, or --all and a folder.")
-    _tell("Exported", export(_requests(kafka, wait), next(iter(stream), None), path))
+    _tell("Exported", export(_requests(kafka, wait), stream, path))
 
 
 @with_settings
 @models.command("import")
-@click.argument("stream", nargs=-1, metavar="[STREAM]")
+@optional_stream
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--create", is_flag=True, help="Create STREAM if it does not exist.")
 @click.option(
@@ -73,7 +82,7 @@ def export(
 @click.option("--template", metavar="NAME", help="Store it for new streams to start from.")
 @wait_option
 def import_(
-    stream: tuple[str, ...],
+    stream: str | None,
     path: Path,
     create: bool,
     whole: bool,
@@ -87,11 +96,11 @@ def import_(
     """
     from pipeline.runs.models import import_files, import_template
 
-    if len(stream) > 1 or (template is not None and (stream or create or whole)):
-        raise click.UsageError("Give one PATH, and at most one of STREAM and --template.")
+    if template is not None and (stream is not None or create or whole):
+        raise click.UsageError("--template cannot be used with STREAM, --create or --continue.")
     requests = _requests(kafka, wait)
     if template is None:
-        _tell("Imported", import_files(requests, next(iter(stream), None), path, create, whole))
+        _tell("Imported", import_files(requests, stream, path, create, whole))
     else:
         import_template(requests, template, path)
         click.echo(f"Imported the template {template!r}. Workers use it with --set template=NAME.")

@@ -65,13 +65,17 @@ def with_settings(command: click.Command) -> click.Command:
     return command
 
 
+def flag(setting: Field[Any]) -> str:
+    return "--" + setting.name.replace("_", "-")
+
+
 def _option(setting: Field[Any], hidden: bool) -> click.Option:
     shown = (
         f"  [default: {setting.default}]" if isinstance(setting.default, str | int | float) else ""
     )
     choices = get_args(setting.type) if get_origin(setting.type) is Literal else ()
     return click.Option(
-        ["--" + setting.name.replace("_", "-")],
+        [flag(setting)],
         multiple=get_origin(setting.type) is list,
         metavar="|".join(choices) or ("N" if setting.metadata.keys() & {"ge", "gt"} else "TEXT"),
         help=setting.metadata["description"] + shown,

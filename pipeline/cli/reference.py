@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pipeline.cli.options import GROUPS
+from pipeline.cli.options import GROUPS, flag
 
 
 @click.command()
@@ -19,7 +19,7 @@ def _table(group: Any) -> str:
     lines = [f"## {group.__name__.removesuffix('Settings')}", ""]
     lines += ["| setting | default | meaning |", "|---|---|---|"]
     for setting in fields(group):
-        option = f" or `--{setting.name.replace('_', '-')}`" if setting.metadata["flag"] else ""
+        option = f" or `{flag(setting)}`" if setting.metadata["flag"] else ""
         default = "" if setting.default in (None, MISSING) else f"`{json.dumps(setting.default)}`"
         lines.append(
             f"| `{setting.name}`{option} | {default} | {setting.metadata['description']} |"
