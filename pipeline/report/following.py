@@ -18,7 +18,7 @@ from confluent_kafka.admin import AdminClient
 from pipeline.errors import RejectedError
 from pipeline.records import Alarm, Metrics
 from pipeline.report.board import Board
-from pipeline.report.lag import Lag
+from pipeline.report.lag import PATIENCE_SECONDS, Lag
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import client_config, consumer_config
 from pipeline.wire.codec import Codec
@@ -30,7 +30,6 @@ from pipeline.wire.topics import (
     OUTPUTS,
     PREDICTIONS,
     ROWS,
-    partition_counts,
     topic_name,
 )
 
@@ -52,12 +51,10 @@ def _await_topics(kafka: KafkaSettings, board: Board) -> dict[str, int]:
     while True:
         admin.poll(0)
         try:
-            counts = partition_counts(admin, kinds)
-            if not (missing := kinds.keys() - counts.keys()):
-                return {kinds[name]: count for name, count in counts.items()}
-            board.notice = (
-                f"Kafka has no topic {min(missing)} yet. Start a worker, or check --name."
-            )
+            topics = admin.list_topics(timeout=PATIENCE_SECONDS).topics
+            if not (missing := [n for n in kinds if n not in topics or topics[n].error]):
+                return {kind: len(topics[name].partitions) for name, kind in kinds.items()}
+            board.notice = f"Kafka has no topic {missing[0]} yet. Start a worker, or check --name."
         except KafkaException as failure:
             board.notice = _trouble(failure.args[0])
         time.sleep(1)

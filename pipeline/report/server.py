@@ -36,7 +36,7 @@ def serving(board: Board, host: str, port: int, names: Iterable[str]) -> Iterato
         try:
             loop.run_until_complete(web.TCPSite(runner, host, port).start())
         except OSError as error:
-            reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise DriftlineError(
                 f"Cannot listen on {host}:{port}: {reason}. Check --host and --port."
             ) from None

@@ -86,6 +86,7 @@ def test_it_shows_committed_records_by_need_and_skips_what_it_cannot_read(kafka,
     sender.commit_transaction()
 
     with dashboard(kafka) as url:
+        wait_for(lambda: state(url)["notice"] is None)
         page = visit(url)
         listed = page.locator("#stream-list td button")
         expect(listed).to_have_text([MARKUP, "a"])

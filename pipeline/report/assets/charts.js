@@ -41,11 +41,11 @@ function chart({ about, x, lines, format, range, xAxis = ROW_AXIS, alarms = [], 
     width: 300,
     height,
     padding: [alarms.length ? 24 : 10, 22, 0, 0],
-    scales: { x: { time: false, range: xAxis.range }, y: range ? { range: (_, ...ends) => range(...ends) } : {} },
+    scales: { x: { time: false }, y: range ? { range: (_, ...ends) => range(...ends) } : {} },
     cursor: { y: false },
     axes: [
       {
-        ...axis, grid: { show: false }, size: 26, space: 70, label: xAxis.label, labelSize: 18,
+        ...axis, grid: { show: false }, size: 26, space: xAxis.space ?? 50, label: xAxis.label, labelSize: 18,
         values: (_, ticks) => ticks.map(xAxis.tick), ...(xAxis.whole && { incrs: WHOLE_STEPS }),
       },
       {

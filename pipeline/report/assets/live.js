@@ -2,7 +2,7 @@
 
 const STALE_SECONDS = 30;
 const clock = (seconds) => (seconds == null ? "–" : new Date(1000 * seconds).toLocaleTimeString("en-GB"));
-const TIME_AXIS = { title: "Time", tick: clock, format: clock, whole: true };
+const TIME_AXIS = { title: "Time", tick: clock, format: clock, whole: true, space: 80 };
 
 function pulseTiles({ pulses }) {
   const [, rate, lag] = pulses.at(-1) ?? [];
@@ -18,11 +18,14 @@ function pulseCards({ pulses }) {
     about: `${title} over time`, x, xAxis: TIME_AXIS, format: whole, range: fromZero, height: 130,
     lines: [{ title, colour: "model", values: pulses.map((pulse) => pulse[place]) }],
   });
-  return pulses.length > 1 && el(
-    "div.pair",
-    card("Throughput", plot("Rows predicted a second", 1)),
-    card("Lag", plot("Messages that wait for a worker", 2)),
-  );
+  return pulses.length > 1 && [
+    el("div.choices", el("h2", "The whole pipeline")),
+    el(
+      "div.pair",
+      card("Throughput", plot("Rows predicted a second", 1)),
+      card("Lag", plot("Messages that wait for a worker", 2)),
+    ),
+  ];
 }
 
 function liveNotices({ notice, now, pulses, summary: { unreadable, forgotten } }) {

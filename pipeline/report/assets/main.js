@@ -1,11 +1,13 @@
 // Puts the page together: from the runs inside it, or else from the dashboard's server.
 
 const REFRESH_MS = 2000;
+const LONGEST_HOLD_MS = 15_000;
 const runs = JSON.parse(document.getElementById("data").textContent);
 const chosen = { run: 0, stream: null, find: "", listed: STREAMS_AT_FIRST, latest: false, paused: false };
 let live = null;
 let unreachable = false;
 let asked = 0;
+let refreshed = 0;
 
 function choose(change) {
   Object.assign(chosen, change);
@@ -22,11 +24,12 @@ function draw() {
   fill("notice", notices, () => present(notices).map((text) => el("p.notice", text)));
   if (!summary) return;
   const view = runs ? streams.find(({ name }) => name === chosen.stream) ?? streams[0] : live.view;
-  chosen.stream = view?.name ?? null;
+  // The stream in view stays, once the order of need is known, though another may overtake it.
+  if (!live?.notice) chosen.stream = view?.name ?? null;
   drawOverview(summary, streams);
-  drawStreams(summary, streams);
+  drawStreams(summary, streams, view);
   if (runs?.length > 1) fill("comparison", chosen.stream, () => comparisonCard(runs, chosen.stream));
-  fill("choices", [chosen, streams.length > 1], () => view && choices(view, streams.length > 1));
+  fill("choices", [chosen, view?.name, streams.length > 1], () => view && choices(view, streams.length > 1));
   fill("stream", [chosen.run, view], () => view && streamCards(view));
   if (live) {
     fill("pulse", live.pulses, () => pulseCards(live));
@@ -49,7 +52,7 @@ function drawOverview(summary, streams) {
   }
 }
 
-function drawStreams(summary, streams) {
+function drawStreams(summary, streams, view) {
   const several = streams.length > 1;
   fill("streams", several, () => several && streamsCard((find) => choose({ find, listed: STREAMS_AT_FIRST })));
   if (!several) return void drawn.delete("stream-list");
@@ -58,7 +61,7 @@ function drawStreams(summary, streams) {
     shown: matching.slice(0, chosen.listed),
     matching: matching.length,
     missing: summary.streams - streams.length,
-    chosen: chosen.stream,
+    chosen: view.name,
   };
   const open = async (stream) => {
     await choose({ stream });
@@ -99,6 +102,7 @@ async function refresh() {
     .then((response) => response.json())
     .catch(() => null);
   if (turn !== asked) return; // The reader chose something else meanwhile.
+  refreshed = Date.now();
   unreachable = !answer;
   live = answer ?? live;
   draw();
@@ -106,8 +110,8 @@ async function refresh() {
 
 async function keepFresh() {
   // Redrawing would take away the values under the pointer, or the text being copied.
-  const reading = matchMedia("(hover: hover)").matches && document.querySelector(".u-over:hover");
-  const held = chosen.paused || document.hidden || reading || !getSelection().isCollapsed;
+  const reading = document.querySelector(".u-over:hover") || !getSelection().isCollapsed;
+  const held = chosen.paused || document.hidden || (reading && Date.now() - refreshed < LONGEST_HOLD_MS);
   try {
     if (!held || !live) await refresh();
   } finally {

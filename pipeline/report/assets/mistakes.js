@@ -11,7 +11,7 @@ function confusionCard({ confusion, so_far: scores }) {
     "th",
     { title: name, scope },
     few && el("span.soft", scope === "row" ? "was " : "said "),
-    el("bdi", shorten(name, 40)),
+    el("bdi", shorten(name, 36)),
   );
   const order = [...classes.keys()].sort((a, b) => classes[a].localeCompare(classes[b], "en", { numeric: true }));
   const cell = (times, of, right) => el(

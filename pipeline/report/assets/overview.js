@@ -31,7 +31,7 @@ function summaryTiles(summary, streams) {
     tile("Rows", whole(summary.rows), `${whole(summary.scored ?? 0)} scored`),
     summary.streams > 1 && tile("Streams", whole(summary.streams), `${whole(needy)}${needy === streams.length && needy < summary.streams ? " or more" : ""} to look at`),
     tile("Alarms", whole(concept + features + model), `${whole(concept)} concept, ${whole(features)} feature${model ? `, ${whole(model)} model` : ""}`),
-    tile("Dead letters", whole(summary.dead_letters), "rows it could not use"),
+    tile("Dead letters", whole(summary.dead_letters), "unusable rows"),
   ];
 }
 

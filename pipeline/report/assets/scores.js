@@ -35,7 +35,7 @@ function scoresCard(view) {
   const task = TASKS[view.measure];
   const alarms = numberedAlarms(view);
   if (view.score == null) {
-    return card(`${task.title} over time`, sentence(NOTHING_SCORED), labelsNote(view), alarmList(view, alarms));
+    return card("No score yet", sentence(NOTHING_SCORED), labelsNote(view), alarmList(view, alarms));
   }
   const values = seriesOf(view.scores, view.measure);
   const { rows } = view.scores;
@@ -53,7 +53,7 @@ function scoresCard(view) {
   );
 }
 
-const NOTHING_SCORED = "Nothing has been scored. A model first trains once it has a window of labels, " +
+const NOTHING_SCORED = "A model first trains once it has a window of labels, " +
   "100 by default, and its score starts with the labelled rows after that.";
 
 function labelsNote({ labels: { waiting, expired, unmatched_labels: unmatched } }) {
