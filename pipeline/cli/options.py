@@ -21,15 +21,28 @@ GROUPS: tuple[Any, ...] = (
     SourceSettings,
 )
 
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="out",
+    show_default=True,
+    help="The folder for the results and the report.",
+)
+
 
 def with_settings(command: click.Command) -> click.Command:
-    """Add the options, and hand the command's function each group as one argument."""
+    """Add the options, and hand the command's function each group as one argument.
+
+    A function that takes `list[ModelSettings]` gets one for each name in `--model a,b,c`.
+    """
     function: Callable[..., None] | None = command.callback
     assert function is not None
-    groups = {name: kind for name, kind in get_type_hints(function).items() if kind in GROUPS}
+    hints = get_type_hints(function)
+    groups = {name: kind for name, kind in hints.items() if kind in (*GROUPS, list[ModelSettings])}
+    used = [(get_args(kind) or [kind])[0] for kind in groups.values()]
     # Every command takes every option, so that one line of them serves a whole pipeline.
     flags = [(group, f) for group in GROUPS for f in fields(group) if f.metadata["flag"]]
-    command.params += [_option(f, hidden=group not in groups.values()) for group, f in flags]
+    command.params += [_option(f, hidden=group not in used) for group, f in flags]
     command.params += [
         click.Option(
             ["--config"],
@@ -52,13 +65,17 @@ def with_settings(command: click.Command) -> click.Command:
     return command
 
 
+def flag(setting: Field[Any]) -> str:
+    return "--" + setting.name.replace("_", "-")
+
+
 def _option(setting: Field[Any], hidden: bool) -> click.Option:
     shown = (
         f"  [default: {setting.default}]" if isinstance(setting.default, str | int | float) else ""
     )
     choices = get_args(setting.type) if get_origin(setting.type) is Literal else ()
     return click.Option(
-        ["--" + setting.name.replace("_", "-")],
+        [flag(setting)],
         multiple=get_origin(setting.type) is list,
         metavar="|".join(choices) or ("N" if setting.metadata.keys() & {"ge", "gt"} else "TEXT"),
         help=setting.metadata["description"] + shown,
