@@ -51,7 +51,11 @@ class Model:
     def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
         """Train on rows in arrival order, some of which may have no label."""
         labels, regression = rows.labels(), steps.learner.setup.regression
-        known, votes = labels[~np.isnan(labels)], self._votes(steps, rows)
+        known = labels[~np.isnan(labels)]
+        # A jump of the scale hurts some members more than others, so they are judged after it.
+        jumps = steps.learner.members and self.scale.is_far_from(moments)
+        votes = None if jumps else self._votes(steps, rows)
+        self._voted = range(0), NOTHING
         if regression:
             self._count_numbers(rows, known)
             labels = self.label_scale.convert(labels)[0]
@@ -61,12 +65,13 @@ class Model:
         self.learned += size
         self._make_room(steps, moments.count.shape[-1], 1 if regression else len(self.class_counts))
         self._rescale(moments, regression)
+        if votes is None:
+            votes = self._votes(steps, rows)
         # Padding goes first, so that a sequence ends with its newest row.
         batch = self._batch(steps, rows, size, size - len(rows))
         batch.labels.numpy()[0, size - len(rows) :] = labels
         all_votes = np.zeros((size, steps.learner.members, self.shape[1]), np.float32)
         all_votes[size - len(rows) :, :, : votes.shape[2]] = votes
-        self._voted = range(0), NOTHING
         steps.learn(self.state, batch._replace(votes=_tensor(all_votes)), self.shape[2])
 
     def check_finite(self, steps: Steps) -> None:
@@ -130,7 +135,10 @@ class Model:
         while rows < min(self.learned, learner.memory):
             rows *= 4
         outputs = 1 if learner.setup.regression else _room(outputs)
-        shape = Shape(_room(columns), outputs, min(rows, learner.memory))
+        had = self.shape[0] if self.shape else max(columns, 2) * learner.snug
+        shape = Shape(
+            had if had >= max(columns, 2) else _room(columns), outputs, min(rows, learner.memory)
+        )
         if not self.shape:
             self._place(steps, learner.init(shape))
         elif list(shape) != self.shape:

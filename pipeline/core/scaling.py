@@ -14,6 +14,8 @@ WILD = 1e6
 TINY = float(np.finfo(np.float32).tiny)
 """A smaller value that is not 0, and is unusual for its column, is stray bits: missing too."""
 REMEMBERED = 20_000
+JUMP = 0.25
+"""A scale jumps if a centre or a spread moves by this many spreads in one training."""
 QUARTILES = np.array([0.25, 0.5, 0.75])[:, None, None]
 
 
@@ -92,6 +94,13 @@ class Scale:
         origin, unit = widen(self.origin, width), widen(self.unit, width, inf)
         self.origin = np.where(np.isnan(origin), self.centre, origin)
         self.unit = np.where(np.isinf(unit), self.spread, unit)
+
+    def is_far_from(self, moments: Moments) -> bool:
+        width = min(self.centre.shape[-1], moments.centre.shape[-1])
+        centre, spread = moments.centre[:, :width], moments.spread[:, :width]
+        had = np.where(np.isinf(self.spread), 0, self.spread)[:, :width]
+        move = np.fmax(np.abs(centre - self.centre[:, :width]), np.abs(spread - had))
+        return bool(((move > JUMP * np.maximum(spread, had)) & (spread + had > 0)).any())
 
     def convert(self, values: np.ndarray) -> np.ndarray:
         """Values in the learner's units."""

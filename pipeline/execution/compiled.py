@@ -47,6 +47,7 @@ class Compiler:
         self._identity = _identity(learner)
         self._seconds = defaultdict[Path, float](float)
         self._wanted: dict[Path, Size] = {}
+        self._loaded: dict[Path, Step] = {}
         self._tried: set[Path] = set()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -59,7 +60,9 @@ class Compiler:
         def run(state: State, batch: Batch) -> Any:
             nonlocal chosen
             if chosen is None and (found := next(filter(Path.exists, (general, special)), None)):
-                chosen = _checked(found, eager, state, batch)
+                if found not in self._loaded:
+                    self._loaded[found] = _checked(found, eager, state, batch)
+                chosen = self._loaded[found]
             if chosen is not None:
                 return chosen(state, batch)
             started = time.thread_time()

@@ -43,6 +43,7 @@ class Committee(Learner):
         steady_rate: float = setting(0.011, **OPTIONS["steady_rate"])
 
     views = 1 + len(CONTEXT_RATES)
+    snug = True  # Whitening's cost rises with the square of the columns.
 
     def __init__(self, options: Options, setup: Setup) -> None:
         super().__init__(options, setup)

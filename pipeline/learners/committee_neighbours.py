@@ -8,7 +8,7 @@ from pipeline.learners.committee_nets import Nets
 from pipeline.learners.committee_whitening import split, transform, whitener
 from pipeline.learners.interface import Batch, Learner, Shape, State
 
-METRIC_ROWS = 300
+METRIC_ROWS, METRIC_BLOCK = 300, 99
 DAMPING = 0.1
 AGEING = 0.3
 """A row's squared distance grows with this power of its age in windows."""
@@ -28,7 +28,7 @@ class Neighbours:
         self.fading = (LABELS_KEPT ** ages[:, None]).clamp_min(1e-12).to(device)
 
     def init(self, shape: Shape) -> State:
-        blocks, _, block = split(torch.zeros(1, 1, shape.columns)).shape
+        blocks, _, block = split(torch.zeros(1, 1, shape.columns), METRIC_BLOCK).shape
         return {"metric": torch.eye(block).repeat(1, blocks, 1, 1)}
 
     def vote(self, state: State, batch: Batch) -> Tensor:
@@ -53,7 +53,7 @@ class Neighbours:
         z = squashed(state, batch, values, every=self.learner.views)
         z = (z - known.bmm(z) / known.sum(2, keepdim=True).clamp_min(1)) * known.mT
         effects = targets.bmm(z) / (targets.square().sum(2, keepdim=True) + 1e-3)
-        metric = whitener(z - targets.mT.bmm(effects), DAMPING)
+        metric = whitener(z - targets.mT.bmm(effects), DAMPING, METRIC_BLOCK)
         state["metric"].copy_(metric.unflatten(0, (len(z), -1)))
 
     def _pull(self, x: Tensor, rows: int, absent: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ from pipeline.learners.committee_memory import jitter, recall, remembered
 from pipeline.learners.interface import Batch, Learner, Shape, State
 
 ROWS = 256
+COLUMNS = 8
+"""Each window tries this many: the last one chosen, and the others in turn."""
 
 
 class Threshold:
@@ -33,20 +35,27 @@ class Threshold:
         ages = ((self.fractions + jitter(state)).frac_() * remembered(state)).long()
         values, targets, _ = recall(self.learner, state, batch, ages)
         columns = self._columns(state, values)
-        ordered, order = columns.sort(stable=True)
+        tried = self._candidates(state, columns.shape[1])
+        ordered, order = columns.gather(1, tried.expand(-1, -1, ROWS)).sort(stable=True)
         target = targets.take_along_dim(targets.sum(2, keepdim=True).argmax(1, keepdim=True), 1)
         sums = target.expand_as(order).gather(2, order).cumsum(2)
         left, right = sums[..., :-1], sums[..., -1:] - sums[..., :-1]
         gain = left.square() / self.below + right.square() / (ROWS - self.below)
         lower, upper = ordered[..., :-1], ordered[..., 1:]
         best = (gain * (upper > lower)).flatten(1).argmax(1, keepdim=True)
-        state["threshold_column"].copy_(best[..., None] // (ROWS - 1))
+        state["threshold_column"].copy_(tried.gather(1, best[..., None] // (ROWS - 1)))
         state["threshold"].copy_(((lower + upper) / 2).flatten(1).gather(1, best)[..., None])
         above = _is_above(state, columns).float()
         sides = torch.cat([1 - above, above], 1).mT
         # One row of the mean on each side, for a side that has no rows.
         totals = targets.bmm(sides) + targets.mean(2, keepdim=True)
         state["sides"].copy_(totals / (sides.sum(1, keepdim=True) + 1))
+
+    def _candidates(self, state: State, columns: int) -> Tensor:
+        """[streams, candidates, 1]"""
+        turn = state["seen"] // self.learner.setup.window * (COLUMNS - 1)
+        others = (turn + torch.arange(min(COLUMNS - 1, columns), device=turn.device)) % columns
+        return torch.cat([state["threshold_column"], others[..., None]], 1)
 
     def _columns(self, state: State, values: Tensor) -> Tensor:
         """[streams, columns, rows], without context, and with the median where one is missing."""

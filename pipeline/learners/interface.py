@@ -76,6 +76,8 @@ class Learner(ABC):
     """1 for the values alone, or `1 + len(CONTEXT_RATES)` to get their context too."""
     memory: int = 0
     """The most rows that it remembers."""
+    snug: bool = False
+    """Whether a stream's first room is just its columns. Later room always comes in steps."""
     members: int = 0
     """For an ensemble: `predict` gives this many votes after its outputs, and `learn` gets them."""
     first_window: int = 0
