@@ -197,7 +197,7 @@ class Engine:
         if (took := time.monotonic() - started) > 2 * aim:
             self.step_rows = max(100, self.step_rows // 2)
         elif took < aim and len(messages) >= self.step_rows:
-            self.step_rows *= 2
+            self.step_rows *= 4 if 4 * took < aim else 2
 
     def _commit(self, changed_before: float) -> bool:
         """One transaction. True if it was too full for a snapshot that is due."""
