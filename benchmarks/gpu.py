@@ -1,6 +1,8 @@
-"""Rows a second through one stream, on the CPU and on the GPU. It needs no Kafka and no data."""
+"""Rows a second on the CPU and on the GPU. It needs no Kafka and no data."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,17 +10,25 @@ import torch
 
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
+from pipeline.execution.calls import Call, Size
+from pipeline.learners.interface import Shape
+from pipeline.learners.samples import sample_batch
 from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
 
 COLUMNS, SECONDS = 8, 3
-CASES: dict[str, dict[str, Any]] = {
-    "committee": {"model": "committee"},
-    "committee-large": {"model": "committee-large"},
-    "aoil": {"model": "aoil"},
-    "aoil --window 1": {"model": "aoil", "window": 1},
-    "ilstm": {"model": "ilstm"},
-    "ilstm --preset paper": {"model": "ilstm", "preset": "paper", "learner": {"first_epochs": 1}},
+CASES: dict[str, tuple[int, dict[str, Any]]] = {
+    "`committee`": (1, {}),
+    "`committee`, 16 streams": (16, {}),
+    "`committee`, 256 streams and lanes": (256, {"lanes": 256}),
+    "`committee-large`": (1, {"model": "committee-large"}),
+    "`aoil`": (1, {"model": "aoil"}),
+    "`aoil --window 1`": (1, {"model": "aoil", "window": 1}),
+    "`ilstm`": (1, {"model": "ilstm"}),
+    "`ilstm --preset paper`": (
+        1,
+        {"model": "ilstm", "preset": "paper", "learner": {"first_epochs": 1}},
+    ),
 }
 
 
@@ -31,27 +41,60 @@ def window(random: np.random.Generator) -> list[Row]:
     ]
 
 
-def rows_per_second(settings: ModelSettings) -> float:
-    """From the median window's time, once the learner's memory is full."""
-    stream, random = Stream("s", Steps(settings), {}), np.random.default_rng(0)
-    for _ in range(max(stream.steps.learner.memory, 400) // 100):
-        stream.consume(window(random))
+def through_the_core(settings: ModelSettings, count: int) -> float:
+    """Rows as Python objects in, records out, once the streams have had 5,000 rows."""
+    steps, random = Steps(settings), np.random.default_rng(0)
+    streams = [Stream("s", steps, {}) for _ in range(count)]
+    windows = 1 if steps.learner.recurrent or settings.window < 100 else 10
+
+    def prepare() -> Callable[[], Any]:
+        rows = [row for _ in range(windows) for row in window(random)]
+        return partial(steps.together, [partial(stream.consume, rows) for stream in streams])
+
+    for _ in range(5):
+        prepare()()
+        steps.await_compiler()
+    return 100 * windows * count / _median_seconds(prepare)
+
+
+def steps_alone(settings: ModelSettings, count: int) -> float:
+    """The learner's two steps on ready batches, with all copies to and from the device."""
+    steps = Steps(settings)
+    learner, device, rows = steps.learner, steps.learner.setup.device, settings.window
+    shape = Shape(COLUMNS, 2, learner.memory)
+    states = [{n: t.to(device) for n, t in learner.init(shape).items()} for _ in range(count)]
+    sizes = Size("predict", shape, rows), Size("learn", shape, rows)
+    batches = {size: sample_batch(learner, shape, rows, 0, size.step) for size in sizes}
+
+    def run() -> None:
+        for size, batch in batches.items():
+            for result in steps.run_stack([Call(size, state, batch) for state in states]):
+                if isinstance(result, Exception):
+                    raise result
+
+    run()
+    return rows * count / _median_seconds(lambda: run)
+
+
+def _median_seconds(prepare: Callable[[], Callable[[], Any]]) -> float:
     times: list[float] = []
     while sum(times) < SECONDS or len(times) < 3:
-        rows, start = window(random), time.perf_counter()
-        stream.consume(rows)
-        torch.cuda.synchronize()
+        run, start = prepare(), time.perf_counter()
+        run()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return 100 / float(np.median(times))
+    return float(np.median(times))
 
 
 def main() -> None:
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print("| learner | one CPU core | GPU |\n|---|--:|--:|")
-    for name, case in CASES.items():
-        cpu = rows_per_second(ModelSettings(device="cpu", **case))
-        gpu = rows_per_second(ModelSettings(device="cuda", **case))
-        print(f"| `{name}` | {cpu:,.0f} | {gpu:,.0f} |", flush=True)
+    print("| learner | one CPU core | GPU | GPU, its steps alone |\n|---|--:|--:|--:|")
+    for name, (count, case) in CASES.items():
+        cpu = through_the_core(ModelSettings(device="cpu", **case | {"lanes": 1}), min(count, 16))
+        gpu = ModelSettings(device="cuda", **case)
+        rates = cpu, through_the_core(gpu, count), steps_alone(gpu, count)
+        print(f"| {name} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |", flush=True)
 
 
 if __name__ == "__main__":

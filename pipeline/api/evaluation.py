@@ -19,6 +19,7 @@ from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
 from pipeline.errors import DriftlineError
 from pipeline.records import FREEZE, Alarm, Measures, Metrics, Prediction, Row
+from pipeline.report.writing import write_report
 from pipeline.runs import evaluate as run
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
@@ -66,6 +67,8 @@ def evaluate(
     with tempfile.TemporaryDirectory() as scratch, restoring_threads(), restoring_collector():
         folder = Path(out or scratch)
         summary = run.evaluate(source, model, folder, lambda _: None, path_of(start), path_of(save))
+        if out:
+            write_report(folder)
         refused = _refusals(opener().rows, model, path_of(start)) if summary["dead_letters"] else {}
         predictions = (Prediction(**record) for record in _records(folder, "predictions"))
         return Evaluation(

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from pipeline.execution.calls import Call, Size, Step
-from pipeline.execution.compiled import Compiler
+from pipeline.execution.compiled import Compiler, has_source
 from pipeline.execution.lockstep import Lockstep
 from pipeline.execution.stacks import Stack
 from pipeline.learners.interface import Batch, Shape, State
@@ -28,9 +28,9 @@ class Steps:
         learner = self.learner = build_learner(settings)
         on_gpu = learner.setup.device.type == "cuda"
         self.lanes = 1 if learner.recurrent else settings.lanes or (GPU_LANES if on_gpu else 1)
-        self._lockstep = Lockstep(self.lanes, self._run_stack) if on_gpu or self.lanes > 1 else None
+        self._lockstep = Lockstep(self.lanes, self.run_stack) if on_gpu or self.lanes > 1 else None
         compiles = settings.compile != "off" and not (self._lockstep or learner.recurrent)
-        self.compiler = Compiler(learner, settings) if compiles else None
+        self.compiler = Compiler(learner, settings) if compiles and has_source(learner) else None
         self._steps: dict[Size, Step] = {}
         self._stacks: dict[Size, Stack] = {}
 
@@ -55,6 +55,18 @@ class Steps:
             while self.compiler.is_busy() and not interrupted():
                 time.sleep(0.1)
 
+    @torch.no_grad()
+    def run_stack(self, calls: list[Call]) -> list[Any]:
+        """Calls of one size, up to one a lane. Gives each one's result or exception."""
+        torch.set_num_threads(1)
+        if (size := calls[0].size) not in self._stacks:
+            step, device = getattr(self.learner, size.step), self.learner.setup.device
+            try:
+                self._stacks[size] = Stack(step, calls[0], self.lanes, device)
+            except Exception as error:
+                return [error] * len(calls)
+        return self._stacks[size].run(calls)
+
     def _run(self, size: Size, state: State, batch: Batch) -> Any:
         # Sums round by how they are shared among threads, and the count is set thread by thread.
         if torch.get_num_threads() != 1:
@@ -66,17 +78,6 @@ class Steps:
             self._steps[size] = step
         with torch.no_grad():
             return step(state, batch)
-
-    @torch.no_grad()
-    def _run_stack(self, calls: list[Call]) -> list[Any]:
-        torch.set_num_threads(1)
-        if (size := calls[0].size) not in self._stacks:
-            step, device = getattr(self.learner, size.step), self.learner.setup.device
-            try:
-                self._stacks[size] = Stack(step, calls[0], self.lanes, device)
-            except Exception as error:
-                return [error] * len(calls)
-        return self._stacks[size].run(calls)
 
 
 def _size(step: Any, batch: Batch, room: int) -> Size:

@@ -95,7 +95,7 @@ class Compiler:
             self._seconds[general] += seconds
             if self._seconds[general] > WORTH_SECONDS[self._settings.compile]:
                 self._wanted[special] = size
-                self.is_busy()
+        self.is_busy()
 
     def _start(self, size: Size, general: Path, special: Path) -> None:
         log.info("Compiling the model's %s step in the background.", size.step)
@@ -133,11 +133,20 @@ def _checked(file: Path, eager: Step, state: State, batch: Batch) -> Step:
     return eager
 
 
+def has_source(learner: Learner) -> bool:
+    """Whether another process can import it, unlike one from a notebook or a script."""
+    return all(file.is_file() for file in _files(learner)) and learner.__module__ != "__main__"
+
+
+def _files(learner: Learner) -> set[Path]:
+    kinds = [kind for kind in type(learner).__mro__ if issubclass(kind, Learner)]
+    return {Path(getattr(inspect.getmodule(kind), "__file__", None) or "") for kind in kinds}
+
+
 def _identity(learner: Learner) -> str:
     """All but its sizes that a build depends on."""
     files = {*Path(inspect.getfile(Learner)).parent.glob("*.py"), Path(__file__).with_stem("exact")}
-    files |= {Path(inspect.getfile(kind)) for kind in type(learner).__mro__[:-3]}
-    sources = sorted(sha256(file.read_bytes()).hexdigest() for file in files)
+    sources = sorted(sha256(file.read_bytes()).hexdigest() for file in files | _files(learner))
     machine = torch.__version__, torch.backends.cpu.get_cpu_capability()
     features = sorted(torch.cpu.get_capabilities().items())
     return repr((type(learner), learner.options, learner.setup, sources, machine, features))

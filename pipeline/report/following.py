@@ -18,11 +18,11 @@ from confluent_kafka.admin import AdminClient
 from pipeline.errors import RejectedError
 from pipeline.records import Alarm, Metrics
 from pipeline.report.board import Board
-from pipeline.report.lag import PATIENCE_SECONDS, Lag
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import client_config, consumer_config
 from pipeline.wire.codec import Codec
 from pipeline.wire.dead_letters import REASON_CHARACTERS
+from pipeline.wire.lag import PATIENCE_SECONDS, Lag
 from pipeline.wire.topics import (
     ALARMS,
     DEAD_LETTERS,

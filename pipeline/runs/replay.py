@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import count
+from math import inf
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import KafkaException
 
 from pipeline.errors import DriftlineError
 from pipeline.records import REPORT, Row
@@ -26,6 +27,7 @@ from pipeline.settings.worker import WorkerSettings
 from pipeline.wire import topics
 from pipeline.wire.clients import connect, explained
 from pipeline.wire.codec import Codec
+from pipeline.wire.lag import Lag
 from pipeline.wire.reader import Reader
 from producers.kafka import send_rows
 from producers.sources import Rows, Source
@@ -54,8 +56,8 @@ def replay(
         running.callback(process.stop)
         if broker:
             broker.wait_until_ready()
-        topics.ensure_topics(kafka)
-        gatherer = running.enter_context(closing(_Gatherer(kafka, results, progress)))
+        partitions = topics.ensure_topics(kafka)
+        gatherer = running.enter_context(closing(_Gatherer(kafka, partitions, results, progress)))
         stop = Event()
         thread = running.enter_context(ThreadPoolExecutor())
         sending = thread.submit(send_rows, kafka, _with_reports(source.rows), stop=stop)
@@ -74,14 +76,17 @@ def replay(
 
 class _Gatherer:
     def __init__(
-        self, kafka: KafkaSettings, results: Results, progress: Callable[[int], None]
+        self,
+        kafka: KafkaSettings,
+        partitions: int,
+        results: Results,
+        progress: Callable[[int], None],
     ) -> None:
-        self._kafka, self._results, self._progress = kafka, results, progress
+        self._results, self._progress = results, progress
         self._kinds = {topics.topic_name(kafka, kind): kind for kind in topics.OUTPUTS}
         self._codecs = {k: Codec(kafka, k) for k in topics.OUTPUTS if k != topics.DEAD_LETTERS}
         self._reader = Reader(kafka, self._kinds)
-        self._sent: topics.Offsets | None = None
-        self._deadline = 0.0
+        self._lag, self._failing_since = Lag(kafka, partitions), inf
 
     def poll(self) -> bool:
         self._add(messages := self._reader.poll())
@@ -89,22 +94,15 @@ class _Gatherer:
 
     def all_processed(self) -> bool:
         """Whether the group has committed every row. Ask only once they are all sent."""
-        if self._sent is None:
-            with closing(
-                Reader(self._kafka, [topics.topic_name(self._kafka, topics.ROWS)])
-            ) as rows:
-                self._sent = rows.ends(with_open_transactions=True)
-            self._deadline = time.monotonic() + topics.SECONDS
-        (answer,) = self._reader.admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(self._kafka.name)], request_timeout=topics.SECONDS
-        ).values()
-        failure = answer.exception()
-        early = isinstance(failure, KafkaException) and failure.args[0].code() in topics.NOT_YET
-        if early and time.monotonic() < self._deadline:
+        self._failing_since = min(self._failing_since, time.monotonic())
+        try:
+            lag = self._lag.measure()
+        except KafkaException:  # A new broker takes a moment to find its groups.
+            if time.monotonic() > self._failing_since + topics.SECONDS:
+                raise
             return False
-        self._deadline = time.monotonic() + topics.SECONDS
-        done = {(tp.topic, tp.partition): tp.offset for tp in answer.result().topic_partitions}
-        return all(done.get(at, 0) >= end for at, end in self._sent.items())
+        self._failing_since = inf
+        return not lag
 
     def finish(self) -> None:
         # The last commit can show in the group's offsets before it does in the topics.
@@ -113,6 +111,7 @@ class _Gatherer:
 
     def close(self) -> None:
         self._reader.close()
+        self._lag.close()
 
     def _add(self, messages: list[Any]) -> None:
         found = defaultdict(list)

@@ -1,3 +1,4 @@
+from collections import Counter
 from random import Random
 
 import numpy as np
@@ -62,5 +63,19 @@ def test_number_measures_equal_their_definitions():
     assert measures.mae == pytest.approx(np.abs(errors).mean())
     assert measures.rmse == pytest.approx(np.sqrt(np.square(errors).mean()))
     assert measures.r2 == pytest.approx(1 - np.square(errors).mean() / labels.var())
+    quantiles = np.sort(errors[-100:])[[5, 25, 50, 75, 95]]
+    assert output.metrics[-1].error_quantiles == pytest.approx(quantiles)
     covered = [p.lower <= rows[p.row].label <= p.upper for p in scored]
     assert measures.coverage == pytest.approx(np.mean(covered))
+
+
+def test_a_windows_confusion_and_calibration_count_its_rows():
+    rows = scripts.growing(1_000)
+    output = new_stream().consume(rows)
+    last, scored = output.metrics[-1], output.predictions[-100:]
+    pairs = Counter((str(int(rows[p.row].label)), p.prediction) for p in scored)
+    assert {(y, p): n for y, row in last.confusion.items() for p, n in row.items()} == pairs
+    confidences = [max(p.probabilities.values()) for p in scored]
+    assert last.calibration["rows"] == np.histogram(confidences, 15, (0, 1))[0].tolist()
+    assert sum(last.calibration["confidence"]) == pytest.approx(sum(confidences))
+    assert sum(last.calibration["right"]) == round(100 * last.accuracy)

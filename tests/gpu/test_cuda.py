@@ -6,17 +6,11 @@ import pytest
 from pipeline.conformance import checks, scripts
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
-from pipeline.learners.interface import Batch
+from pipeline.execution import stacks
 from pipeline.learners.registry import LEARNERS
 from pipeline.settings.model import ModelSettings
 
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("model", LEARNERS)]
-
-
-class EagerSteps(Steps):
-    def _prepare(self, name, state, batch):
-        step = getattr(self.learner, name)
-        return lambda state, batch: step(state, Batch(*(tensor.cuda() for tensor in batch)))
 
 
 def probabilities(stream, rows):
@@ -33,10 +27,11 @@ def test_auto_uses_the_gpu(model):
     assert Steps(ModelSettings(model=model)).learner.setup.device.type == "cuda"
 
 
-def test_graphs_agree_with_eager_steps(model):
+def test_graphs_agree_with_eager_steps(model, monkeypatch):
     settings, rows = ModelSettings(model=model, device="cuda"), scripts.messy(700)
     graphed = probabilities(Stream("s", Steps(settings), {}), rows)
-    eager = probabilities(Stream("s", EagerSteps(settings), {}), rows)
+    monkeypatch.setattr(stacks, "capture", lambda run: run)
+    eager = probabilities(Stream("s", Steps(settings), {}), rows)
     assert graphed == pytest.approx(eager, abs=1e-5)
 
 

@@ -2,32 +2,44 @@
 
 import json
 import logging
+import re
 import socket
 import time
+from collections import Counter
 from dataclasses import replace
+from operator import itemgetter
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 import requests
 from confluent_kafka import ConsumerGroupTopicPartitions
+from prometheus_client.parser import text_string_to_metric_families
 
 from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
+from pipeline.execution.compiled import Compiler
+from pipeline.execution.stacks import Stack
 from pipeline.runs.broker import HOST, free_port
+from pipeline.runs.evaluate import outputs
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.clients import connect
-from pipeline.wire.topics import ensure_topics
+from pipeline.wire.codec import Codec
+from pipeline.wire.topics import ensure_topics, partition_of
 from pipeline.worker import health, membership
 from tests.worker.outside import (
+    LINEAR,
+    ROOT,
     assert_exactly_once,
     ends,
     make_rows,
+    messages,
     producer,
     send,
     wait_for,
     wait_until_processed,
     with_reports,
 )
-from tests.worker.workers import WorkerProcess, worker_thread
+from tests.worker.workers import WorkerProcess, work_off, worker_thread
 
 
 def probe(port, path):
@@ -119,16 +131,16 @@ def test_a_rebalance_reads_only_the_partitions_that_moved(kafka, caplog):
 
 
 def test_a_step_longer_than_the_session_costs_no_partition(kafka, caplog, monkeypatch):
-    """As when `--compile on` builds: Python code that runs for long on the engine's thread."""
-    prepare, until = Steps._prepare, []
+    """Python code that runs for long on the engine's thread, as a slow learner's does."""
+    learn, until = Steps.learn, []
 
     def slowly(*arguments):
         until.append(time.monotonic() + WorkerSettings().session_seconds + 2)
         while time.monotonic() < until[0]:
             pass
-        return prepare(*arguments)
+        return learn(*arguments)
 
-    monkeypatch.setattr(Steps, "_prepare", slowly)
+    monkeypatch.setattr(Steps, "learn", slowly)
     caplog.set_level(logging.INFO, "pipeline")
     ensure_topics(kafka)
     send(kafka, with_reports(rows := make_rows(250, streams=1)))
@@ -138,3 +150,66 @@ def test_a_step_longer_than_the_session_costs_no_partition(kafka, caplog, monkey
     assert until
     assert (len(events(caplog, "ready")), events(caplog, "retry")) == (1, [])
     assert_exactly_once(kafka, rows)
+
+
+def test_waiting_for_the_compiler_holds_up_no_rebalance(kafka, caplog, monkeypatch):
+    building = [True]
+    monkeypatch.setattr(Compiler, "is_busy", lambda _: building[0])
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    caplog.set_level(logging.INFO, "pipeline")
+    ensure_topics(replace(kafka, partitions=2))
+    send(kafka, with_reports(rows := make_rows(400, streams=4)))
+    with worker_thread(kafka, replace(LINEAR, compile="on")) as check:
+        wait_for(lambda: check() or events(caplog, "ready"))
+        with worker_thread(kafka):
+            wait_for(lambda: check() or len(events(caplog, "ready")) >= 3)
+            building[0] = False
+            wait_until_processed(kafka, check)
+
+    assert sorted(len(ready.partitions) for ready in events(caplog, "ready")[:3]) == [1, 1, 2]
+    assert events(caplog, "retry") == []
+    assert_exactly_once(kafka, rows)
+
+
+def test_streams_of_several_partitions_share_a_step_within_the_memory_cap(kafka, monkeypatch):
+    widths, run = [], Stack.run
+    monkeypatch.setattr(Stack, "run", lambda s, calls: widths.append(len(calls)) or run(s, calls))
+    ensure_topics(replace(kafka, partitions=4))
+    send(kafka, with_reports(rows := make_rows(4_000, streams=8)))
+    work_off(kafka, model := replace(LINEAR, lanes=8), memory_mb=1)
+
+    streams = Counter(partition_of(f"s{number}".encode(), 4) for number in range(8))
+    assert max(widths) > max(streams.values())
+    expected = [p for _, output in outputs(with_reports(rows), model) for p in output.predictions]
+    found = [Codec(kafka, "predictions").decode(m.value()) for m in messages(kafka, "predictions")]
+    place = itemgetter("stream", "row")
+    assert sorted(found, key=place) == sorted(map(vars, expected), key=place)
+
+
+def test_prometheus_counts_what_was_committed_and_the_example_rules_use_its_names(kafka):
+    ensure_topics(kafka)
+    port, sender = free_port(), producer(kafka)
+    sender.produce(f"{kafka.name}.rows", b"no row", b"s0")
+    send(kafka, with_reports(make_rows(600, streams=2)), sender)
+
+    def scrape():
+        text = build_opener(ProxyHandler({})).open(f"http://{HOST}:{port}/metrics").read().decode()
+        samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
+        return {(s.name, *s.labels.values()): s.value for s in samples}
+
+    with worker_thread(kafka, health_port=port) as check:
+        wait_until_processed(kafka, check)
+        wait_for(lambda: scrape()["driftline_records_total", "metrics"] == 6)
+        wait_for(lambda: scrape()["driftline_streams", "all"] == 2)
+        found = scrape()
+
+    metrics = [Codec(kafka, "metrics").decode(m.value()) for m in messages(kafka, "metrics")]
+    wrong = sum(m["scored"] * (1 - m["accuracy"]) for m in metrics if m["scored"])
+    assert found["driftline_error_total", "model"] == pytest.approx(wrong)
+    assert found["driftline_scored_rows_total", "model"] == 400
+    assert found["driftline_records_total", "predictions"] == 600
+    assert found["driftline_records_total", "dead-letters"] == 1
+    assert (found["driftline_state", "running"], found["driftline_lag_offsets", "0"]) == (1, 0)
+    assert not any("s0" in key for key in found)
+    named = set(re.findall(r"driftline_\w+", (ROOT / "docker" / "alerts.yaml").read_text()))
+    assert named and named <= {key[0] for key in found}

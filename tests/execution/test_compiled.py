@@ -1,0 +1,120 @@
+import shutil
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from pipeline.conformance import scripts
+from pipeline.core.steps import Steps
+from pipeline.core.stream import Stream
+from pipeline.errors import DriftlineError
+from pipeline.execution import compiled
+from pipeline.execution.library import Library
+from pipeline.settings.model import ModelSettings
+from tests.learners.linear import Linear
+from tests.worker.outside import wait_for
+
+needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+LINEAR = "tests.learners.linear:Linear"
+
+
+def run(settings, rows, step=200):
+    stream, outputs = Stream("s", Steps(settings), {}), []
+    for start in range(0, len(rows), step):
+        outputs.append(stream.consume(rows[start : start + step]))
+        stream.steps.await_compiler()
+    stream.save()
+    return outputs, stream.shelf
+
+
+@pytest.fixture
+def settings(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiled, "WORTH_SECONDS", {"auto": 1e9, "on": 0})
+    return ModelSettings(device="cpu", compile_cache=str(tmp_path))
+
+
+@pytest.fixture
+def compiled_calls(monkeypatch):
+    calls, call = [], Library.__call__
+    monkeypatch.setattr(Library, "__call__", lambda *given: calls.append(1) or call(*given))
+    return calls
+
+
+def builders():
+    return [p for p in psutil.Process().children() if "builder" in " ".join(p.cmdline())]
+
+
+@needs_compiler
+def test_the_compiled_committee_gives_the_same_bits_at_every_size_of_memory(
+    settings, tmp_path, compiled_calls, monkeypatch
+):
+    rows = scripts.flipping(4_500, flip=2_000)
+    for row in rows[::7]:
+        row.features["a"] = None
+    expected = run(replace(settings, compile="off"), rows)
+    assert run(replace(settings, compile="on"), rows) == expected
+    assert len(list(tmp_path.glob("*.so"))) == 2
+
+    compiled_calls.clear()
+    monkeypatch.setenv("CXX", "no-such-compiler")  # A warm cache needs none.
+    assert run(settings, rows) == expected
+    assert len(compiled_calls) >= 2 * 44
+
+
+class Fused(Linear):
+    def learn(self, state, batch):
+        for _ in range(9):
+            state["weights"].add_(batch.scaled(batch.values)[:, :3, 0, :2], alpha=0.0137)
+
+    def predict(self, state, batch):
+        return batch.padding.expand(-1, batch.labels.shape[1], -1) + 0.5
+
+
+@needs_compiler
+def test_a_step_that_would_round_differently_stays_uncompiled(settings, tmp_path, caplog):
+    """PyTorch's kernel for `add` with `alpha` rounds once, and Inductor's loop twice."""
+    stream = Stream("s", Steps(replace(settings, model=f"{__name__}:Fused", compile="on")), {})
+    stream.consume(scripts.flipping(100, flip=0))
+    stream.steps.await_compiler()
+    assert [file.suffix for file in tmp_path.glob("learn-*")] == [compiled.REFUSAL]
+    assert "runs uncompiled" in caplog.text
+
+
+@needs_compiler
+def test_auto_builds_only_for_a_long_run_never_waits_and_leaves_no_process(settings):
+    rows, settings = scripts.flipping(300, flip=0), replace(settings, model=LINEAR)
+    stream = Stream("s", Steps(settings), {})
+    stream.consume(rows)
+    assert not builders()
+    compiled.WORTH_SECONDS["auto"] = 0
+    stream.consume(rows)
+    stream.steps.await_compiler()
+    (builder,) = builders()
+    stream.steps.compiler._process.stdin.close()  # As the end of this process would.
+    wait_for(lambda: builder.status() == psutil.STATUS_ZOMBIE)
+    assert not list(stream.steps.compiler._folder.glob("*.so"))
+
+
+def test_a_damaged_build_is_passed_over(settings, caplog):
+    rows, settings = scripts.flipping(300, flip=0), replace(settings, model=LINEAR)
+    stream = Stream("s", Steps(settings), {})
+    stream.consume(rows)
+    for size in stream.steps._steps:
+        stream.steps.compiler._path(size, None).write_bytes(b"no library")
+    assert run(settings, rows) == run(replace(settings, compile="off"), rows)
+    assert "Cannot load" in caplog.text
+
+
+def test_only_compile_on_needs_a_compiler(settings, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    compiled.WORTH_SECONDS["auto"] = 0
+    outputs, _ = run(replace(settings, model=LINEAR), scripts.flipping(300, flip=0))
+    assert outputs[-1].predictions[-1].model_version and not builders()
+    with pytest.raises(DriftlineError, match=r"needs a C\+\+ compiler"):
+        Steps(replace(settings, compile="on"))
+
+
+def test_a_learner_from_a_notebook_runs_uncompiled(settings, monkeypatch):
+    learner = type("Mine", (Linear,), {"__module__": "__main__"})
+    monkeypatch.setattr("__main__.Mine", learner, raising=False)
+    assert Steps(replace(settings, model="__main__:Mine")).compiler is None
