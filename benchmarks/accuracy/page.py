@@ -1,7 +1,7 @@
 """docs/accuracy.md. Every figure and comparison in it is computed from the cache."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean, median
+from statistics import fmean
 
 from benchmarks.accuracy.plan import (
     DEFAULT_REGRESSORS,
@@ -31,8 +31,6 @@ rows are not scored.
   neighbouring rows are alike, as in electricity, and a peer given them could gain there too.
 - The classifying peers get the values as they are in the file. The committee scales its own.
 - A gap is a learner's accuracy less that of the best other peer on the same stream.
-- Speed is the median over the streams, without reading the rows. MOA's includes the JVM's other
-  threads and the calls from Python.
 - ECE is the predicted class's expected calibration error in 15 bins, averaged over the streams.
 """
 
@@ -70,7 +68,7 @@ def _classification(streams: list[Data], cache: Cache) -> Iterator[str]:
     yield _accuracies(streams, learners, cache, WINDOWS)
     rows = []
     for learner in (*OURS, *PEERS):
-        speeds, errors = (_by_stream(streams, learner, cache, name) for name in ("speed", "ece"))
+        errors = _by_stream(streams, learner, cache, "ece")
         gaps = _gaps(streams, learner, cache)
         worst = min(gaps, key=gaps.__getitem__, default=None)
         rows.append(
@@ -78,11 +76,10 @@ def _classification(streams: list[Data], cache: Cache) -> Iterator[str]:
                 title(learner),
                 f"{gaps[worst]:+.2f} ({worst})" if worst else NOT_RUN,
                 f"{sum(gap > 0 for gap in gaps.values())} of {len(gaps)}" if gaps else NOT_RUN,
-                f"{median(speeds):,.0f}" if speeds else NOT_RUN,
                 f"{fmean(errors):.3f}" if errors else NOT_RUN,
             ]
         )
-    yield table(["learner", "worst gap", "ahead on", "rows per CPU-second", "ECE"], rows)
+    yield table(["learner", "worst gap", "ahead on", "ECE"], rows)
     yield bullets(_leads(streams, OURS, PEERS, cache, WINDOWS))
 
 

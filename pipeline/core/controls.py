@@ -137,7 +137,7 @@ def _replace_model(stream: "Stream", donor: Memory) -> None:
     stream.report()
     _retire(stream)
     adopt(stream.memory, stream.room, donor, stream.steps.learner.views)
-    stream.attach(stream.memory)
+    stream.renew()
 
 
 def _retire(stream: "Stream") -> None:

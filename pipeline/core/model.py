@@ -77,7 +77,7 @@ class Model:
     def check_finite(self, steps: Steps) -> None:
         """Every tensor that is finite in a new state must still be. NaN pads the others."""
         names = _finite_at_first(steps.learner)
-        if names and not torch.cat([self.state[name].view(-1) for name in names]).sum().isfinite():
+        if names and not torch.cat([self.state[name].flatten() for name in names]).sum().isfinite():
             for name in names:  # A sum is quicker, but it can overflow.
                 if not self.state[name].isfinite().all():
                     raise NotFiniteError(f"its tensor {name!r}")
@@ -135,10 +135,12 @@ class Model:
         while rows < min(self.learned, learner.memory):
             rows *= 4
         outputs = 1 if learner.setup.regression else _room(outputs)
-        had = self.shape[0] if self.shape else max(columns, 2) * learner.snug
-        shape = Shape(
-            had if had >= max(columns, 2) else _room(columns), outputs, min(rows, learner.memory)
-        )
+        columns = max(columns, 2)
+        if self.shape and self.shape[0] >= columns:
+            columns = self.shape[0]
+        elif self.shape or not learner.snug:
+            columns = _room(columns)
+        shape = Shape(columns, outputs, min(rows, learner.memory))
         if not self.shape:
             self._place(steps, learner.init(shape))
         elif list(shape) != self.shape:

@@ -78,9 +78,12 @@ class Stream:
         self.room.seal()
 
     def attach(self, memory: Memory) -> None:
-        """Call again once its columns and classes have been replaced."""
-        if getattr(self, "memory", None) is not memory:
-            self.memory, self.archive = memory, Archive(memory.versions, self.shelf, self.settings)
+        self.memory, self.archive = memory, Archive(memory.versions, self.shelf, self.settings)
+        self.renew()
+
+    def renew(self) -> None:
+        """Make anew what depends on the memory's columns and classes."""
+        memory = self.memory
         self.room = WaitingRoom(memory.queue, self.shelf, self.settings, self._default_label())
         self._reports = Reports(self.name, memory, self.settings, self.steps.learner.views)
 
