@@ -20,6 +20,7 @@ from producers.generators import GENERATORS
 from producers.roles import assign_roles, check_labels
 from producers.table import SAMPLE_ROWS, Roles, Table
 
+ID_NAME = re.compile(r"(?i:(^|[ _.-])id$)|[a-z]I[dD]$")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
 
 Rows = Iterator[tuple[str, Row]]
@@ -93,12 +94,15 @@ def _describe(sample: list[Features], roles: Roles) -> dict[str, Any]:
         else:
             kind = "text" if column in roles.categorical else "numeric"
         kinds[kind].append(column)
+    named_ids = [column for column in kinds["numeric"] if ID_NAME.search(column)]
     described = {
         "label": roles.label,
         "id": roles.id,
         "stream_by": roles.stream_by,
         **{f"{kind}_columns": columns for kind, columns in kinds.items()},
         "ignored_columns": roles.ignored,
+        "advice": named_ids
+        and f"{named_ids[0]} is read as a number. If it is none, see --id and --ignore.",
     }
     return {key: value for key, value in described.items() if value}
 

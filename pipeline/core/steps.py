@@ -18,6 +18,9 @@ from pipeline.settings.model import ModelSettings
 T = TypeVar("T")
 
 GPU_LANES = 16
+MOST_STACKS = 32
+GPU_SHARE = 0.7
+"""Of a GPU's memory, the most for models to fill. Graphs and other programs need the rest."""
 
 
 class Steps:
@@ -59,13 +62,23 @@ class Steps:
     def run_stack(self, calls: list[Call]) -> list[Any]:
         """Calls of one size, up to one a lane. Gives each one's result or exception."""
         torch.set_num_threads(1)
-        if (size := calls[0].size) not in self._stacks:
+        size = calls[0].size
+        if (stack := self._stacks.pop(size, None)) is None:
             step, device = getattr(self.learner, size.step), self.learner.setup.device
             try:
-                self._stacks[size] = Stack(step, calls[0], self.lanes, device)
+                stack = Stack(step, calls[0], self.lanes, device)
             except Exception as error:
                 return [error] * len(calls)
-        return self._stacks[size].run(calls)
+        self._stacks[size] = stack
+        if len(self._stacks) > MOST_STACKS:
+            del self._stacks[next(iter(self._stacks))]
+        return stack.run(calls)
+
+    def is_device_full(self) -> bool:
+        if (device := self.learner.setup.device).type != "cuda":
+            return False
+        total = torch.cuda.get_device_properties(device).total_memory
+        return torch.cuda.memory_allocated(device) > GPU_SHARE * total
 
     def _run(self, size: Size, state: State, batch: Batch) -> Any:
         # Sums round by how they are shared among threads, and the count is set thread by thread.

@@ -15,7 +15,7 @@ from pipeline.core.faults import NotFiniteError, is_the_streams
 from pipeline.core.features import matrix
 from pipeline.core.healing import recover
 from pipeline.core.labels import class_name, is_missing, number
-from pipeline.core.memory import FIXED_SETTINGS, Memory
+from pipeline.core.memory import Memory
 from pipeline.core.reports import Reports, is_watched
 from pipeline.core.steps import Steps
 from pipeline.core.versions import Archive
@@ -31,8 +31,6 @@ from pipeline.records import (
     Prediction,
     Row,
 )
-
-__all__ = ["FIXED_SETTINGS", "Stream"]
 
 SEQUENCE_GAPS = 4 * BLOCK
 """How many of the latest rows a sequential learner can have back without their labels."""

@@ -14,7 +14,7 @@ import torch
 from filelock import FileLock
 
 from pipeline.execution.calls import Size
-from pipeline.execution.compiled import REFUSAL
+from pipeline.execution.compiled import INEXACT, REFUSAL
 from pipeline.execution.library import Library, agrees
 from pipeline.learners.interface import Learner, Shape
 from pipeline.learners.registry import build_learner
@@ -57,8 +57,8 @@ def build(learner: Learner, size: Size, general: Path, special: Path) -> None:
         batch = sample_batch(learner, size.shape, size.rows, 0, size.step)
         file, suits_any = compile_exactly(getattr(learner, size.step), state, batch, varying)
         if not _is_exact(Library(file), learner, size):
-            general.with_suffix(REFUSAL).write_text("Compiled, this step would round differently.")
-            sys.exit(1)
+            general.with_suffix(REFUSAL).touch()
+            sys.exit(INEXACT)
     target = general if suits_any and varying == grown else special
     if (calls := file.with_suffix(".json")).exists():  # What it calls of PyTorch's own kernels.
         calls.replace(target.with_suffix(".json"))

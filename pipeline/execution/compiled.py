@@ -14,8 +14,10 @@ import time
 from collections import defaultdict
 from dataclasses import asdict
 from hashlib import sha256
+from os.path import exists  # Unlike Path's, it does not raise in a folder that we may not read.
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import torch
 from platformdirs import user_cache_path
@@ -31,7 +33,8 @@ log = logging.getLogger(__name__)
 WORTH_SECONDS = {"auto": 3.0, "on": 0.02}
 """How long a step runs uncompiled before it is built. Sizes that a stream only passes never are."""
 REFUSAL = ".refused"
-"""The suffix of a file that says why a step cannot be compiled."""
+"""The suffix of a file that keeps an inexact step from being built again."""
+INEXACT = "Compiled, it would round differently."
 
 
 class Compiler:
@@ -50,6 +53,7 @@ class Compiler:
         self._loaded: dict[Path, Step] = {}
         self._tried: set[Path] = set()
         self._process: subprocess.Popen[bytes] | None = None
+        self._errors: IO[bytes]
 
     def step(self, size: Size) -> Step:
         eager = getattr(self._learner, size.step)
@@ -59,7 +63,7 @@ class Compiler:
 
         def run(state: State, batch: Batch) -> Any:
             nonlocal chosen
-            if chosen is None and (found := next(filter(Path.exists, (general, special)), None)):
+            if chosen is None and (found := next(filter(exists, (general, special)), None)):
                 if found not in self._loaded:
                     self._loaded[found] = _checked(found, eager, state, batch)
                 chosen = self._loaded[found]
@@ -77,15 +81,20 @@ class Compiler:
         if self._process:
             if self._process.poll() is None:
                 return True
-            if self._process.returncode:
-                log.warning("A step could not be compiled, so it runs uncompiled, and slower.")
+            with self._errors:
+                self._errors.seek(0)
+                if self._process.returncode:
+                    reason = self._errors.read().decode(errors="replace").strip()[-300:]
+                    log.warning("A build failed, so its step runs uncompiled. %s", reason)
             self._process.communicate()
             self._process = None
         while self._wanted:
             special, size = self._wanted.popitem()
             self._tried.add(special)
             general = self._path(size, rows=None)
-            if not any(p.exists() for p in (general, special, general.with_suffix(REFUSAL))):
+            if exists(general.with_suffix(REFUSAL)):
+                log.info("The %s step runs uncompiled. %s", size.step, INEXACT)
+            elif not (exists(general) or exists(special)):
                 self._start(size, general, special)
                 return True
         return False
@@ -100,11 +109,12 @@ class Compiler:
     def _start(self, size: Size, general: Path, special: Path) -> None:
         log.info("Compiling the model's %s step in the background.", size.step)
         order = json.dumps([sys.path, asdict(self._settings), size, str(general), str(special)])
+        self._errors = TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _LAUNCH, order],
             stdin=subprocess.PIPE,  # It ends when this closes, however we end.
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=self._errors,
             process_group=0,
         )
 
@@ -123,12 +133,11 @@ main(*order)"""
 def _checked(file: Path, eager: Step, state: State, batch: Batch) -> Step:
     """A user's learner may have changed in a file that its identity does not cover."""
     try:
-        library = Library(file)
+        if agrees(library := Library(file), eager, state, batch):
+            return library
     except RuntimeError as error:
-        log.warning("Cannot load %s, so its step runs uncompiled: %s", file, error)
+        log.warning("Cannot use %s, so its step runs uncompiled: %s", file, error)
         return eager
-    if agrees(library, eager, state, batch):
-        return library
     log.warning("%s is out of date, so its step runs uncompiled. Delete the file.", file)
     return eager
 
@@ -145,8 +154,9 @@ def _files(learner: Learner) -> set[Path]:
 
 def _identity(learner: Learner) -> str:
     """All but its sizes that a build depends on."""
-    files = {*Path(inspect.getfile(Learner)).parent.glob("*.py"), Path(__file__).with_stem("exact")}
-    sources = sorted(sha256(file.read_bytes()).hexdigest() for file in files | _files(learner))
+    files = {file for own in _files(learner) for file in own.parent.glob("*.py")}
+    files.add(Path(__file__).with_stem("exact"))
+    sources = sorted(sha256(file.read_bytes()).hexdigest() for file in files)
     machine = torch.__version__, torch.backends.cpu.get_cpu_capability()
     features = sorted(torch.cpu.get_capabilities().items())
     return repr((type(learner), learner.options, learner.setup, sources, machine, features))

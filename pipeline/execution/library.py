@@ -31,4 +31,5 @@ def agrees(first: Step, second: Step, state: State, batch: Batch) -> bool:
 
 
 def same(a: Tensor, b: Tensor) -> bool:
+    """Every number is equal. The sign of a zero and the bits of a NaN reach no output."""
     return a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())

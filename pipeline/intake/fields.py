@@ -62,9 +62,12 @@ class EventFields(Fields):
     categorical: tuple[str, ...] = ()
     late_labels: bool = False
     """Whether a record that has a label and no features is the label of an earlier row."""
+    has_labels_topic: bool = False
+    """Then an event may have its label, but need never have shown one."""
 
     def names(self) -> list[str]:
-        return [*super().names(), *self.ignore, *self.categorical]
+        names = [*super().names(), *self.ignore, *self.categorical]
+        return [name for name in names if name != self.label or not self.has_labels_topic]
 
     def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
         id = _name(leaves, self.id) if self.id else place

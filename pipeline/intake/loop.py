@@ -58,10 +58,11 @@ def _prepare_topics(kafka: KafkaSettings, sources: list[str]) -> None:
     admin = connect(kafka)
     with explained("Cannot set up the intake"):
         existing = admin.list_topics(timeout=SECONDS).topics
-        for topic in sources:
-            if topic not in existing:
-                close = get_close_matches(topic, existing, 1)
-                hint = f" Did you mean {close[0]}?" if close else ""
-                raise DriftlineError(f"Kafka has no topic {topic} that this user may see.{hint}")
+        if missing := [topic for topic in sources if topic not in existing]:
+            close = get_close_matches(missing[0], existing, 1)
+            hint = f"Did you mean {close[0]}?" if close else "Create your topics, then start again."
+            raise DriftlineError(
+                f"Kafka has no topic {' or '.join(missing)} that this user may see. {hint}"
+            )
         create_intake_topics(kafka, admin)
     ensure_topics(kafka)

@@ -44,6 +44,7 @@ def plan_feeds(
         regression=regression,
         ignore=tuple(reading.ignore),
         categorical=tuple(reading.categorical),
+        has_labels_topic=bool(intake.labels_topic),
         late_labels=bool(reading.id) and not model.horizon,
     )
     feeds = [Feed(intake.source_topic, decoder, events, codec, largest)]

@@ -41,6 +41,8 @@ def concern(
     concerns = [Concern(FINE, 0, "Fine" if scored else "Nothing scored yet")]
     if not scored and row >= 100 * RECENT_WINDOWS - 1:
         concerns.append(Concern(NOTICE, 0, "Nothing scored lately"))
+    if scored >= FEWEST_SCORED and so_far.get("majority_accuracy") == 1:
+        concerns.append(Concern(WARNING, 0, "Only one class so far"))
     for alarm in alarms:
         still_down = alarm["kind"] == MODEL_ALARM and not scored
         if alarm["kind"] in ALARMS and (still_down or alarm["row"] > row - RECENT_ALARM_ROWS):

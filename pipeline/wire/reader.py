@@ -16,7 +16,9 @@ class Reader:
         self.admin, names = connect(kafka), set(topics)
         counts = partition_counts(self.admin, names)
         if missing := names - counts.keys():
-            raise DriftlineError(f"Kafka has no topic {min(missing)}. Check --name.")
+            raise DriftlineError(
+                f"Kafka has no topic {min(missing)}. Check --name, or start a worker first."
+            )
         self._reached = dict.fromkeys(partitions_in(counts), 0)
         config = consumer_config(kafka, f"{kafka.name}.reader") | {"enable.partition.eof": True}
         self._consumer = Consumer(config)

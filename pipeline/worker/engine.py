@@ -1,4 +1,7 @@
-"""A worker's partitions, from their recovery to their hand-over. One thread calls it."""
+"""A worker's partitions, from their recovery to their hand-over.
+
+One thread calls it, but for `observe`, which only reads.
+"""
 
 import logging
 import time
@@ -8,9 +11,9 @@ from math import inf
 from threading import Event
 from typing import NamedTuple
 
+from pipeline.core.memory import FIXED_SETTINGS
 from pipeline.core.snapshot import StateError
 from pipeline.core.steps import Steps
-from pipeline.core.stream import FIXED_SETTINGS
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.codec import SCHEMA_FILES, Codec

@@ -84,10 +84,15 @@ class Streams:
         if (used := self._process.memory_info().rss) > self._most_bytes:
             # Freed memory is reused but seldom returned, so only further growth counts again.
             self._most_bytes = used + used // 100
-            self._most_streams = max(1, len(self._loaded) * 9 // 10)
+            self._keep_fewer()
+        elif self.steps.is_device_full():
+            self._keep_fewer()
         while self._most_streams and len(self._loaded) > self._most_streams + len(self._busy):
             self.save(oldest := next(key for key in self._loaded if key not in self._busy))
             del self._loaded[oldest]
+
+    def _keep_fewer(self) -> None:
+        self._most_streams = max(1, len(self._loaded) * 9 // 10)
 
     def _read(self, key: Key, shelf: snapshot.Shelf) -> Stream:
         stream = Stream(key[1], self.steps, shelf)

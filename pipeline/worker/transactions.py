@@ -11,7 +11,7 @@ from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import consumer_config, producer_config
 from pipeline.wire.deadline import send_offsets
 from pipeline.wire.topics import CHANGELOG, KINDS, OUTPUTS, ROWS, topic_name
-from pipeline.worker.partition import Outgoing
+from pipeline.worker.outbox import Outgoing
 from pipeline.worker.store import changelog_key
 
 T = TypeVar("T")

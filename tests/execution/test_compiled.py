@@ -77,7 +77,7 @@ def test_a_step_that_would_round_differently_stays_uncompiled(settings, tmp_path
     stream.consume(scripts.flipping(100, flip=0))
     stream.steps.await_compiler()
     assert [file.suffix for file in tmp_path.glob("learn-*")] == [compiled.REFUSAL]
-    assert "runs uncompiled" in caplog.text
+    assert "runs uncompiled" in caplog.text and "round differently" in caplog.text
 
 
 @needs_compiler
@@ -102,7 +102,7 @@ def test_a_damaged_build_is_passed_over(settings, caplog):
     for size in stream.steps._steps:
         stream.steps.compiler._path(size, None).write_bytes(b"no library")
     assert run(settings, rows) == run(replace(settings, compile="off"), rows)
-    assert "Cannot load" in caplog.text
+    assert "Cannot use" in caplog.text
 
 
 def test_only_compile_on_needs_a_compiler(settings, monkeypatch):

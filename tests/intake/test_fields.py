@@ -85,3 +85,8 @@ def test_event_time_keeps_the_local_hour():
 def test_a_record_without_what_the_settings_name_is_refused(fields, record, reason):
     with pytest.raises(RejectedError, match=reason):
         read(fields, record)
+
+
+def test_events_need_not_show_a_label_that_has_its_own_topic():
+    assert EventFields(id="id", label="refunded").names() == ["id", "refunded"]
+    assert EventFields(id="id", label="refunded", has_labels_topic=True).names() == ["id"]

@@ -108,3 +108,8 @@ def test_a_name_means_the_dataset_even_beside_a_file_of_that_name(opened, tmp_pa
     (tmp_path / "sine1").write_text("x,y\n1,0\n")
     assert "./sine1" in opened("sine1", limit=1).read["note"]
     assert opened("./sine1").values == [[1.0, 0.0]]
+
+
+def test_an_id_that_is_read_as_a_number_is_pointed_out(read):
+    assert "order_id is read" in read("order_id,paid,y\n1,2,a\n").read["advice"]
+    assert "advice" not in read("order_id,paid,y\n1,2,a\n", id="order_id").read
