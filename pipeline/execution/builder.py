@@ -41,8 +41,12 @@ def main(settings: dict[str, Any], order: list[Any], general: str, special: str)
 
 
 def build(learner: Learner, size: Size, general: Path, special: Path) -> None:
+    from torch._inductor import config  # It reads the environment as it is imported.
+
     from pipeline.execution.exact import compile_exactly
 
+    # These would leave hundreds of megabytes in the temporary folder, which others can write to.
+    config.aot_inductor.precompile_headers = config.cpp_cache_precompile_headers = False
     torch.set_num_threads(1)
     state = learner.init(size.shape)
     larger = learner.init(size.shape._replace(rows=size.shape.rows + 1))

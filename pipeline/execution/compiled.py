@@ -14,7 +14,6 @@ import time
 from collections import defaultdict
 from dataclasses import asdict
 from hashlib import sha256
-from os.path import exists  # Unlike Path's, it does not raise in a folder that we may not read.
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -63,7 +62,7 @@ class Compiler:
 
         def run(state: State, batch: Batch) -> Any:
             nonlocal chosen
-            if chosen is None and (found := next(filter(exists, (general, special)), None)):
+            if chosen is None and (found := next(filter(_exists, (general, special)), None)):
                 if found not in self._loaded:
                     self._loaded[found] = _checked(found, eager, state, batch)
                 chosen = self._loaded[found]
@@ -92,9 +91,9 @@ class Compiler:
             special, size = self._wanted.popitem()
             self._tried.add(special)
             general = self._path(size, rows=None)
-            if exists(general.with_suffix(REFUSAL)):
+            if _exists(general.with_suffix(REFUSAL)):
                 log.info("The %s step runs uncompiled. %s", size.step, INEXACT)
-            elif not (exists(general) or exists(special)):
+            elif not (_exists(general) or _exists(special)):
                 self._start(size, general, special)
                 return True
         return False
@@ -128,6 +127,10 @@ os.nice(19)
 sys.path[:], *order = json.loads(sys.argv[1])
 from pipeline.execution.builder import main
 main(*order)"""
+
+
+def _exists(file: Path) -> bool:
+    return os.access(file, os.R_OK)  # `Path.exists` raises in a folder that we may not read.
 
 
 def _checked(file: Path, eager: Step, state: State, batch: Batch) -> Step:
