@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -91,8 +92,8 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print("| learner | one CPU core | GPU | GPU, its steps alone |\n|---|--:|--:|--:|")
     for name, (count, case) in CASES.items():
-        cpu = through_the_core(ModelSettings(device="cpu", **case | {"lanes": 1}), min(count, 16))
         gpu = ModelSettings(device="cuda", **case)
+        cpu = through_the_core(replace(gpu, device="cpu", lanes=1), min(count, 16))
         rates = cpu, through_the_core(gpu, count), steps_alone(gpu, count)
         print(f"| {name} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |", flush=True)
 

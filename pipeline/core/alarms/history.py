@@ -5,10 +5,12 @@ A signal is the mean of some quantity over a block of rows. Signals are laid out
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.core.examples import BLOCK, NOTHING, widen
 
@@ -144,7 +146,7 @@ class History:
         """What `recent` and `past` would be after each of these blocks."""
         self.make_room(*summaries.shape[2:])
         line = np.concatenate([summaries[::-1], self.recent])
-        recents = line[np.arange(len(summaries))[::-1, None] + np.arange(DEPTH)]
+        recents = np.moveaxis(sliding_window_view(line[:-1], DEPTH, 0), -1, 1)[::-1]
         seen, values, own, clumped = np.moveaxis(recents[:, WINDOWS + 1], 2, 0)
         followed, previous = np.moveaxis(recents[:, WINDOWS + 2, :2], 2, 0)
         counts = np.minimum(self.past[0] + seen.cumsum(0), REMEMBERED)
@@ -174,9 +176,17 @@ class History:
         return bool(rough.any())
 
 
+def _sums(recents: np.ndarray) -> list[np.ndarray]:
+    """Over each window's blocks."""
+    sums = [recents[:, 0]]
+    for start, end in pairwise(WINDOWS):
+        sums.append(sum(recents[:, start:end].swapaxes(0, 1), sums[-1]))
+    return sums
+
+
 def _score(recents: np.ndarray, pasts: np.ndarray) -> Scores:
     """With a first axis more, for the block."""
-    blocks, total, own = np.moveaxis(recents[:, :-3, :3].cumsum(1)[:, WINDOWS - 1], 2, 0)
+    blocks, total, own = np.moveaxis(np.stack(_sums(recents[:, :, :3]), 1), 2, 0)
     count, mean, variance, step, noise, clumping = pasts.swapaxes(0, 1)
     ready = (blocks > 0) & (count >= np.maximum(LENGTHS, LEAST_PAST))
     blocks, count = np.maximum(blocks, 1), np.maximum(count, 2)
