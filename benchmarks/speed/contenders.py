@@ -111,7 +111,8 @@ class Quix(Contender):
             self._kind,
             self.folder / uuid.uuid4().hex,
         )
-        return psutil.Popen([self._python, "-P", quix_worker.__file__, *arguments])
+        with (self.folder / f"{self.kafka.name}.log").open("w") as log:
+            return psutil.Popen([self._python, "-P", quix_worker.__file__, *arguments], stderr=log)
 
     def write(self, stream: str, row: Row) -> bytes:
         if (label := class_name(row.label or 0.0)) not in self._classes:

@@ -104,7 +104,8 @@ class Trial(ExitStack):
         values, deadline = list[Any](), time.monotonic() + PATIENCE_SECONDS
         while len(values) < count:
             if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"The worker gave {len(values)} of {count} predictions.")
+                log = self.contender.folder / f"{self.contender.kafka.name}.log"
+                raise RuntimeError(f"{len(values)} of {count} predictions:\n{log.read_text()}")
             batch = self._reader.consume(min(count - len(values), 10_000), 0.1)
             values += [message.value() for message in batch if not message.error()]
             if count > 1:

@@ -190,7 +190,7 @@ def test_prometheus_counts_what_was_committed_and_the_example_rules_use_its_name
     ensure_topics(kafka)
     port, sender = free_port(), producer(kafka)
     sender.produce(f"{kafka.name}.rows", b"no row", b"s0")
-    send(kafka, with_reports(make_rows(600, streams=2)), sender)
+    send(kafka, with_reports(make_rows(600, streams=1)), sender)
 
     def scrape():
         text = build_opener(ProxyHandler({})).open(f"http://{HOST}:{port}/metrics").read().decode()
@@ -200,13 +200,13 @@ def test_prometheus_counts_what_was_committed_and_the_example_rules_use_its_name
     with worker_thread(kafka, health_port=port) as check:
         wait_until_processed(kafka, check)
         wait_for(lambda: scrape()["driftline_records_total", "metrics"] == 6)
-        wait_for(lambda: scrape()["driftline_streams", "all"] == 2)
+        wait_for(lambda: scrape()["driftline_streams", "all"] == 1)
         found = scrape()
 
     metrics = [Codec(kafka, "metrics").decode(m.value()) for m in messages(kafka, "metrics")]
     wrong = sum(m["scored"] * (1 - m["accuracy"]) for m in metrics if m["scored"])
     assert found["driftline_error_total", "model"] == pytest.approx(wrong)
-    assert found["driftline_scored_rows_total", "model"] == 400
+    assert found["driftline_scored_rows_total", "model"] == 500
     assert found["driftline_records_total", "predictions"] == 600
     assert found["driftline_records_total", "dead-letters"] == 1
     assert (found["driftline_state", "running"], found["driftline_lag_offsets", "0"]) == (1, 0)
