@@ -171,7 +171,7 @@ class Bench(ExitStack):
 
     def _drain(self, type_: Any, workload: Workload, **options: Any) -> offline.Speed:
         with Trial(self._contender(type_, workload, **options)) as trial:
-            return trial.backlog()
+            return trial.typical_backlog()
 
 
 PARTS = ("kafka", "operation", "forests", "workloads", "scaling", "commands")

@@ -4,13 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from statistics import fmean, quantiles
+from statistics import fmean, median_low, quantiles
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed.contenders import Contender
-from benchmarks.speed.offline import Speed, quality
+from benchmarks.speed.offline import RUNS, Speed, quality
 from pipeline.core.labels import class_name
 from pipeline.wire.clients import consumer_config, producer_config
 from pipeline.wire.topics import PREDICTIONS
@@ -50,6 +50,14 @@ class Trial(ExitStack):
         values = self._receive(rows)
         rate = rows / (self._cpu_seconds() - cpu)
         return Speed(rate, self._quality(dict(map(self.contender.read, values))))
+
+    def typical_backlog(self) -> Speed:
+        """The median of several backlogs of the same rows, each for new streams."""
+        messages, speeds = self.messages, []
+        for run in range(RUNS):
+            self.messages = [(f"{run}-{key}", value) for key, value in messages]
+            speeds.append(self.backlog())
+        return median_low(speeds)
 
     def trickle(self) -> tuple[float, float]:
         """The median and 99th percentile, in ms, from when a row is due to its prediction."""
