@@ -153,7 +153,7 @@ class Columns:
 def matrix(vectors: list[bytes]) -> np.ndarray:
     """[rows, slots], with infinities as missing and huge values shrunk enough to square."""
     values = stack(vectors)
-    if (huge := np.abs(values) > HUGE).any():
+    if np.count_nonzero(huge := np.abs(values) > HUGE):
         shrunk = np.copysign(HUGE * (1 + np.log(np.abs(values[huge]) / HUGE)), values[huge])
         values[huge] = np.where(np.isinf(shrunk), nan, shrunk)
     return values

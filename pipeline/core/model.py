@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +17,18 @@ from pipeline.core.steps import Steps
 from pipeline.learners.interface import Batch, Learner, Shape, State
 
 LEAST_ROWS = 256
+
+
+class _Run(NamedTuple):
+    """What predicting some consecutive rows worked out, which training on them can use again."""
+
+    rows: range
+    batch: Batch
+    outputs: np.ndarray
+    """[rows, 1 + members, outputs]"""
+
+    def is_of(self, rows: Examples) -> bool:
+        return len(self.rows) == len(rows) and self.rows == range(rows[0].row, rows[-1].row + 1)
 
 
 @dataclass
@@ -34,14 +47,12 @@ class Model:
 
     def __post_init__(self) -> None:
         self._adopted: tuple[Moments | None, list[int]] = None, []
-        self._voted: tuple[range, np.ndarray] = range(0), NOTHING
-        """The rows that this model predicted last, and its members' votes on them."""
+        self._latest: _Run | None = None
 
     def predict(self, steps: Steps, block: Examples) -> np.ndarray:
         """What to issue for each of some consecutive rows."""
-        everything = self._run(steps, block)
-        self._voted = range(block[0].row, block[-1].row + 1), everything[:, 1:]
-        outputs = everything[:, 0].astype(np.float64)
+        self._latest = self._run(steps, block)
+        outputs = self._latest.outputs[:, 0].astype(np.float64)
         if not steps.learner.setup.regression:
             return outputs[:, : len(self.class_counts)]
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
@@ -52,10 +63,11 @@ class Model:
         """Train on rows in arrival order, some of which may have no label."""
         labels, regression = rows.labels(), steps.learner.setup.regression
         known = labels[~np.isnan(labels)]
+        latest = self._latest if self._latest and self._latest.is_of(rows) else None
+        self._latest, votes = None, None
         # A jump of the scale hurts some members more than others, so they are judged after it.
-        jumps = steps.learner.members and self.scale.is_far_from(moments)
-        votes = None if jumps else self._votes(steps, rows)
-        self._voted = range(0), NOTHING
+        if steps.learner.members and self.shape and not self.scale.is_far_from(moments):
+            votes = latest.outputs[:, 1:] if latest else self._votes(steps, rows)
         if regression:
             self._count_numbers(rows, known)
             labels = self.label_scale.convert(labels)[0]
@@ -64,15 +76,17 @@ class Model:
         size = -(-len(rows) // steps.settings.window) * steps.settings.window
         self.learned += size
         self._make_room(steps, moments.count.shape[-1], 1 if regression else len(self.class_counts))
-        self._rescale(moments, regression)
-        if votes is None:
-            votes = self._votes(steps, rows)
-        # Padding goes first, so that a sequence ends with its newest row.
-        batch = self._batch(steps, rows, size, size - len(rows))
-        batch.labels.numpy()[0, size - len(rows) :] = labels
-        all_votes = np.zeros((size, steps.learner.members, self.shape[1]), np.float32)
-        all_votes[size - len(rows) :, :, : votes.shape[2]] = votes
-        steps.learn(self.state, batch._replace(votes=_tensor(all_votes)), self.shape[2])
+        rescaled, start = self._rescale(moments, regression), size - len(rows)
+        if latest and not rescaled and not start and latest.batch.labels.shape[1] == size:
+            batch = latest.batch
+        else:  # Padding goes first, so that a sequence ends with its newest row.
+            batch = self._batch(steps, rows, size, start)
+        batch.labels.numpy()[0, start:] = labels
+        if steps.learner.members:
+            votes = self._votes(steps, rows) if votes is None else votes
+            batch = batch._replace(votes=torch.zeros(1, size, votes.shape[1], self.shape[1]))
+            batch.votes.numpy()[0, start:, :, : votes.shape[2]] = votes
+        steps.learn(self.state, batch, self.shape[2])
 
     def check_finite(self, steps: Steps) -> None:
         """Every tensor that is finite in a new state must still be. NaN pads the others."""
@@ -90,22 +104,20 @@ class Model:
                 raise MisfitError("does not fit the learner's options")
             self._place(steps, self.state)
 
-    def _run(self, steps: Steps, block: Examples) -> np.ndarray:
-        """[rows, 1 + members, outputs]. The block is padded, so that rounding never varies."""
+    def _run(self, steps: Steps, block: Examples) -> _Run:
+        """The block is padded, so that rounding never varies."""
         batch = self._batch(steps, block, min(steps.settings.window, BLOCK), 0)
         outputs = steps.predict(self.state, batch, self.shape[2])[0, : len(block)]
-        return outputs.reshape(len(block), -1, self.shape[1])
+        rows = range(block[0].row, block[-1].row + 1)
+        return _Run(rows, batch, outputs.reshape(len(block), -1, self.shape[1]))
 
     def _votes(self, steps: Steps, rows: Examples) -> np.ndarray:
         """Today's members' votes: when labels are late, the issued ones say little about them."""
-        if not (steps.learner.members and self.shape):
+        if not self.version:
             return np.zeros((len(rows), steps.learner.members, 0))
-        voted, votes = self._voted
-        if len(voted) == len(rows) and voted == range(rows[0].row, rows[-1].row + 1):
-            return votes
         size = min(steps.settings.window, BLOCK)
         blocks = (Examples(rows[start : start + size]) for start in range(0, len(rows), size))
-        return np.concatenate([self._run(steps, block)[:, 1:] for block in blocks])
+        return np.concatenate([self._run(steps, block).outputs[:, 1:] for block in blocks])
 
     def _count_classes(self, labels: np.ndarray) -> None:
         counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
@@ -121,13 +133,15 @@ class Model:
         self.interval.learn(rows, moments.spread.item())
         self.baselines = [moments.centre.item(), float(labels[-1])]
 
-    def _rescale(self, moments: Moments, regression: bool) -> None:
+    def _rescale(self, moments: Moments, regression: bool) -> bool:
         """Small windows train far more often than the moments change, so skip what is the same."""
         basis = [*self.shape, len(self.class_counts)]
-        if regression or moments is not self._adopted[0] or basis != self._adopted[1]:
-            self.scale.adopt(moments, self.shape[0])
-            self._adopted = moments, basis
-            self.__dict__.pop("_constants", None)
+        if not regression and moments is self._adopted[0] and basis == self._adopted[1]:
+            return False
+        self.scale.adopt(moments, self.shape[0])
+        self._adopted = moments, basis
+        self.__dict__.pop("_constants", None)
+        return True
 
     def _make_room(self, steps: Steps, columns: int, outputs: int) -> None:
         learner = steps.learner

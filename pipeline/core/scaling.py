@@ -37,7 +37,7 @@ class Moments:
         return (spread > 0) & (np.abs(values - centre) > spreads * spread)
 
     def drop_strays(self, values: np.ndarray) -> None:
-        if (tiny := (np.abs(values) < TINY) & (values != 0)).any():
+        if np.count_nonzero(tiny := (np.abs(values) < TINY) & (values != 0)):
             values[tiny & self.beyond(values, 2)] = nan
 
     def including(self, values: np.ndarray) -> "Moments":

@@ -87,10 +87,9 @@ class Steps:
         if self._lockstep:
             return self._lockstep.call(Call(size, state, batch))
         if (step := self._steps.get(size)) is None:
-            step = self.compiler.step(size) if self.compiler else getattr(self.learner, size.step)
-            self._steps[size] = step
-        with torch.no_grad():
-            return step(state, batch)
+            eager = torch.no_grad()(getattr(self.learner, size.step))
+            step = self._steps[size] = self.compiler.step(size, eager) if self.compiler else eager
+        return step(state, batch)
 
 
 def _size(step: Any, batch: Batch, room: int) -> Size:

@@ -38,7 +38,7 @@ INEXACT = "Compiled, it would round differently."
 
 class Compiler:
     def __init__(self, learner: Learner, settings: ModelSettings) -> None:
-        self._learner, self._settings = learner, settings
+        self._settings = settings
         self._can_build = bool(shutil.which(os.environ.get("CXX", "g++")))
         if settings.compile == "on" and not self._can_build:
             raise DriftlineError(
@@ -54,8 +54,7 @@ class Compiler:
         self._process: subprocess.Popen[bytes] | None = None
         self._errors: IO[bytes]
 
-    def step(self, size: Size) -> Step:
-        eager = getattr(self._learner, size.step)
+    def step(self, size: Size, eager: Step) -> Step:
         # One build serves any number of remembered rows, unless the learner's code depends on it.
         general, special = self._path(size, rows=None), self._path(size, size.shape.rows)
         chosen: Step | None = None
