@@ -182,6 +182,7 @@ class Run:
             session_seconds=SESSION_SECONDS,
             transaction_seconds=5,
             snapshot_seconds=self._random.choice([0, 2, 10]),
+            compile=self._random.choice(["auto", "off"]),  # With a warm cache, the two then mix.
             memory_mb=self._random.choice([1, 1500, 1500]),
         )
         self._workers[self._cleanup.enter_context(worker)] = number

@@ -41,7 +41,10 @@ def compiled_calls(monkeypatch):
 
 
 def builders():
-    return [p for p in psutil.Process().children() if "builder" in " ".join(p.cmdline())]
+    children = [
+        child.as_dict(["cmdline"], []) | {"it": child} for child in psutil.Process().children()
+    ]
+    return [child["it"] for child in children if "builder" in " ".join(child["cmdline"])]
 
 
 @needs_compiler
