@@ -18,7 +18,6 @@ OF_THE_MACHINE = (
 )
 # PyTorch reports these as a plain RuntimeError.
 SYMPTOMS = re.compile(r"allocat|out of memory|bad_alloc|cuda|cublas|cudnn|cusolver", re.IGNORECASE)
-COMPILER = ("torch._dynamo", "torch._inductor")
 
 
 class NotFiniteError(Exception):
@@ -27,7 +26,7 @@ class NotFiniteError(Exception):
 
 def is_the_streams(error: BaseException) -> bool:
     """False for trouble that a replay might not meet, which must never become a result."""
-    if isinstance(error, OF_THE_MACHINE) or type(error).__module__.startswith(COMPILER):
+    if isinstance(error, OF_THE_MACHINE):
         return False
     if isinstance(error, RuntimeError) and SYMPTOMS.search(str(error)):
         return False

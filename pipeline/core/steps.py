@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from pipeline.execution.calls import Call, Size, Step
+from pipeline.execution.calls import Call, Size, Step, StepName
 from pipeline.execution.compiled import Compiler, has_source
 from pipeline.execution.lockstep import Lockstep
 from pipeline.execution.stacks import Stack
@@ -92,6 +92,6 @@ class Steps:
         return step(state, batch)
 
 
-def _size(step: Any, batch: Batch, room: int) -> Size:
+def _size(step: StepName, batch: Batch, room: int) -> Size:
     _, rows, _, columns = batch.values.shape
     return Size(step, Shape(columns, batch.padding.shape[2], room), rows)

@@ -5,13 +5,14 @@ from typing import Any, Literal, NamedTuple
 
 from pipeline.learners.interface import Batch, Shape, State
 
+StepName = Literal["predict", "learn"]
 Step = Callable[[State, Batch], Any]
 
 
 class Size(NamedTuple):
     """All that decides the shapes of a step's tensors."""
 
-    step: Literal["predict", "learn"]
+    step: StepName
     shape: Shape
     rows: int
 

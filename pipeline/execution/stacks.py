@@ -4,7 +4,7 @@ A stack always has the same number of lanes, however many are in use. Kernels ar
 tensors' shapes, so with any other width a stream's rounding would depend on its company.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -60,14 +60,14 @@ class Stack:
             _copy(tensors, buffers)
             results |= dict.fromkeys(lanes)
 
-    def _pairs(self, calls: list[Call], lanes: Any) -> tuple[list[Tensor], list[Tensor]]:
+    def _pairs(self, calls: list[Call], lanes: Sequence[int]) -> tuple[list[Tensor], list[Tensor]]:
         """Those lanes' buffers, and their streams' own tensors."""
         buffers = [buffer for lane in lanes for buffer in self._lanes[lane]]
         return buffers, [calls[lane].state[name] for lane in lanes for name in self._names]
 
 
 def capture(run: Callable[[], Any]) -> Callable[[], Any]:
-    """The same work as a CUDA graph, which always returns the same tensor."""
+    """The same work as a CUDA graph, on the same tensors, which the caller must keep alive."""
     side = torch.cuda.Stream()  # Capture needs a warm-up on a side stream.
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
@@ -81,7 +81,6 @@ def capture(run: Callable[[], Any]) -> Callable[[], Any]:
         graph.replay()
         return result
 
-    replay.work = run  # type: ignore[attr-defined]  # It owns the memory that the graph uses.
     return replay
 
 

@@ -129,7 +129,7 @@ def test_a_stream_that_meets_a_bug_resumes_from_its_snapshot(monkeypatch):
     bench.send("s", GOOD[:200], save=True)
     bench.send("s", GOOD[200:250])
     with monkeypatch.context() as patch:
-        patch.setattr(Stream, "_report", lambda self: 1 / 0)
+        patch.setattr(Stream, "_report", lambda *_: 1 / 0)
         bench.send("s", GOOD[250:350], save=True)
     assert len(bench.letters) == 100 and "ZeroDivisionError" in bench.letters[0][1]
 
@@ -140,7 +140,7 @@ def test_a_stream_that_meets_a_bug_resumes_from_its_snapshot(monkeypatch):
 
 
 def test_running_out_of_memory_stops_the_worker_and_blames_no_stream(monkeypatch):
-    def exhausted(self):
+    def exhausted(*_):
         raise MemoryError
 
     bench = Bench()
