@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.core.labels import class_name, is_missing, number
-from pipeline.records import Features, Row
+from pipeline.core.labels import class_name, number
+from pipeline.records import Features, Row, is_missing
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from producers.sources import open_source

@@ -14,6 +14,13 @@ LIST, EXPORT, UPLOAD, IMPORT, TEMPLATE = "list", "export", "upload", "import", "
 MODEL_ALARM = "model"
 """The kind of an alarm about a model that healed, halted or cannot be loaded."""
 
+CONFIDENCE_BINS = 15
+"""The length of each list in `Metrics.calibration`."""
+
+
+def is_missing(value: object) -> bool:
+    return value is None or value == "" or value != value
+
 
 @dataclass
 class Row:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features, Label
-from pipeline.wire.flatten import feature, is_missing, leaves, text
+from pipeline.records import Features, Label, is_missing
+from pipeline.wire.flatten import feature, leaves, text
 from producers.compressed import about_how_many_lines, open_bytes, open_text
 from producers.table import SAMPLE_ROWS, Roles, Table
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -37,18 +38,17 @@ def warm_up(workload: Workload) -> None:
 
 def ours(workload: Workload, compile: str = "auto") -> Speed:
     """From opening the file to the last file written."""
-    runs, started = list[Speed](), time.monotonic()
-    while len(runs) < RUNS and (not runs or time.monotonic() - started < RUN_SECONDS):
-        runs.append(_evaluate(workload, compile))
-    return Speed(median(run.rate for run in runs), runs[0].quality)
+    return _typical(lambda: _evaluate(workload, compile))
 
 
 def peer(data: Data, learner: str) -> Speed:
     """Its rows are read and converted before the clock starts, and nothing is written."""
-    runs, started = list[dict[str, float]](), time.monotonic()
-    while len(runs) < RUNS and (not runs or time.monotonic() - started < RUN_SECONDS):
-        runs.append(prequential.run(Job(data, learner), load(data)).scores)
-    return Speed(median(run["speed"] for run in runs), quality(runs[0]["accuracy"]))
+
+    def run() -> Speed:
+        scores = prequential.run(Job(data, learner), load(data)).scores
+        return Speed(scores["speed"], quality(scores["accuracy"]))
+
+    return _typical(run)
 
 
 def command_seconds(*arguments: str) -> float:
@@ -59,6 +59,14 @@ def command_seconds(*arguments: str) -> float:
         subprocess.run(command, check=True, capture_output=True)
         times.append(time.monotonic() - started)
     return median(times)
+
+
+def _typical(run: Callable[[], Speed]) -> Speed:
+    started = time.monotonic()
+    runs = [run()]
+    while len(runs) < RUNS and time.monotonic() - started < RUN_SECONDS:
+        runs.append(run())
+    return Speed(median(speed.rate for speed in runs), runs[0].quality)
 
 
 def _evaluate(workload: Workload, compile: str) -> Speed:

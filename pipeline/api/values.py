@@ -6,8 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features
-from pipeline.wire.flatten import DEEPEST, feature, is_missing, leaves, text
+from pipeline.records import Features, is_missing
+from pipeline.wire.flatten import DEEPEST, feature, leaves, text
 
 
 @runtime_checkable

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from math import isnan, nan
+from math import nan
 
 from pipeline.core.features import HUGE
 from pipeline.errors import RejectedError
@@ -12,10 +12,6 @@ from pipeline.records import Label
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
 LONGEST_CLASS = 256
 TRUTHS = {"true": "1", "false": "0"}
-
-
-def is_missing(label: Label | None) -> bool:
-    return label is None or label == "" or (isinstance(label, float) and isnan(label))
 
 
 def class_name(label: Label) -> str:

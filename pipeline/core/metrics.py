@@ -11,13 +11,12 @@ import numpy as np
 
 from pipeline.core.examples import Labelled, widen
 from pipeline.core.labels import known_name
-from pipeline.records import Measures
+from pipeline.records import CONFIDENCE_BINS, Measures
 from pipeline.settings.model import ModelSettings
 
 Sums = dict[str, np.ndarray]
 Fields = dict[str, Any]
 
-CONFIDENCE_BINS = 15
 LEAST_PROBABILITY = 1e-7
 # PR-AUC comes from a histogram of the probabilities, in even steps of their log-odds.
 SCORE_EDGES = 1 / (1 + np.exp(-np.linspace(-16, 16, 511)))

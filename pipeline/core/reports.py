@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.core.examples import BLOCK, Examples, Labelled
+from pipeline.core.examples import Examples, Labelled
 from pipeline.core.features import Columns
 from pipeline.core.memory import Memory
 from pipeline.core.scaling import Moments
@@ -84,9 +84,3 @@ class Reports:
             values=rows.values(self._views, len(self._columns))[:, 0],
             issued=rows.issued(),
         )
-
-
-def is_watched(memory: Memory) -> bool:
-    """Whether the latest row ends a block that is whole, and not yet reported."""
-    whole = memory.arrivals % BLOCK == 0 and memory.arrivals - memory.adopted >= BLOCK
-    return whole and memory.arrivals > memory.reported

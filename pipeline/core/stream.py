@@ -14,9 +14,9 @@ from pipeline.core.examples import BLOCK, Example, Examples, unstack
 from pipeline.core.faults import NotFiniteError, is_the_streams
 from pipeline.core.features import matrix
 from pipeline.core.healing import recover
-from pipeline.core.labels import class_name, is_missing, number
+from pipeline.core.labels import class_name, number
 from pipeline.core.memory import Memory
-from pipeline.core.reports import Reports, is_watched
+from pipeline.core.reports import Reports
 from pipeline.core.steps import Steps
 from pipeline.core.versions import Archive
 from pipeline.core.waiting import WaitingRoom
@@ -30,6 +30,7 @@ from pipeline.records import (
     Output,
     Prediction,
     Row,
+    is_missing,
 )
 
 SEQUENCE_GAPS = 4 * BLOCK
@@ -138,7 +139,8 @@ class Stream:
             self._predict()
         self._collect(self._look_back(example) if settings.horizon else self.room.admit(example))
         if block is not None:
-            self._report(block[:, 0] if is_watched(memory) else None)
+            is_whole = memory.arrivals - memory.adopted >= BLOCK
+            self._report(block[:, 0] if is_whole else None)
 
     def _look_back(self, example: Example) -> list[Example]:
         """The row whose horizon has come, if this row has its label."""

@@ -10,9 +10,9 @@ from typing import Any
 
 from pipeline.errors import RejectedError
 from pipeline.intake.times import milliseconds, moment
-from pipeline.records import Features, Label, Row
+from pipeline.records import Features, Label, Row, is_missing
 from pipeline.settings.source import DEFAULT_STREAM
-from pipeline.wire.flatten import Leaves, feature, is_missing, text
+from pipeline.wire.flatten import Leaves, feature, text
 
 LONGEST_ID = 1000
 

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from typing import Any, NamedTuple
 
+from pipeline.records import CONFIDENCE_BINS
 from pipeline.report.attention import RECENT_WINDOWS, SCORES, concern
 from pipeline.report.confusion import Confusion
 from pipeline.report.timeline import Timeline, rounded
@@ -11,7 +12,6 @@ Record = dict[str, Any]
 
 MEASURES = (*SCORES, *SCORES["accuracy"], *SCORES["mae"], "coverage")
 QUANTILES = ("q05", "q25", "q50", "q75", "q95")
-CALIBRATION_BINS = 15
 MOST_COLUMNS = 2_000
 SHOWN_COLUMNS = 12
 
@@ -33,7 +33,7 @@ class History:
         self._scores, self._gauges = Timeline(limits.points), Timeline(limits.points)
         self._confusion = Confusion(limits.mistakes)
         self._calibration = {
-            part: [0.0] * CALIBRATION_BINS for part in ("rows", "confidence", "right")
+            part: [0.0] * CONFIDENCE_BINS for part in ("rows", "confidence", "right")
         }
         self._alarms = deque[Record](maxlen=limits.alarms)
         self._columns: dict[str, Record] = {}
@@ -48,7 +48,7 @@ class History:
         self._gauges.add(self.row, 1, record["learner"])
         self._confusion.add(record["confusion"])
         for part, totals in self._calibration.items():
-            if len(added := record["calibration"].get(part, ())) == CALIBRATION_BINS:
+            if len(added := record["calibration"].get(part, ())) == CONFIDENCE_BINS:
                 totals[:] = [a + b for a, b in zip(totals, added, strict=True)]
 
     def add_alarm(self, record: Record) -> None:

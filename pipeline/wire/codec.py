@@ -55,7 +55,7 @@ class Codec:
 
     def decode_row(self, value: bytes | None) -> Row:
         """`decode`, for NAME.rows."""
-        if value and (reader := self._row_readers.get(value[: 10 if value[0] else 5])):
+        if value and (reader := self._row_readers.get(value[: _prefix_size(value)])):
             return reader.read(value)
         return Row(**self.decode(value))
 
@@ -64,7 +64,7 @@ class Codec:
         if value is None:
             raise RejectedError("The message is a tombstone: it has no value.")
         buffer = BytesIO(value)
-        prefix = buffer.read(5 if value.startswith(CONFLUENT) else 10)
+        prefix = buffer.read(_prefix_size(value))
         schema = self._writers.get(prefix) or self._find_writer(prefix)
         return read_record(buffer, schema, self._file)
 
@@ -116,6 +116,10 @@ def read_record(buffer: BytesIO, schema: Any, title: str) -> Any:
     if extra := len(buffer.read()):
         raise RejectedError(f"The value does not fit {title}: it has {extra} trailing bytes.")
     return record
+
+
+def _prefix_size(value: bytes) -> int:
+    return 5 if value.startswith(CONFLUENT) else 10
 
 
 def _fields(schema: Any) -> list[Any]:

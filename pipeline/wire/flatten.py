@@ -28,10 +28,6 @@ def leaves(record: Mapping[Any, Any]) -> Leaves:
     return found
 
 
-def is_missing(value: Any) -> bool:
-    return value is None or value == "" or value != value
-
-
 def feature(value: Any) -> float | str | None:
     """One leaf as a number or as text."""
     if value is None or isinstance(value, float):

@@ -29,15 +29,14 @@ class Outbox:
         metrics = (vars(record) | {"so_far": vars(record.so_far)} for record in output.metrics)
         for kind, values in (
             (PREDICTIONS, codecs[PREDICTIONS].encode_predictions(output.predictions)),
-            (METRICS, list(map(codecs[METRICS].encode, metrics))),
+            (METRICS, map(codecs[METRICS].encode, metrics)),
             (ALARMS, [codecs[ALARMS].encode(vars(alarm)) for alarm in output.alarms]),
         ):
-            room = MESSAGE_BYTES - len(key)
-            fitting = [(kind, key, value, None) for value in values if len(value) <= room]
-            self.records += fitting
-            self.counts["records", kind] += len(fitting)
-            for value in values if len(fitting) < len(values) else ():
-                if len(value) > room:
+            for value in values:
+                if len(key) + len(value) <= MESSAGE_BYTES:
+                    self.records.append((kind, key, value, None))
+                    self.counts["records", kind] += 1
+                else:
                     reason = "This output is too large: shorten the classes' or columns' names."
                     self.reject(reason, kind, -1, key, value)
         telemetry.count(output, self.counts)
