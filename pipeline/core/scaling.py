@@ -51,8 +51,9 @@ class Moments:
         low, median, high = np.take_along_axis(np.sort(values, 0), ranks, 0)
         # A block with few values cannot vouch for them.
         trusted = (present >= 8) | (spread == 0)
-        # A long run of error codes did flatten this column: start it again.
-        flattened = trusted & (high > low) & ((high - low) * WILD < spread)
+        # A long run of error codes did flatten this column: start it again. Its context cannot
+        # tell, since that fades towards 0 whenever the column keeps still.
+        flattened = (trusted & (high > low) & ((high - low) * WILD < spread))[0]
         count, spread = np.where(flattened, 0, count), np.where(flattened, 0, spread)
 
         median = np.where(trusted, median, centre)
