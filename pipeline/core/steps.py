@@ -42,7 +42,7 @@ class Steps:
         return self._run(_size("predict", batch, room), state, batch).numpy()
 
     def learn(self, state: State, batch: Batch, room: int = 0) -> None:
-        size = _size("learn", batch, room)
+        size = _size("skim" if self.learner.may_skim(state) else "learn", batch, room)
         while (again := self._run(size, state, batch)) is not None and again.item():
             pass
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pipeline.learners.interface import Batch, Shape, State
 
-StepName = Literal["predict", "learn"]
+StepName = Literal["predict", "learn", "skim"]
 Step = Callable[[State, Batch], Any]
 
 

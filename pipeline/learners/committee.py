@@ -11,8 +11,9 @@ from pipeline.learners.committee_memory import Memory
 from pipeline.learners.committee_mixer import Mixer
 from pipeline.learners.committee_neighbours import Neighbours
 from pipeline.learners.committee_nets import Nets
+from pipeline.learners.committee_pace import Pace
 from pipeline.learners.committee_threshold import Threshold
-from pipeline.learners.interface import CONTEXT_RATES, Batch, Learner, Setup, Shape, State
+from pipeline.learners.interface import CONTEXT_RATES, Batch, Learner, Setup, Shape, State, embed
 from pipeline.settings import setting
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -40,7 +41,7 @@ class Committee(Learner):
         steps: int = setting(7, **OPTIONS["steps"])
         batch: int = setting(64, **OPTIONS["batch"])
         rate: float = setting(0.022, **OPTIONS["rate"])
-        steady_rate: float = setting(0.011, **OPTIONS["steady_rate"])
+        steady_rate: float = setting(0.013, **OPTIONS["steady_rate"])
 
     views = 1 + len(CONTEXT_RATES)
     snug = True  # Whitening's cost rises with the square of the columns.
@@ -48,10 +49,9 @@ class Committee(Learner):
     def __init__(self, options: Options, setup: Setup) -> None:
         super().__init__(options, setup)
         self.memory = options.memory
-        self.rows = Memory(self)
-        nets = Nets(self)
+        self.rows, self.pace, self.nets = Memory(self), Pace(self), Nets(self)
         self.groups: list[Nets | Neighbours | Threshold | Linear]
-        self.groups = [nets, Neighbours(self, nets), Threshold(self)]
+        self.groups = [self.nets, Neighbours(self, self.nets), Threshold(self)]
         if setup.regression:
             self.groups.append(Linear(self))
         self.names = [name for group in self.groups for name in group.names]
@@ -59,7 +59,7 @@ class Committee(Learner):
         self.mixer = Mixer(self)
 
     def init(self, shape: Shape) -> State:
-        state = self.rows.init(shape) | self.mixer.init()
+        state = self.rows.init(shape) | self.mixer.init() | self.pace.init()
         for group in self.groups:
             state |= group.init(shape)
         return state
@@ -76,18 +76,41 @@ class Committee(Learner):
 
     @torch.inference_mode()
     def learn(self, state: State, batch: Batch) -> None:
+        batch, labels = _flatten(batch), batch.labels.shape[1]
+        self._take(state, batch)
+        self.rows.find_bulk(state, batch, state["skimmed"] + labels)
+        for group in self.groups:
+            group.learn(state, batch)
+        self.pace.note(state, labels, skimmed=False)
+
+    def may_skim(self, state: State) -> bool:
+        """A number's error goes on falling with more training, long after a class's has stopped."""
+        return not self.setup.regression and bool(state["may_skim"])
+
+    @torch.inference_mode()
+    def skim(self, state: State, batch: Batch) -> None:
         batch = _flatten(batch)
+        self._take(state, batch)
+        self.nets.train(state, batch, self.nets.light)
+        self.pace.note(state, batch.labels.shape[1], skimmed=True)
+
+    def grow(self, state: State, old: Shape, new: Shape) -> State:
+        """The preconditioners' blocks may change, so the next window is learned in full."""
+        fresh = self.init(new)
+        kept = (name for name in fresh if not name.startswith(("whitening_", "may_skim")))
+        return fresh | {name: embed(state[name], fresh[name]) for name in kept}
+
+    def gauges(self, state: State) -> dict[str, float]:
+        shares = state["shares"][0].tolist()
+        return {f"share_{name}": share for name, share in zip(self.names, shares, strict=True)}
+
+    def _take(self, state: State, batch: Batch) -> None:
+        """Judge the members on a window, and remember it."""
         votes = batch.votes.permute(0, 2, 3, 1).contiguous()
         if self.setup.regression:
             votes = (votes - batch.label_centre[..., None]) / batch.label_spread[..., None]
         self.mixer.learn(state, batch, votes)
         self.rows.remember(state, batch)
-        for group in self.groups:
-            group.learn(state, batch)
-
-    def gauges(self, state: State) -> dict[str, float]:
-        shares = state["shares"][0].tolist()
-        return {f"share_{name}": share for name, share in zip(self.names, shares, strict=True)}
 
 
 class LargeCommittee(Committee):

@@ -9,7 +9,7 @@ from torch import Tensor
 from pipeline.learners.interface import FEATURE_LIMIT, Batch, Learner, Shape, State
 
 SAMPLE = 31
-"""Remembered rows from which each window corrects the inputs' medians and widths."""
+"""Remembered rows from which the inputs' medians and widths are corrected."""
 SETTLING_ROWS = 5_000
 NARROWEST = 0.05
 """The least width of an input's bulk, in spreads. A column that is mostly zeros has none."""
@@ -51,9 +51,10 @@ class Memory:
         streams = torch.arange(len(seen), device=seen.device)[:, None]
         state["rows"][streams, at], state["labels"][streams, at] = values, labels
         seen += count
-        self._find_bulk(state, batch, count / seen.clamp(max=max(SETTLING_ROWS, count)))
 
-    def _find_bulk(self, state: State, batch: Batch, share: Tensor) -> None:
+    def find_bulk(self, state: State, batch: Batch, rows: Tensor) -> None:
+        """`rows` is how many have come since the last call."""
+        share = (rows / state["seen"].clamp(max=SETTLING_ROWS)).clamp_(max=1)
         ages = ((self.sample + jitter(state)).frac_() * remembered(state)).long()
         z, share = batch.scaled(_rows(state, _positions(state, ages))), share[..., None]
         median = blend(batch.scaled(state["median"]), _median(z), share)

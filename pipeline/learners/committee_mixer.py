@@ -14,7 +14,7 @@ from pipeline.learners.interface import Batch, Learner, State
 
 SHARPNESS = 5.0
 LOSS_KEPT = 0.6
-EVIDENCE_KEPT = 0.9
+EVIDENCE_KEPT = 0.95
 PRIOR = 50.0
 """How firmly the second stage holds to its starting weights, in about rows of evidence."""
 TRUST = 0.7

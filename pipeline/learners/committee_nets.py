@@ -5,54 +5,52 @@ constant input. Gradients are written out, since at this size autograd costs mor
 """
 
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from pipeline.learners.committee_memory import activate, blend, jitter, recall, remembered, squashed
-from pipeline.learners.committee_whitening import preconditioner, transform
+from pipeline.learners.committee_inputs import NETS, PAIR, STAMPS, Inputs, Lesson
+from pipeline.learners.committee_memory import activate, blend
+from pipeline.learners.committee_whitening import blank_preconditioner, preconditioner, transform
 from pipeline.learners.interface import Batch, Learner, Shape, State
 
-
-class Net(NamedTuple):
-    name: str
-    quick: bool
-    """Whether it gets squashed values and each row's age, or standardised values alone."""
-    sees_context: bool
-    knee: int
-    """Rows up to this age are drawn about equally often, and older ones in inverse to their age."""
-
-
-# The steady ones come first, and the one that sees the most comes last.
-NETS = (
-    Net("steady_net", quick=False, sees_context=False, knee=300),
-    Net("steady_context_net", quick=False, sees_context=True, knee=300),
-    Net("quick_net", quick=True, sees_context=False, knee=100),
-    Net("quick_context_net", quick=True, sees_context=True, knee=100),
-)
-STEADY = sum(not net.quick for net in NETS)
-LAYERS = ("first", "second", "last")
-
-# A row's stamps are the bias, then two inputs that rise with its age. Trained with them, a net can
-# learn from old rows without taking them for today's rule. It predicts with the stamps of age 0.
-NEWEST_STAMPS = (1.0, -1.0, -0.6)
-STAMP_RANGES = (0.0, 2.0, 2.0)
-STAMP_HALF_AGES = (1.0, 200.0, 2_000.0)
+LAYERS = {
+    "plain": slice(PAIR),
+    "context": slice(PAIR, None),
+    "second": slice(None),
+    "last": slice(None),
+}
+"""The nets that have each layer. The first two are first layers, for the two widths of input."""
 
 WHITENING_ROWS = 192
 DAMPING = 0.3
-DECAY = 0.025
+DECAY = 0.03
 HOME = 0.3
 """Weights decay to this share of their first values. Decayed to 0, a dead unit would stay dead."""
 ORIGIN_INPUTS = 401
-AVERAGE_KEPT = 0.65
 PEAK_KEPT = 0.9
-LEAST_PEAK = 0.01
+LEAST_PEAK = 0.005
 """Smaller gradients take smaller steps, or a long run of one class would inflate the logits."""
+CREST = 4.0
+"""In one step, a unit's steepest weight moves by at most this many times the rate."""
 HUBER = 1.0
 """In regression, errors of more spreads than this pull no harder."""
 MOST_ROUNDS = 20
+SKIMMED_STEPS = 3 / 7
+AVERAGE_KEPT, SKIMMED_AVERAGE_KEPT = 0.65, 0.8
+
+
+class Effort(NamedTuple):
+    """For one round of training."""
+
+    steps: int
+    rates: Tensor
+    """[nets, 1, 1]"""
+    decay: Tensor
+    average_kept: float
+    whitens: bool
+    """Whether it works out the preconditioners anew."""
 
 
 class Nets:
@@ -60,34 +58,24 @@ class Nets:
 
     def __init__(self, learner: Learner) -> None:
         self.learner, options, setup = learner, learner.options, learner.setup
-        self.names = [net.name + kind for kind in ("", "_averaged") for net in NETS]
-
-        def table(rows: list[Any]) -> Tensor:
-            return torch.tensor(rows, dtype=torch.float32, device=setup.device)[:, None]
-
+        self.names = [net + kind for kind in ("", "_averaged") for net in NETS]
         hundreds = setup.window / 100
         self.rounds = min(ceil(hundreds), MOST_ROUNDS)
-        earned = options.steps * min(hundreds / self.rounds, 1)
-        self.steps = ceil(earned)
-        rates = table([[options.rate if net.quick else options.steady_rate] for net in NETS])
-        # A window too short to earn a whole step gets a smaller one, with the same noise per row.
-        self.rates = rates * (earned / self.steps) ** 0.5
-        self.decay = (rates * DECAY * earned).clamp(max=1)
-        self.average_kept, self.peak_kept = AVERAGE_KEPT**hundreds, PEAK_KEPT ** min(hundreds, 1)
+        self.peak_kept = PEAK_KEPT ** min(hundreds, 1)
+        rates = torch.tensor([options.steady_rate, options.rate] * 2, device=setup.device)
 
-        self.knees = table([max(net.knee, setup.window) for net in NETS])
-        self.sees = table([[1] + [net.sees_context] * (learner.views - 1) for net in NETS])
-        stamped = table([[True, net.quick, net.quick] for net in NETS])
-        self.newest_stamps = stamped * table([NEWEST_STAMPS])
-        self.stamp_ranges = stamped * table([STAMP_RANGES])
-        self.stamp_half_ages = table([STAMP_HALF_AGES])
+        def effort(share: float, average_kept: float, whitens: bool) -> Effort:
+            earned = round(options.steps * share * min(hundreds / self.rounds, 1), 6)
+            # A window too short to earn a whole step gets a smaller one, with as much noise a row.
+            smaller = rates.view(-1, 1, 1) * (earned / ceil(earned)) ** 0.5
+            decay = (rates.view(-1, 1, 1) * DECAY * earned).clamp(max=1)
+            return Effort(ceil(earned), smaller * CREST, decay, average_kept**hundreds, whitens)
 
+        self.full = effort(1, AVERAGE_KEPT, whitens=True)
+        self.light = effort(SKIMMED_STEPS, SKIMMED_AVERAGE_KEPT, whitens=False)
+        self.batches = max(self.full.steps, ceil(WHITENING_ROWS / options.batch))
         random = torch.Generator().manual_seed(setup.seed)
-        batches = max(self.steps, ceil(WHITENING_ROWS / options.batch))
-        offsets = torch.rand(len(NETS), batches, options.batch, generator=random)
-        # One draw from each stratum of ages, so that every step sees both old rows and new ones.
-        self.draws = ((torch.arange(options.batch) + offsets) / options.batch).flatten(1)
-        self.draws = self.draws.to(setup.device)
+        self.inputs = Inputs(learner, self.batches, random)
         self.origins = [
             torch.randn(len(NETS), options.units, inputs, generator=random)
             for inputs in (ORIGIN_INPUTS, options.units)
@@ -95,98 +83,95 @@ class Nets:
         self.homes = [(origin * HOME).to(setup.device) for origin in self.origins]
 
     def init(self, shape: Shape) -> State:
-        hidden = _fit(self.origins, len(NEWEST_STAMPS) + self.learner.views * shape.columns)
+        widths = [STAMPS + views * shape.columns for views in (1, self.learner.views)]
         last = torch.zeros(len(NETS), shape.outputs, self.learner.options.units)
         state = {}
-        for layer, weights in zip(LAYERS, [*hidden, last], strict=True):
+        for layer, weights in zip(LAYERS, [*_fit(self.origins, widths), last], strict=True):
             state[layer] = weights[None].clone()
             state[f"averaged_{layer}"] = weights[None].clone()
             state[f"peak_{layer}"] = torch.zeros(1, *weights.shape[:2], 1)
+            state[f"whitening_{layer}"] = blank_preconditioner(weights)[None]
         return state
 
     def vote(self, state: State, batch: Batch) -> Tensor:
-        values = batch.values[:, None].expand(-1, len(NETS), -1, -1)
-        x = self._inputs(state, batch, values, self.newest_stamps).mT
+        xs = self.inputs.of_new_rows(state, batch)
         logits = [
-            _forward(_layers(state, kind), x)[-1].unflatten(0, (-1, len(NETS)))
+            _forward(_layers(state, kind), xs)[-1].unflatten(0, (-1, len(NETS)))
             for kind in ("", "averaged_")
         ]
         return activate(self.learner, torch.cat(logits, 1), batch)
 
     def project(self, state: State, z: Tensor) -> Tensor:
         """Squashed rows along the directions that the last net has found to matter."""
-        return z.bmm(state["averaged_first"][:, -1, :, len(NEWEST_STAMPS) :].mT)
+        return z.bmm(state["averaged_context"][:, -1, :, STAMPS:].mT)
 
     def learn(self, state: State, batch: Batch) -> None:
+        self.train(state, batch, self.full)
+
+    def train(self, state: State, batch: Batch, effort: Effort) -> None:
+        widths = [state["plain"].shape[-1], state["context"].shape[-1]]
         # The floor keeps an unused class's weights from decaying into denormals, which are slow.
-        homes = *_fit(self.homes, state["first"].shape[-1]), self.decay * 1e-20
+        homes = *_fit(self.homes, widths), effort.decay * 1e-20
         for turn in range(self.rounds):
-            self._train(state, batch, *self._draw(state, batch, turn))
-            for layer, home in zip(LAYERS, homes, strict=True):
-                blend(state[layer], home, self.decay)
-        share = (batch.labels.shape[1] / state["seen"]).clamp_(1 - self.average_kept, 1)
+            batches = self.batches if effort.whitens else effort.steps
+            lesson = self.inputs.draw(state, batch, turn, batches)
+            if effort.whitens:
+                _whiten(state, lesson)
+            self._descend(state, batch, lesson, effort)
+            for (layer, nets), home in zip(LAYERS.items(), homes, strict=True):
+                blend(state[layer], home, effort.decay[nets])
+        share = (batch.labels.shape[1] / state["seen"]).clamp_(1 - effort.average_kept, 1)
         for layer in LAYERS:
             blend(state[f"averaged_{layer}"], state[layer], share[..., None, None])
 
-    def _train(self, state: State, batch: Batch, x: Tensor, targets: Tensor) -> None:
+    def _descend(self, state: State, batch: Batch, lesson: Lesson, effort: Effort) -> None:
         """Whitened gradient steps, each unit's divided by its largest recent gradient."""
-        weights, peaks = _layers(state, ""), _layers(state, "peak_")
-        sample = _forward(weights, x[..., :WHITENING_ROWS])[:-1]
-        matrices = [preconditioner(inputs.mT, DAMPING) for inputs in sample]
+        weights, peaks, matrices = (_layers(state, kind) for kind in ("", "peak_", "whitening_"))
         for peak in peaks:
             peak.mul_(self.peak_kept).clamp_min_(LEAST_PEAK)
-        rate = self.rates.expand(len(batch.values), -1, -1, -1).flatten(0, 1)
-        rates = [rate * layer.shape[2] ** 0.5 for layer in weights]
-        xs, ys = (part.split(self.learner.options.batch, 2) for part in (x, targets))
-        for step in range(self.steps):
-            *inputs, logits = _forward(weights, xs[step])
-            error = activate(self.learner, logits, batch).sub_(ys[step])
+        rates = [effort.rates[nets].repeat(len(batch.values), 1, 1) for nets in LAYERS.values()]
+        parts = (part.split(self.learner.options.batch, 2)[: effort.steps] for part in lesson)
+        for *xs, targets, known in zip(*parts, strict=True):
+            *inputs, logits = _forward(weights, xs)
+            error = activate(self.learner, logits, batch).sub_(targets).mul_(known)
             if self.learner.setup.regression:
                 error.clamp_(-HUBER, HUBER)
-            for layer in reversed(range(len(LAYERS))):
+            second = _through_relu(weights[3].mT.bmm(error), inputs[3])
+            first = _through_relu(weights[2].mT.bmm(second), inputs[2]).unflatten(0, (-1, 2, PAIR))
+            errors = first[:, 0].flatten(0, 1), first[:, 1].flatten(0, 1), second, error
+            for layer, error in enumerate(errors):
                 slope = transform(error.bmm(inputs[layer].mT), matrices[layer])
-                if layer:
-                    error = weights[layer].mT.bmm(error).mul_(inputs[layer].sign())
-                peak = peaks[layer].clamp_min_(torch.linalg.vector_norm(slope, dim=2, keepdim=True))
+                peak = peaks[layer].clamp_min_(slope.abs().amax(2, keepdim=True))
                 weights[layer].sub_(slope.mul_(rates[layer] / peak))
 
-    def _draw(self, state: State, batch: Batch, turn: int) -> tuple[Tensor, Tensor]:
-        """Each net's inputs and targets for a round of steps, as [streams * nets, …, rows]."""
-        count = remembered(state)[..., None]
-        fractions = (self.draws + jitter(state, turn)[..., None]).frac_()
-        ages = fractions.mul_((count / self.knees + 1).log_()).exp_().sub_(1).mul_(self.knees)
-        drawn = recall(self.learner, state, batch, ages.long().minimum(count - 1).flatten(1))
-        ages = ages[:, :, None]
-        oldness = ages / (ages + self.stamp_half_ages.mT)
-        stamps = (self.newest_stamps.mT + oldness * self.stamp_ranges.mT).mT
-        x = self._inputs(state, batch, drawn.values.unflatten(1, self.draws.shape), stamps)
-        targets = drawn.targets.unflatten(2, self.draws.shape).transpose(1, 2).flatten(0, 1)
-        # A row of zeros, bias included, has no gradient.
-        return x.mul_(drawn.known.view(len(x), -1, 1)).mT, targets
 
-    def _inputs(self, state: State, batch: Batch, values: Tensor, stamps: Tensor) -> Tensor:
-        """[streams * nets, rows, inputs] for values of [streams, nets, rows, inputs]."""
-        steady, quick = values[:, :STEADY].flatten(1, 2), values[:, STEADY:].flatten(1, 2)
-        z = torch.cat([batch.scaled(steady), squashed(state, batch, quick)], 1).view(values.shape)
-        columns = z.shape[-1] // self.learner.views
-        z.mul_(self.sees.expand(-1, columns, -1).reshape(len(NETS), 1, -1))
-        return torch.cat([stamps.expand(*z.shape[:-1], -1), z], -1).flatten(0, 1)
+def _whiten(state: State, lesson: Lesson) -> None:
+    sample = [x[..., :WHITENING_ROWS] for x in (lesson.plain, lesson.context)]
+    inputs = _forward(_layers(state, ""), sample)[:-1]
+    for matrices, x in zip(_layers(state, "whitening_"), inputs, strict=True):
+        matrices.copy_(preconditioner(x.mT, DAMPING))
 
 
 def _layers(state: State, kind: str) -> list[Tensor]:
     return [state[kind + layer].view(-1, *state[kind + layer].shape[2:]) for layer in LAYERS]
 
 
-def _forward(weights: list[Tensor], x: Tensor) -> list[Tensor]:
+def _forward(weights: list[Tensor], xs: list[Tensor]) -> list[Tensor]:
     """Each layer's inputs, and then the logits."""
-    first = weights[0].bmm(x).relu_()
-    second = weights[1].bmm(first).relu_()
-    return [x, first, second, weights[2].bmm(second)]
+    pairs = [weights[n].bmm(x).unflatten(0, (-1, PAIR)) for n, x in enumerate(xs)]
+    first = torch.cat(pairs, 1).flatten(0, 1).relu_()
+    second = weights[2].bmm(first).relu_()
+    return [*xs, first, second, weights[3].bmm(second)]
 
 
-def _fit(origins: list[Tensor], inputs: int) -> list[Tensor]:
-    """The hidden layers' first weights, for this many inputs."""
+def _through_relu(error: Tensor, outputs: Tensor) -> Tensor:
+    return torch.ops.aten.threshold_backward.default(error, outputs, 0)
+
+
+def _fit(origins: list[Tensor], widths: list[int]) -> list[Tensor]:
+    """The hidden layers' first weights, for the pairs' numbers of inputs."""
     first, second = origins
-    if inputs > ORIGIN_INPUTS:
-        first = first.repeat(1, 1, ceil(inputs / ORIGIN_INPUTS))
-    return [weights / weights.shape[2] ** 0.5 for weights in (first[..., :inputs], second)]
+    if widths[1] > ORIGIN_INPUTS:
+        first = first.repeat(1, 1, ceil(widths[1] / ORIGIN_INPUTS))
+    layers = first[:PAIR, :, : widths[0]], first[PAIR:, :, : widths[1]], second
+    return [weights / weights.shape[2] ** 0.5 for weights in layers]

@@ -49,6 +49,12 @@ def preconditioner(x: Tensor, damping: float) -> Tensor:
     return half.bmm(half.mT)
 
 
+def blank_preconditioner(x: Tensor) -> Tensor:
+    """Zeros in the shape of `preconditioner`'s result."""
+    block = even_block(x.shape[2])
+    return torch.zeros(len(x) * ceil(x.shape[2] / block), block, block)
+
+
 def level(matrices: Tensor) -> Tensor:
     """The mean of each matrix's diagonal, kept above 0."""
     return matrices.diagonal(dim1=1, dim2=2).mean(1).add_(1e-3).view(-1, 1, 1)

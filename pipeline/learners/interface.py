@@ -109,6 +109,14 @@ class Learner(ABC):
         To be called again with the same batch, return a [streams] tensor that is true.
         """
 
+    def may_skim(self, state: State) -> bool:
+        """Whether `skim` will do for one stream's next window. It may read values back."""
+        return False
+
+    def skim(self, state: State, batch: Batch) -> Tensor | None:
+        """A cheaper `learn`, under the same rules."""
+        return self.learn(state, batch)
+
     def grow(self, state: State, old: Shape, new: Shape) -> State:
         """Move one stream's state, on the CPU, into more room."""
         return {name: embed(state[name], fresh) for name, fresh in self.init(new).items()}

@@ -10,7 +10,7 @@ MISSING = 0.05
 
 
 def sample_batch(learner: Learner, shape: Shape, rows: int, seed: int, step: str) -> Batch:
-    """For the step "predict" or "learn". The first column tells much about the label."""
+    """For the step of that name. The first column tells much about the label."""
     random = torch.Generator().manual_seed(seed)
 
     def draw(*size: int) -> torch.Tensor:
@@ -20,7 +20,7 @@ def sample_batch(learner: Learner, shape: Shape, rows: int, seed: int, step: str
     labels = (values[:, :, 0, 0] + 2 + draw(rows)) / 5
     if not learner.setup.regression:
         labels = (labels * shape.outputs).floor().clamp(max=shape.outputs - 1)
-    learning = step == "learn"
+    learning = step != "predict"
     return Batch(
         values=values.masked_fill(draw(*values.shape[1:]) < MISSING, nan),
         centre=draw(1, learner.views, shape.columns) / 10,
