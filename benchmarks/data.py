@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.core.labels import class_name, number
-from pipeline.records import Features, Row, is_missing
+from pipeline.records import Row, Value, is_missing
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from producers.sources import open_source
@@ -68,7 +68,7 @@ class Table:
     def chunks(self) -> Iterator[np.ndarray]:
         return (self.values[start : start + CHUNK] for start in range(0, len(self.values), CHUNK))
 
-    def features(self) -> Iterator[Features]:
+    def features(self) -> Iterator[dict[str, Value]]:
         """Each row as it was read, less its missing values."""
         for chunk in self.chunks():
             for cells in chunk.tolist():
@@ -133,7 +133,7 @@ def _tabulate(rows: Iterable[Row], data: Data) -> Table:
     for row in rows:
         if row.features is not None and row.label is not None and not is_missing(row.label):
             names |= dict.fromkeys(row.features)
-            cells.append(tuple(map(row.features.get, names)))
+            cells.append(tuple(map(dict(row.features.items()).get, names)))
             labels.append(row.label)
     values, categories = np.full((len(cells), len(names)), nan), {}
     for place, name in enumerate(names):

@@ -8,11 +8,10 @@ from typing import Any
 import arff
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
 from producers.compressed import about_how_many_lines, open_text
 from producers.dates import date_readings
-from producers.table import Table
+from producers.table import Record, Table
 
 ATTRIBUTE = re.compile(
     r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)(.*)""", re.IGNORECASE | re.DOTALL
@@ -71,7 +70,7 @@ def read_arff(path: Path, reading: SourceSettings) -> Table:
         raise lines.refusal(error) from None
     columns = [name for name, _ in decoded["attributes"]]
 
-    def records(_: Any) -> Iterator[Features]:
+    def records(_: Any) -> Iterator[Record]:
         try:
             for values in decoded["data"]:
                 record = dict(zip(columns, values, strict=True))

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features
-from producers.table import SAMPLE_ROWS, Roles, Table, named
+from producers.table import SAMPLE_ROWS, Record, Roles, Table, named
 from producers.typed_files import nested_table, value_reader
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
@@ -54,7 +53,7 @@ def _table(schema: pa.Schema, batches: Batches, total: int, format: str) -> Tabl
                 batch = batch.select(wanted.names)
                 yield convert(batch if batch.schema == wanted else batch.cast(wanted, safe=False))
 
-    def records(roles: Roles) -> Iterator[Features]:
+    def records(roles: Roles) -> Iterator[Record]:
         return chain.from_iterable(converted(lambda batch: _flat_records(batch, roles)))
 
     if any(pa.types.is_nested(field.type) or _is_extension(field.type) for field in kept):
@@ -68,7 +67,7 @@ def _table(schema: pa.Schema, batches: Batches, total: int, format: str) -> Tabl
     return table
 
 
-def _flat_records(batch: pa.RecordBatch, roles: Roles) -> Iterator[Features]:
+def _flat_records(batch: pa.RecordBatch, roles: Roles) -> Iterator[Record]:
     names = [name for name in batch.schema.names if name not in roles.ignored]
     columns = [_values(batch[name], name, roles) for name in names]
     return named(names, zip(*columns, strict=True))

@@ -16,7 +16,7 @@ DECOMPRESSORS: dict[bytes, Any] = {
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-COUNTED_BYTES = 1 << 23
+COUNTED_BYTES = 1 << 20
 
 
 @contextmanager

@@ -15,11 +15,10 @@ from typing import IO
 from platformdirs import user_cache_path
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
 from producers import published
 from producers.files import open_file
-from producers.table import Roles, Table
+from producers.table import Record, Roles, Table
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 PARSNET = (
@@ -124,7 +123,7 @@ def open_dataset(name: str, reading: SourceSettings) -> Table:
     table = open_file(path, SourceSettings())  # The user's file settings are not for this file.
     table.read = {"file": str(path), "credit": dataset.credit}
 
-    def records(roles: Roles) -> Iterator[Features]:
+    def records(roles: Roles) -> Iterator[Record]:
         rows = islice(table.records(roles), dataset.rows if dataset.is_excerpt else None)
         return _against_the_rest(rows, dataset.normal) if dataset.normal else rows
 
@@ -133,7 +132,7 @@ def open_dataset(name: str, reading: SourceSettings) -> Table:
     return Table(table.columns, records, total, table.read)
 
 
-def _against_the_rest(records: Iterator[Features], normal: str) -> Iterator[Features]:
+def _against_the_rest(records: Iterator[Record], normal: str) -> Iterator[Record]:
     for record in records:
         if record.get("label") not in (None, normal):
             record["label"] = "attack"

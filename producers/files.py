@@ -9,12 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features
 from pipeline.settings.source import SourceSettings
 from producers.arff import read_arff
 from producers.compressed import open_bytes, open_text
 from producers.delimited import read_delimited
-from producers.table import Roles, Table
+from producers.table import Record, Roles, Table
 from producers.typed_files import read_avro, read_json_lines
 
 UNREADABLE = {
@@ -32,7 +31,7 @@ def open_file(path: Path, reading: SourceSettings) -> Table:
     with _explained(path, reading):
         table = _read(path, reading)
 
-    def records(roles: Roles) -> Iterator[Features]:
+    def records(roles: Roles) -> Iterator[Record]:
         with _explained(path, reading):
             yield from table.records(roles)
 

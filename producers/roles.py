@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
-from producers.table import LABEL_NAMES, Roles
+from producers.table import LABEL_NAMES, Record, Roles
 from producers.words import spelling_key
 
 NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
@@ -44,7 +43,7 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
     return Roles(label, classifying, id_, stream_by, ignored, categorical, features)
 
 
-def check_labels(sample: list[Features], roles: Roles) -> None:
+def check_labels(sample: list[Record], roles: Roles) -> None:
     """Refuse a label column that does not suit the task."""
     labels = [label for record in sample if (label := record.get(roles.label)) is not None]
     numbers = [label for label in labels if isinstance(label, float)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features, Row
+from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import DEFAULT_STREAM, SourceSettings
 from pipeline.wire.flatten import text
@@ -18,7 +18,7 @@ from producers.datasets import DATASETS, find_copy, open_dataset
 from producers.files import open_file
 from producers.generators import GENERATORS
 from producers.roles import assign_roles, check_labels
-from producers.table import SAMPLE_ROWS, Roles, Table
+from producers.table import PACKED, SAMPLE_ROWS, Record, Roles, Table
 
 ID_NAME = re.compile(r"(?i:(^|[ _.-])id$)|[a-z]I[dD]$")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
@@ -83,7 +83,7 @@ def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Tab
     raise DriftlineError(f"There is no dataset or file named {name!r}. {hint}")
 
 
-def _describe(sample: list[Features], roles: Roles) -> dict[str, Any]:
+def _describe(sample: list[Record], roles: Roles) -> dict[str, Any]:
     kinds: dict[str, list[str]] = {"numeric": [], "text": [], "date": [], "empty": []}
     for column in roles.features:
         value = next((v for record in sample if (v := record.get(column)) is not None), None)
@@ -107,7 +107,7 @@ def _describe(sample: list[Features], roles: Roles) -> dict[str, Any]:
     return {key: value for key, value in described.items() if value}
 
 
-def _rows(records: Iterable[Features], roles: Roles, read: dict[str, Any]) -> Rows:
+def _rows(records: Iterable[Record], roles: Roles, read: dict[str, Any]) -> Rows:
     stream, id_, label_column = DEFAULT_STREAM, None, roles.label
     dropped = [column for column in (roles.id, roles.stream_by, *roles.ignored) if column]
     has_other_roles = bool(dropped or roles.categorical)
@@ -124,14 +124,14 @@ def _rows(records: Iterable[Features], roles: Roles, read: dict[str, Any]) -> Ro
                 record.pop(column, None)
         if (label := record.pop(label_column, None)) is None:
             read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + 1
-        yield stream, Row(id_, record, label)
+        yield stream, Row(id_, record.get(PACKED, record), label)
 
 
 def _as_name(value: float | str | None) -> str | None:
     return None if value is None else text(value)
 
 
-def _check_ids_differ(sample: list[Features], roles: Roles) -> None:
+def _check_ids_differ(sample: list[Record], roles: Roles) -> None:
     seen = set()
     for record in sample if roles.id else ():
         id_, stream = record.get(roles.id or ""), record.get(roles.stream_by or "")

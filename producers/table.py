@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
-from pipeline.records import Features
-
+Record = dict[str, Any]
+"""A row's values by column, label and id included."""
+PACKED = "\0features"
+"""Past the sample, a record may hold all its features under this key, as `Numbers`."""
 SAMPLE_ROWS = 1_000
 """How many rows are looked at before a run starts, to find the columns and their types."""
 LABEL_NAMES = ("label", "class", "target")
@@ -31,15 +33,15 @@ class Roles:
 @dataclass
 class Table:
     columns: list[str]
-    records: Callable[[Roles], Iterator[Features]]
-    """Reads the rows, label and id included. How a cell is read depends on its column's role."""
+    records: Callable[[Roles], Iterator[Record]]
+    """Reads the rows. How a cell is read depends on its column's role."""
     total: int | None
     """About how many rows there are."""
     read: dict[str, Any] = field(default_factory=dict)
     """What the reader found or assumed, for the summary. It may grow as the rows are read."""
 
 
-def named(names: list[str], rows: Iterable[Iterable[Any]]) -> Iterator[Features]:
+def named(names: list[str], rows: Iterable[Iterable[Any]]) -> Iterator[Record]:
     """Rows of values as records, with no Python code run for each."""
     return map(dict, map(zip, repeat(names), rows))
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import DriftlineError
-from pipeline.records import Features, Label, is_missing
+from pipeline.records import Label, is_missing
 from pipeline.wire.flatten import feature, leaves, text
 from producers.compressed import about_how_many_lines, open_bytes, open_text
-from producers.table import SAMPLE_ROWS, Roles, Table
+from producers.table import SAMPLE_ROWS, Record, Roles, Table
 
 Records = Iterator[dict[str, Any]]
 
@@ -84,7 +84,7 @@ def _has_values(name: str, sample: list[dict[str, Any]]) -> bool:
     return any(record.get(name) is not None for record in sample)
 
 
-def _typed(records: Records, roles: Roles, quoted: set[str]) -> Iterator[Features]:
+def _typed(records: Records, roles: Roles, quoted: set[str]) -> Iterator[Record]:
     ignored = tuple(f"{name}." for name in roles.ignored)
     reader = lru_cache(16_384)(lambda name: value_reader(name, roles, name in quoted))
     for record in records:

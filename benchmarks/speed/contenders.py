@@ -89,7 +89,7 @@ class Intake(Driftline):
 
     def write(self, stream: str, row: Row) -> bytes:
         fields = {"id": row.id, "stream": stream, "label": row.label}
-        return json.dumps(fields | (row.features or {})).encode()
+        return json.dumps(fields | dict((row.features or {}).items())).encode()
 
 
 class Quix(Contender):

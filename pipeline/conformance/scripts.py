@@ -3,7 +3,7 @@
 from math import inf, nan
 from random import Random
 
-from pipeline.records import Features, Row
+from pipeline.records import Row, Value
 
 NEW_COLUMN, NEW_CLASS = 430, 560
 WILD_VALUES = (None, nan, inf, -inf, 1e300, -1e300, 1e-40, "n/a")
@@ -23,7 +23,7 @@ def growing(count: int) -> list[Row]:
     """Noise, until a column appears that gives the label away, and then a third class."""
     random, rows = Random(1), []
     for row in range(count):
-        features: Features = {name: random.random() for name in "abcd"}
+        features: dict[str, Value] = {name: random.random() for name in "abcd"}
         label = random.randrange(2 if row < NEW_CLASS else 3)
         if row >= NEW_COLUMN:
             features["new"] = label + random.gauss(0, 0.1)
@@ -35,8 +35,8 @@ def messy(count: int) -> list[Row]:
     """`growing`, with text, wild values, and labels that come late or never."""
     random, rows, late = Random(2), [], []
     for number, row in enumerate(growing(count)):
-        assert row.features is not None
-        row.features |= {"constant": 7.0, "colour": random.choice(["red", "green"])}
+        colour = random.choice(["red", "green"])
+        row.features = {**(row.features or {}), "constant": 7.0, "colour": colour}
         if random.random() < 0.1:
             row.features[random.choice("ab")] = random.choice(WILD_VALUES)
         if (fate := random.random()) < 0.2:

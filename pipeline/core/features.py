@@ -14,7 +14,7 @@ import numpy as np
 
 from pipeline.core.examples import stack
 from pipeline.errors import RejectedError
-from pipeline.records import Features
+from pipeline.records import Features, Numbers
 
 SIGHTINGS = 3
 """A category gets a slot once it has been seen this often, so ids and free text get none."""
@@ -50,8 +50,8 @@ class Columns:
     """For a numeric column, the share of recent rows with a word in it, and the last such row."""
 
     def __post_init__(self) -> None:
-        self._plain_width = -1
-        """While all slots are numbers, their count. Then one call packs a row that has them all."""
+        self._plain: tuple[str, ...] = ()
+        """While all slots are numbers, their names. Then one call packs a row that has them all."""
         self._pick: Any = None
         self._pack: Any = None
 
@@ -77,13 +77,22 @@ class Columns:
                     f"The row would give its stream {len(names)} columns; max_columns is {limit}."
                 )
 
-    def encode(self, features: Features) -> bytes:
-        self.rows += 1
-        if len(features) == self._plain_width:
-            try:
-                return self._pack(*self._pick(features))
+    def plain(self, features: Features | None) -> bytes | None:
+        """The vector of a row that has a number for every slot and nothing else."""
+        if type(features) is Numbers and features.names == self._plain:
+            return features.packed
+        if features and len(features) == len(self._plain):
+            try:  # Numbers in another order are slow to look up by name.
+                by_name = dict(features.items()) if type(features) is Numbers else features
+                return self._pack(*self._pick(by_name))
             except (KeyError, struct.error):
                 pass
+        return None
+
+    def encode(self, features: Features) -> bytes:
+        self.rows += 1
+        if packed := self.plain(features):
+            return packed
         vector, numbers = self.blank.copy(), self.numbers
         for name, value in features.items():
             if isinstance(value, str):
@@ -92,9 +101,9 @@ class Columns:
                 if name not in numbers:
                     numbers[name] = self._add_slots(name, 1, nan, vector)
                 vector[numbers[name]] = value
-        if len(numbers) == len(vector) > max(self._plain_width, 1):
+        if len(numbers) == len(vector) > max(len(self._plain), 1):
             self._pick, self._pack = itemgetter(*numbers), struct.Struct(f"{len(vector)}d").pack
-            self._plain_width = len(vector)
+            self._plain = tuple(numbers)
         return array("d", vector).tobytes()
 
     def _encode_text(self, name: str, text: str, vector: list[float]) -> None:
@@ -143,7 +152,7 @@ class Columns:
         return count >= SIGHTINGS
 
     def _add_slots(self, name: str, count: int, blank: float, vector: list[float]) -> int:
-        self._plain_width = -1
+        self._plain = ()
         self.owners += [name] * count
         self.blank += [blank] * count
         vector += [blank] * count

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from math import nan
+from math import isfinite, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,7 @@ class Model:
     def __post_init__(self) -> None:
         self._adopted: tuple[Moments | None, list[int]] = None, []
         self._latest: _Run | None = None
+        self._flat: list[torch.Tensor] = []
 
     def predict(self, steps: Steps, block: Examples) -> np.ndarray:
         """What to issue for each of some consecutive rows."""
@@ -91,7 +92,8 @@ class Model:
     def check_finite(self, steps: Steps) -> None:
         """Every tensor that is finite in a new state must still be. NaN pads the others."""
         names = _finite_at_first(steps.learner)
-        if names and not torch.cat([self.state[name].flatten() for name in names]).sum().isfinite():
+        self._flat = self._flat or [self.state[name].view(-1) for name in names]
+        if names and not isfinite(torch.cat(self._flat).sum()):
             for name in names:  # A sum is quicker, but it can overflow.
                 if not self.state[name].isfinite().all():
                     raise NotFiniteError(f"its tensor {name!r}")
@@ -165,6 +167,7 @@ class Model:
     def _place(self, steps: Steps, state: State) -> None:
         device = steps.learner.setup.device
         self.state = {name: tensor.to(device).contiguous() for name, tensor in state.items()}
+        self._flat = []
 
     def _batch(self, steps: Steps, rows: Examples, size: int, start: int) -> Batch:
         """With no labels and no votes."""

@@ -1,11 +1,11 @@
 """One stream: predicts each row as it comes, and trains when a window of labels is complete."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import repeat
 from math import isnan, nan
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from pipeline.records import (
     Features,
     Label,
     Output,
-    Prediction,
+    Predictions,
     Row,
     is_missing,
 )
@@ -40,10 +40,15 @@ SEQUENCE_GAPS = 4 * BLOCK
 class Stream:
     """Its output depends on its rows and their order alone, never on how they are handed over."""
 
-    def __init__(self, name: str, steps: Steps, shelf: snapshot.Shelf) -> None:
+    def __init__(
+        self, name: str, steps: Steps, shelf: snapshot.Shelf, in_blocks: bool = False
+    ) -> None:
         """Continue from the shelf's snapshot, or start anew if it has none."""
+        self._in_blocks = in_blocks
         self.name, self.steps, self.settings, self.shelf = name, steps, steps.settings, shelf
         self._block_size = min(self.settings.window, BLOCK)
+        self._may_hurry = self._block_size > 2 and self.settings.task != "regression"
+        self._may_hurry &= not self.settings.horizon and is_missing(self.settings.default_label)
         self._unpredicted: list[bytes] = []
         self._output = Output()
         if snapshot.HEAD in shelf:
@@ -51,13 +56,15 @@ class Stream:
         else:
             self.attach(Memory.new(self.settings))
 
-    def consume(self, rows: Iterable[Row]) -> Output:
+    def consume(self, rows: Sequence[Row]) -> Output:
         with self.working() as output:
-            for position, row in enumerate(rows):
+            position = 0
+            while (position := self._hurry(rows, position)) < len(rows):
                 try:
-                    self._take(row)
+                    self._take(rows[position])
                 except RejectedError as reason:
                     output.rejected.append((position, str(reason)))
+                position += 1
         return output
 
     def save(self) -> set[str]:
@@ -99,6 +106,37 @@ class Stream:
             raise DriftlineError(f"default_label: {reason}") from None
         return None if isnan(label) else label
 
+    def _hurry(self, rows: Sequence[Row], start: int) -> int:
+        """Do what `_take` would, for as long as it would only file rows. Returns where that ends.
+
+        Such rows have the usual numbers and a known class, and complete no block or window.
+        """
+        memory, queue = self.memory, self.memory.queue
+        if queue.oldest < queue.issued or not self._may_hurry or memory.frozen or memory.halted:
+            return start
+        arrivals, size = memory.arrivals, self._block_size
+        window = self.settings.window - len(memory.unlearned)
+        room = min(BLOCK - arrivals % BLOCK, size - arrivals % size, window) - 1
+        plain, labels, baselines = (
+            memory.columns.plain,
+            memory.classes.spellings,
+            memory.model.baselines,
+        )
+        new, vectors, untimed = [], self._unpredicted, queue.last_time is None
+        for place, row in enumerate(rows[start : start + room], arrivals):
+            if (label := labels.get(row.label)) is None or (row.time is None) is not untimed:
+                break
+            if row.command is not None or not (vector := plain(row.features)):
+                break
+            vectors.append(vector)
+            new.append(Example(place, row.id, row.time, label, baselines))
+        if new:
+            for examples in memory.recent, memory.unscored, memory.unlearned:
+                examples += new
+            memory.arrivals, queue.last_time = arrivals + len(new), new[-1].time
+            memory.columns.rows += len(new)
+        return start + len(new)
+
     def _take(self, row: Row) -> None:
         """Every refusal comes before any change, so that a refused row leaves no trace."""
         if row.command is not None:
@@ -123,7 +161,7 @@ class Stream:
             label = features.get(column) if is_missing(label) else label
             if label is not None and not is_missing(label):
                 present = number(label) if settings.task == "regression" else class_name(label)
-                features = {**features, column: present}
+                features = dict(features.items()) | {column: present}
         memory.columns.check_room(features, settings.max_columns)
         index = self._encode(label)
         example = Example(memory.arrivals, row.id, row.time, index, memory.model.baselines)
@@ -194,9 +232,7 @@ class Stream:
         """Put out the predictions of consecutive rows, or none of them and return the reason."""
         memory = self.memory
         if memory.halted or not memory.model.version:
-            self._output.predictions += [
-                Prediction(self.name, e.row, e.id, None, {}, 0) for e in new
-            ]
+            self._put_out(new, [None] * len(new), {}, 0, [])
             return None
         end = len(memory.recent) - (memory.arrivals - 1 - new[-1].row)
         block = Examples(memory.recent[:end][-(new[-1].row % self._block_size + 1) :])
@@ -210,27 +246,27 @@ class Stream:
             return NotFiniteError("its outputs")
         for example, outputs in zip(new, unstack(issued), strict=True):
             example.issued = outputs
-        self._output.predictions += self._records(new, issued)
+        version, columns = memory.model.version, issued.T.tolist()
+        if self.settings.task == "regression":
+            self._put_out(new, columns[0], {}, version, columns[1:])
+        else:
+            classes = memory.classes.names()
+            best = [classes[index] for index in issued.argmax(1).tolist()]
+            self._put_out(new, best, dict(zip(classes, columns, strict=False)), version, [])
         return None
+
+    def _put_out(self, rows: list[Example], *fields: Any) -> None:
+        numbers, ids = range(rows[0].row, rows[-1].row + 1), [row.id for row in rows]
+        block = Predictions(self.name, numbers, ids, *fields)
+        if self._in_blocks:
+            self._output.blocks.append(block)
+        else:
+            self._output.predictions += block.records()
 
     def _recover(self, error: Exception, row: int) -> None:
         self._reports.flush(self._output)  # Earlier rows' alarms come first.
         message = recover(error, self.memory, self.archive, self.steps)
         self._output.alarms.append(Alarm(self.name, row, MODEL_ALARM, [], message))
-
-    def _records(self, rows: list[Example], issued: np.ndarray) -> list[Prediction]:
-        name, version = self.name, self.memory.model.version
-        if self.settings.task == "regression":
-            return [
-                Prediction(name, row.row, row.id, value, {}, version, lower, upper)
-                for row, (value, lower, upper) in zip(rows, issued.tolist(), strict=True)
-            ]
-        classes = self.memory.classes.names()[: issued.shape[1]]
-        chances = map(dict, map(zip, repeat(classes), issued.tolist()))
-        return [
-            Prediction(name, row.row, row.id, classes[best], by_class, version)
-            for row, best, by_class in zip(rows, issued.argmax(1).tolist(), chances, strict=True)
-        ]
 
     def _learn(self) -> None:
         self._predict()  # This may heal or halt the model.

@@ -78,7 +78,7 @@ class EventFields(Fields):
         if time := self._moment(leaves):
             timestamp = milliseconds(time)
             if self.time in features:  # As a count it would only grow. As a date it has phases.
-                features[self.time] = time.isoformat()
+                features = {**features, self.time: time.isoformat()}
         return stream, Row(id, features, label, timestamp)
 
     def _features(self, leaves: Leaves) -> Features:

@@ -14,7 +14,7 @@ from pipeline.learners.interface import Batch, Learner, State
 
 NETS = ("steady_net", "quick_net", "steady_context_net", "quick_context_net")
 PAIR = 2
-KNEES = (300, 70)
+KNEES = (300.0, 70.0)
 """Rows up to these ages are drawn about equally often, and older ones in inverse to their age."""
 
 # A row's stamps are the bias, then two inputs that rise with its age. Trained with them, a net can
@@ -41,7 +41,7 @@ class Inputs:
         def table(rows: object) -> Tensor:
             return torch.tensor(rows, device=learner.setup.device)[..., None]
 
-        self.knees = table([max(knee, 0.7 * window) * 1.0 for knee in KNEES * 2])
+        self.knees = table([max(knee, min(KNEES) * window / 100) for knee in KNEES * 2])
         self.newest_stamps, self.stamp_ranges = table(NEWEST_STAMPS * 2), table(STAMP_RANGES * 2)
         self.stamp_half_ages = table(STAMP_HALF_AGES)
         offsets = torch.rand(len(NETS), batches, size, generator=random)

@@ -15,7 +15,7 @@ from pipeline.learners.interface import Batch, Learner, State
 SHARPNESS = 5.0
 LOSS_KEPT = 0.6
 EVIDENCE_KEPT = 0.95
-PRIOR = 50.0
+PRIOR = 120.0
 """How firmly the second stage holds to its starting weights, in about rows of evidence."""
 TRUST = 0.7
 """The average's starting weight, for classes. The members share the rest."""

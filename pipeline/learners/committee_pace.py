@@ -5,7 +5,7 @@ import torch
 from pipeline.learners.committee_memory import blend
 from pipeline.learners.interface import Learner, State
 
-MOST_SKIMMED = 300
+MOST_SKIMMED = 500
 """Labels in a row."""
 YOUTH = 400
 """None of a stream's first labels are skimmed."""
@@ -29,7 +29,8 @@ class Pace:
         """Call once the members have been judged, and the rows remembered."""
         count = state["skimmed"].add_(labels) if skimmed else state["skimmed"].zero_()
         loss, usual = state["losses"].amin(1, keepdim=True), state["usual_loss"]
-        calm = loss <= usual * RISE + LEAST_RISE
+        calm = (loss <= usual * RISE + LEAST_RISE) | (state["seen"] <= YOUTH)
         due = (count + self.window > MOST_SKIMMED) | (state["seen"] < YOUTH)
         state["may_skim"].copy_(calm & ~due)
-        blend(usual, loss, (labels / state["seen"].clamp(max=USUAL_LABELS)).clamp_(max=1))
+        since_youth = (state["seen"] - YOUTH).clamp_(labels, max(labels, USUAL_LABELS))
+        blend(usual, loss, labels / since_youth)

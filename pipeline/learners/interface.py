@@ -62,8 +62,8 @@ class Setup:
 class Learner(ABC):
     """A way to learn. It holds constants only: whatever changes is in a `State`.
 
-    `predict` and `learn` may be captured once and replayed, so they must not read a value back
-    from a tensor, draw from a random generator, or let one stream touch another.
+    `predict`, `learn` and `skim` may be captured once and replayed, so they must not read a value
+    back from a tensor, draw from a random generator, or let one stream touch another.
     """
 
     @dataclass(frozen=True)

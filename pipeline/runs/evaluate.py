@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from pipeline.core import controls
@@ -13,7 +13,7 @@ from pipeline.errors import DriftlineError, RejectedError
 from pipeline.records import REPORT, Output, Row
 from pipeline.runs import model_files
 from pipeline.runs.garbage import collect_seldom
-from pipeline.runs.results import Record, Results
+from pipeline.runs.results import QuickPrediction, Record, Results
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
 
@@ -26,6 +26,7 @@ def outputs(
     settings: ModelSettings,
     start: Path | None = None,
     save: Path | None = None,
+    in_blocks: bool = False,
 ) -> Iterator[tuple[str, Output]]:
     """Run rows through their streams, and end with the metrics of each unfinished window.
 
@@ -44,7 +45,7 @@ def outputs(
             if name not in streams:
                 if streams and one_file:
                     raise DriftlineError("There are several streams, so --save needs a folder.")
-                streams[name] = _new_stream(name, steps, template)
+                streams[name] = _begin(Stream(name, steps, {}, in_blocks), template)
         jobs = [partial(streams[name].consume, its_rows) for name, its_rows in by_stream.items()]
         yield from zip(by_stream, steps.together(jobs), strict=True)
         steps.await_compiler()
@@ -55,8 +56,7 @@ def outputs(
             model_files.write(path, controls.export(stream))
 
 
-def _new_stream(name: str, steps: Steps, template: bytes | None) -> Stream:
-    stream = Stream(name, steps, {})
+def _begin(stream: Stream, template: bytes | None) -> Stream:
     if template is not None:
         try:
             controls.import_model(stream, template)
@@ -78,8 +78,9 @@ def evaluate(
         save.parent.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
     collect_seldom()
     results = Results(out, source, settings)
-    for name, output in outputs(source.rows, settings, start, save):
-        results.add("predictions", name, output.predictions)
+    for name, output in outputs(source.rows, settings, start, save, in_blocks=True):
+        records = (block.records(QuickPrediction) for block in output.blocks)
+        results.add("predictions", name, list(chain.from_iterable(records)))
         results.add("metrics", name, output.metrics)
         results.add("alarms", name, output.alarms)
         letters = [{"stream": name, "reason": reason} for _, reason in output.rejected]

@@ -5,17 +5,23 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from pipeline.records import MODEL_ALARM
+from pipeline.records import MODEL_ALARM, Prediction
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
 
 Record = dict[str, Any]
 KINDS = ("predictions", "metrics", "alarms", "dead-letters")
+
+QuickPrediction = msgspec.defstruct(
+    "Prediction", [(f.name, Any, None) for f in fields(Prediction)], gc=False
+)
+"""A `Prediction` that is made and written in C."""
 
 _encoder = msgspec.json.Encoder()
 

@@ -11,7 +11,7 @@ from fastavro import parse_schema, schemaless_reader, schemaless_writer
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from pipeline.errors import RejectedError
-from pipeline.records import Prediction, Row
+from pipeline.records import Predictions, Row
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.moulds import RowReader, write_predictions, write_row
 from pipeline.wire.topics import ALARMS, METRICS, PREDICTIONS, ROWS, topic_name
@@ -49,14 +49,16 @@ class Codec:
         """`encode`, for NAME.rows."""
         return write_row(self._prefix, row) or self.encode(vars(row))
 
-    def encode_predictions(self, predictions: list[Prediction]) -> list[bytes]:
-        """`encode`, for many of one stream."""
-        return write_predictions(self._prefix, predictions) if predictions else []
+    def encode_predictions(self, block: Predictions) -> list[bytes]:
+        """`encode`, for NAME.predictions."""
+        return write_predictions(self._prefix, block)
 
     def decode_row(self, value: bytes | None) -> Row:
         """`decode`, for NAME.rows."""
-        if value and (reader := self._row_readers.get(value[: _prefix_size(value)])):
-            return reader.read(value)
+        if value:
+            readers = self._row_readers
+            if reader := readers.get(value[:10]) or readers.get(value[:5]):
+                return reader.read(value)
         return Row(**self.decode(value))
 
     def decode(self, value: bytes | None) -> dict[str, Any]:

@@ -5,11 +5,12 @@ So one `struct` call reads or writes it. The tests compare all of this with fast
 """
 
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
-from pipeline.records import Label, Prediction, Row
+from pipeline.records import Label, Numbers, Predictions, Row
 
 NULL, SECOND, THIRD = b"\0", b"\2", b"\4"
 """Which branch of a union follows."""
@@ -21,13 +22,18 @@ RELEARN = 100
 _double = struct.Struct("<d").pack
 
 
+_SMALL = [bytes([2 * number]) for number in range(64)]
+_UNFINISHED = [bytes([2 * number | 128]) for number in range(64)]
+
+
 def _long(number: int) -> bytes:
     """Of a number that is not negative."""
-    number, digits = 2 * number, []
-    while number > 127:
-        digits.append(number & 127 | 128)
-        number >>= 7
-    return bytes([*digits, number])
+    return _SMALL[number] if number < 64 else _UNFINISHED[number & 63] + _groups(number >> 6)
+
+
+@lru_cache(1_024)
+def _groups(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _groups(number >> 7)
 
 
 def _string(text: str) -> bytes:
@@ -38,17 +44,18 @@ def _string(text: str) -> bytes:
 class Mould:
     """A map with these names, in which `branch` comes before each double."""
 
-    def __init__(self, names: tuple[str, ...], branch: bytes, before: bytes = b"") -> None:
+    def __init__(self, names: tuple[str, ...], branch: bytes, before: bytes, double: str) -> None:
+        """`double` is `struct`'s code for the form that a double has in Python."""
         fixed = [_string(name) + branch for name in names] + [NULL]
         fixed[0] = before + (_long(len(names)) if names else b"") + fixed[0]
         self.names, self.fixed = names, tuple(fixed)
-        self.layout = struct.Struct("<" + "d".join(f"{len(part)}s" for part in fixed))
-        self._parts: list[Any] = [part for text in fixed for part in (text, 0.0)][:-1]
+        self.layout = struct.Struct("<" + double.join(f"{len(part)}s" for part in fixed))
 
-    def write(self, values: Iterable[float]) -> bytes:
-        parts = self._parts.copy()
-        parts[1::2] = values
-        return self.layout.pack(*parts)
+    def write(self, columns: Iterable[list[float]]) -> Iterator[bytes]:
+        """A map for each row, from each name's values."""
+        parts: list[Any] = [repeat(part) for part in self.fixed for _ in range(2)][:-1]
+        parts[1::2] = columns
+        return map(self.layout.pack, *parts)
 
 
 class RowReader:
@@ -74,7 +81,7 @@ class RowReader:
             return self._read_slowly(value)
         if parts[::2] != mould.fixed or len(rest) > 100:
             return self._read_slowly(value)
-        return Row(id, dict(zip(mould.names, parts[1::2])), *self._rest(rest))  # noqa: B905
+        return Row(id, Numbers(mould.names, b"".join(parts[1::2])), *self._rest(rest))
 
     def _read_slowly(self, value: bytes) -> Row:
         row = Row(**self._read(value))
@@ -82,7 +89,7 @@ class RowReader:
             if self._misses % RELEARN == 0 and {*map(type, row.features.values())} == {float}:
                 if len(self._moulds) >= MOULDS:
                     self._moulds.clear()
-                mould = Mould(tuple(row.features), SECOND, before=SECOND)
+                mould = Mould(tuple(row.features), SECOND, before=SECOND, double="8s")
                 self._moulds[mould.fixed[0][:SIGN]] = mould
             self._misses += 1
         return row
@@ -105,24 +112,19 @@ def write_row(prefix: bytes, row: Row) -> bytes | None:
     return b"".join([*parts, NULL, _label(row.label), time, NULL])
 
 
-def write_predictions(prefix: bytes, predictions: list[Prediction]) -> list[bytes]:
-    """Of one stream."""
-    head, values = prefix + _string(predictions[0].stream), []
-    for p in predictions:
-        id = NULL if p.id is None else SECOND + _string(p.id)
-        chances = _mould(tuple(p.probabilities)).write(p.probabilities.values())
-        if isinstance(p.prediction, float):
-            bounds = (NULL if x is None else SECOND + _double(x) for x in (p.lower, p.upper))
-            end = _long(p.model_version) + b"".join(bounds)
-        else:
-            end = _end(p.model_version)
-        values.append(b"".join((head, _long(p.row), id, _label(p.prediction), chances, end)))
-    return values
+def write_predictions(prefix: bytes, block: Predictions) -> list[bytes]:
+    ids = [NULL if id is None else SECOND + _string(id) for id in block.ids]
+    values = map(_class if block.probabilities else _label, block.values)
+    chances = _mould(tuple(block.probabilities)).write(block.probabilities.values())
+    bounds: list[Any] = [[SECOND + _double(x) for x in side] for side in block.bounds]
+    ends = repeat(_long(block.model_version)), *(bounds or [repeat(2 * NULL)])
+    heads = repeat(prefix + _string(block.stream)), map(_long, block.rows), ids
+    return list(map(b"".join, zip(*heads, values, chances, *ends, strict=False)))
 
 
 @lru_cache(256)
 def _mould(classes: tuple[str, ...]) -> Mould:
-    return Mould(classes, b"")
+    return Mould(classes, branch=b"", before=b"", double="d")
 
 
 _name = lru_cache(4_096)(_string)
@@ -134,6 +136,4 @@ def _label(label: Label | None) -> bytes:
     return NULL if label is None else THIRD + _double(label)
 
 
-@lru_cache(256)
-def _end(version: int) -> bytes:
-    return _long(version) + 2 * NULL
+_class = lru_cache(4_096)(_label)

@@ -122,7 +122,7 @@ class Commands:
 
     def _draft(self, stream: str) -> Stream:
         """A new stream that touches nothing until it is installed."""
-        draft = Stream(stream, self._streams.steps, {})
+        draft = Stream(stream, self._streams.steps, {}, in_blocks=True)
         controls.skip_to(draft, self._ledger.rows.get(stream, 0))
         return draft
 

@@ -1,6 +1,7 @@
 """The records that a partition will commit next."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import Any
 
 from pipeline.records import MODEL_ALARM, Alarm, Output
@@ -27,17 +28,19 @@ class Outbox:
     def emit(self, stream: str, output: Output) -> None:
         key, codecs = stream.encode(), self._codecs
         metrics = (vars(record) | {"so_far": vars(record.so_far)} for record in output.metrics)
+        encoded = map(codecs[PREDICTIONS].encode_predictions, output.blocks)
         for kind, values in (
-            (PREDICTIONS, codecs[PREDICTIONS].encode_predictions(output.predictions)),
-            (METRICS, map(codecs[METRICS].encode, metrics)),
+            (PREDICTIONS, list(chain.from_iterable(encoded))),
+            (METRICS, list(map(codecs[METRICS].encode, metrics))),
             (ALARMS, [codecs[ALARMS].encode(vars(alarm)) for alarm in output.alarms]),
         ):
-            for value in values:
-                if len(key) + len(value) <= MESSAGE_BYTES:
-                    self.records.append((kind, key, value, None))
-                    self.counts["records", kind] += 1
-                else:
-                    reason = "This output is too large: shorten the classes' or columns' names."
+            room = MESSAGE_BYTES - len(key)
+            fitting = [(kind, key, value, None) for value in values if len(value) <= room]
+            self.records += fitting
+            self.counts["records", kind] += len(fitting)
+            if len(fitting) < len(values):
+                reason = "This output is too large: shorten the classes' or columns' names."
+                for value in (value for value in values if len(value) > room):
                     self.reject(reason, kind, -1, key, value)
         telemetry.count(output, self.counts)
 

@@ -95,7 +95,7 @@ class Streams:
         self._most_streams = max(1, len(self._loaded) * 9 // 10)
 
     def _read(self, key: Key, shelf: snapshot.Shelf) -> Stream:
-        stream = Stream(key[1], self.steps, shelf)
+        stream = Stream(key[1], self.steps, shelf, in_blocks=True)
         if snapshot.HEAD not in shelf:
             for origin in [name for name in shelf if name.startswith(ORIGIN)]:
                 file = template_of(origin, Shelf(self._store, key[0], ""))

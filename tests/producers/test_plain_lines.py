@@ -27,14 +27,14 @@ def test_an_odd_line_anywhere_is_read_the_same(read, monkeypatch, table, end):
     lines = [header, *(row.format(n=n) for n in range(24))]
     monkeypatch.setattr(delimited, "BLOCK_LINES", 5)
     monkeypatch.setattr(delimited, "SAMPLE_ROWS", 10)
-    plain_rows, blocks = delimited.plain_rows, []
+    plain_columns, blocks = delimited.plain_columns, []
 
     def counted(*arguments):
-        blocks.append(rows := plain_rows(*arguments))
+        blocks.append(rows := plain_columns(*arguments))
         return rows
 
     def outcome(text, way):
-        monkeypatch.setattr(delimited, "plain_rows", way)
+        monkeypatch.setattr(delimited, "plain_columns", way)
         try:
             source = read(text, ignore=["skip"] * (table == "mixed"))
         except DriftlineError as error:
