@@ -59,8 +59,10 @@ class Scoreboard:
         """The windows' sums, followed by the totals as of each."""
         for name, added in sums.items():
             kept = widen(self.total.get(name, 0 * added[0]), added.shape[-1], 0)
-            totals = np.concatenate([kept[None], added]).cumsum(0)[1:]
-            sums[name], self.total[name] = np.concatenate([added, totals]), totals[-1].copy()
+            both = sums[name] = np.concatenate([added, added])
+            for total in both[len(added) :]:  # For the histograms, cumsum is five times slower.
+                kept = np.add(kept, total, out=total)
+            self.total[name] = kept.copy()
         return sums
 
 

@@ -23,6 +23,7 @@ class _Run(NamedTuple):
     """What predicting some consecutive rows worked out, which training on them can use again."""
 
     rows: range
+    values: np.ndarray
     batch: Batch
     outputs: np.ndarray
     """[rows, 1 + members, outputs]"""
@@ -50,9 +51,9 @@ class Model:
         self._latest: _Run | None = None
         self._flat: list[torch.Tensor] = []
 
-    def predict(self, steps: Steps, block: Examples) -> np.ndarray:
-        """What to issue for each of some consecutive rows."""
-        self._latest = self._run(steps, block)
+    def predict(self, steps: Steps, rows: range, values: np.ndarray) -> np.ndarray:
+        """What to issue for each of some consecutive rows, which are [rows, views, columns]."""
+        self._latest = _Run(rows, values, *self._run(steps, values))
         outputs = self._latest.outputs[:, 0].astype(np.float64)
         if not steps.learner.setup.regression:
             return outputs[:, : len(self.class_counts)]
@@ -65,10 +66,11 @@ class Model:
         labels, regression = rows.labels(), steps.learner.setup.regression
         known = labels[~np.isnan(labels)]
         latest = self._latest if self._latest and self._latest.is_of(rows) else None
+        values = latest.values if latest else rows.values(steps.learner.views, 0)
         self._latest, votes = None, None
         # A jump of the scale hurts some members more than others, so they are judged after it.
         if steps.learner.members and self.shape and not self.scale.is_far_from(moments):
-            votes = latest.outputs[:, 1:] if latest else self._votes(steps, rows)
+            votes = latest.outputs[:, 1:] if latest else self._votes(steps, values)
         if regression:
             self._count_numbers(rows, known)
             labels = self.label_scale.convert(labels)[0]
@@ -81,10 +83,11 @@ class Model:
         if latest and not rescaled and not start and latest.batch.labels.shape[1] == size:
             batch = latest.batch
         else:  # Padding goes first, so that a sequence ends with its newest row.
-            batch = self._batch(steps, rows, size, start)
+            batch = self._batch(values, size, start)
+        batch = batch._replace(labels=batch.labels.clone())
         batch.labels.numpy()[0, start:] = labels
         if steps.learner.members:
-            votes = self._votes(steps, rows) if votes is None else votes
+            votes = self._votes(steps, values) if votes is None else votes
             batch = batch._replace(votes=torch.zeros(1, size, votes.shape[1], self.shape[1]))
             batch.votes.numpy()[0, start:, :, : votes.shape[2]] = votes
         steps.learn(self.state, batch, self.shape[2])
@@ -106,20 +109,19 @@ class Model:
                 raise MisfitError("does not fit the learner's options")
             self._place(steps, self.state)
 
-    def _run(self, steps: Steps, block: Examples) -> _Run:
+    def _run(self, steps: Steps, values: np.ndarray) -> tuple[Batch, np.ndarray]:
         """The block is padded, so that rounding never varies."""
-        batch = self._batch(steps, block, min(steps.settings.window, BLOCK), 0)
-        outputs = steps.predict(self.state, batch, self.shape[2])[0, : len(block)]
-        rows = range(block[0].row, block[-1].row + 1)
-        return _Run(rows, batch, outputs.reshape(len(block), -1, self.shape[1]))
+        batch = self._batch(values, min(steps.settings.window, BLOCK), 0)
+        outputs = steps.predict(self.state, batch, self.shape[2])[0, : len(values)]
+        return batch, outputs.reshape(len(values), -1, self.shape[1])
 
-    def _votes(self, steps: Steps, rows: Examples) -> np.ndarray:
+    def _votes(self, steps: Steps, values: np.ndarray) -> np.ndarray:
         """Today's members' votes: when labels are late, the issued ones say little about them."""
         if not self.version:
-            return np.zeros((len(rows), steps.learner.members, 0))
+            return np.zeros((len(values), steps.learner.members, 0))
         size = min(steps.settings.window, BLOCK)
-        blocks = (Examples(rows[start : start + size]) for start in range(0, len(rows), size))
-        return np.concatenate([self._run(steps, block).outputs[:, 1:] for block in blocks])
+        blocks = (values[start : start + size] for start in range(0, len(values), size))
+        return np.concatenate([self._run(steps, block)[1][:, 1:] for block in blocks])
 
     def _count_classes(self, labels: np.ndarray) -> None:
         counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
@@ -169,16 +171,15 @@ class Model:
         self.state = {name: tensor.to(device).contiguous() for name, tensor in state.items()}
         self._flat = []
 
-    def _batch(self, steps: Steps, rows: Examples, size: int, start: int) -> Batch:
+    def _batch(self, values: np.ndarray, size: int, start: int) -> Batch:
         """With no labels and no votes."""
-        views, columns = steps.learner.views, self.shape[0]
-        values = self.scale.convert(rows.values(views, columns)[..., :columns])
+        (rows, views, _), columns = values.shape, self.shape[0]
         padded = torch.empty(1, size, views, columns)
-        if len(rows) < size:
+        if rows < size:
             padded.fill_(nan)
-        padded.numpy()[0, start : start + len(rows)] = values
-        labels, votes = torch.full((1, size), nan), torch.empty(1, size, 0, self.shape[1])
-        return Batch(values=padded, labels=labels, votes=votes, **self._constants)
+        converted = self.scale.convert(widen(values, columns)[..., :columns])
+        padded.numpy()[0, start : start + rows] = converted
+        return Batch(padded, **_blanks(size, self.shape[1]), **self._constants)
 
     @cached_property
     def _constants(self) -> dict[str, torch.Tensor]:
@@ -195,6 +196,11 @@ class Model:
             "label_spread": _tensor(label_spread),
             "padding": _tensor(-1e9 * unknown[None]),
         }
+
+
+@lru_cache(64)
+def _blanks(rows: int, outputs: int) -> dict[str, torch.Tensor]:
+    return {"labels": torch.full((1, rows), nan), "votes": torch.empty(1, rows, 0, outputs)}
 
 
 @lru_cache(16)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core import controls, snapshot
-from pipeline.core.examples import BLOCK, Example, Examples, unstack
+from pipeline.core.examples import BLOCK, NOTHING, Example, Examples, unstack
 from pipeline.core.faults import NotFiniteError, is_the_streams
 from pipeline.core.features import matrix
 from pipeline.core.healing import recover
@@ -50,7 +50,7 @@ class Stream:
         self._may_hurry = self._block_size > 2 and self.settings.task != "regression"
         self._may_hurry &= not self.settings.horizon and is_missing(self.settings.default_label)
         self._unpredicted: list[bytes] = []
-        self._output = Output()
+        self._output, self._latest_views = Output(), NOTHING
         if snapshot.HEAD in shelf:
             self.attach(Memory.unpack(snapshot.load(shelf), steps))
         else:
@@ -221,23 +221,27 @@ class Stream:
             views = values[:, None]
         for example, view in zip(new, unstack(views.swapaxes(1, 2)), strict=True):
             example.values = view
-        if self._issue(new) is None:
+        self._latest_views = views
+        if self._issue(new, views) is None:
             return
         # Row by row, so that where it fails does not depend on which rows came together.
-        for example in new:
-            while (error := self._issue([example])) is not None:
+        for place, example in enumerate(new):
+            while (error := self._issue([example], views[place : place + 1])) is not None:
                 self._recover(error, example.row)
 
-    def _issue(self, new: list[Example]) -> Exception | None:
+    def _issue(self, new: list[Example], views: np.ndarray) -> Exception | None:
         """Put out the predictions of consecutive rows, or none of them and return the reason."""
         memory = self.memory
         if memory.halted or not memory.model.version:
             self._put_out(new, [None] * len(new), {}, 0, [])
             return None
-        end = len(memory.recent) - (memory.arrivals - 1 - new[-1].row)
-        block = Examples(memory.recent[:end][-(new[-1].row % self._block_size + 1) :])
+        last = new[-1].row
+        rows = range(max(last - last % self._block_size, memory.recent[0].row), last + 1)
         try:
-            issued = memory.model.predict(self.steps, block)[-len(new) :]
+            if len(rows) > len(new):  # The block's earlier rows keep their places in the batch.
+                end = len(memory.recent) - (memory.arrivals - 1 - last)
+                views = self._values(memory.recent[:end][-len(rows) :])
+            issued = memory.model.predict(self.steps, rows, views)[-len(new) :]
         except Exception as error:
             if not is_the_streams(error):
                 raise
@@ -305,7 +309,9 @@ class Stream:
         """Returns its values."""
         self._predict()
         memory = self.memory
-        block = self._values(memory.recent[-BLOCK:])
+        block, self._latest_views = self._latest_views, NOTHING
+        if len(block) < BLOCK:
+            block = self._values(memory.recent[-BLOCK:])
         memory.moments = memory.moments.including(block)
         if self.steps.learner.views > 1:
             memory.context.close_block(memory.moments)
