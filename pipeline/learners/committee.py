@@ -20,7 +20,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "memory": {"help": "The most rows to remember.", "ge": 256, "le": 1_000_000},
     "neighbours": {"help": "How many of the latest rows can be neighbours.", "ge": 1, "le": 50_000},
     "units": {"help": "Units in each hidden layer.", "ge": 4, "le": 1_024},
-    "steps": {"help": "Training steps per 100 labels.", "ge": 1, "le": 256},
+    "steps": {
+        "help": "Training steps per 100 labels, unless they are skimmed.",
+        "ge": 1,
+        "le": 256,
+    },
     "batch": {"help": "Rows that each net draws for a step.", "ge": 8, "le": 4_096},
     "rate": {"help": "The quick nets' learning rate.", "gt": 0, "le": 1},
     "steady_rate": {"help": "The steady nets' learning rate.", "gt": 0, "le": 1},
@@ -122,7 +126,7 @@ class LargeCommittee(Committee):
         steps: int = setting(16, **OPTIONS["steps"])
         batch: int = setting(128, **OPTIONS["batch"])
         rate: float = setting(0.01, **OPTIONS["rate"])
-        steady_rate: float = setting(0.0015, **OPTIONS["steady_rate"])
+        steady_rate: float = setting(0.003, **OPTIONS["steady_rate"])
 
 
 def _flatten(batch: Batch) -> Batch:

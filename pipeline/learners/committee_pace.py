@@ -29,8 +29,8 @@ class Pace:
         """Call once the members have been judged, and the rows remembered."""
         count = state["skimmed"].add_(labels) if skimmed else state["skimmed"].zero_()
         loss, usual = state["losses"].amin(1, keepdim=True), state["usual_loss"]
-        calm = (loss <= usual * RISE + LEAST_RISE) | (state["seen"] <= YOUTH)
+        unusual = (loss > usual * RISE + LEAST_RISE) & (state["seen"] > YOUTH)
         due = (count + self.window > MOST_SKIMMED) | (state["seen"] < YOUTH)
-        state["may_skim"].copy_(calm & ~due)
+        state["may_skim"].copy_(~(unusual | due))
         since_youth = (state["seen"] - YOUTH).clamp_(labels, max(labels, USUAL_LABELS))
         blend(usual, loss, labels / since_youth)

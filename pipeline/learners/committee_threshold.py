@@ -8,11 +8,11 @@ from pipeline.learners.interface import Batch, Learner, Shape, State
 
 ROWS = 256
 COLUMNS = 8
-"""Each window tries this many: the last one chosen, and the others in turn."""
+"""Each fit tries this many: the last one chosen, and a run of the others."""
 
 
 class Threshold:
-    """A decision stump, fitted anew after each window to rows spread over the whole memory."""
+    """A decision stump, fitted anew each time to rows spread over the whole memory."""
 
     def __init__(self, learner: Learner) -> None:
         self.learner, self.names = learner, ["threshold"]
@@ -53,8 +53,8 @@ class Threshold:
 
     def _candidates(self, state: State, columns: int) -> Tensor:
         """[streams, candidates, 1]"""
-        turn = state["seen"] // self.learner.setup.window * (COLUMNS - 1)
-        others = (turn + torch.arange(min(COLUMNS - 1, columns), device=turn.device)) % columns
+        first = (jitter(state, 1) * columns).long()
+        others = (first + torch.arange(min(COLUMNS - 1, columns), device=first.device)) % columns
         return torch.cat([state["threshold_column"], others[..., None]], 1)
 
     def _columns(self, state: State, values: Tensor) -> Tensor:
