@@ -42,7 +42,7 @@ class Committee(Learner):
         memory: int = setting(10_000, **OPTIONS["memory"])
         neighbours: int = setting(800, **OPTIONS["neighbours"])
         units: int = setting(32, **OPTIONS["units"])
-        steps: int = setting(7, **OPTIONS["steps"])
+        steps: int = setting(8, **OPTIONS["steps"])
         batch: int = setting(64, **OPTIONS["batch"])
         rate: float = setting(0.022, **OPTIONS["rate"])
         steady_rate: float = setting(0.013, **OPTIONS["steady_rate"])
@@ -80,12 +80,12 @@ class Committee(Learner):
 
     @torch.inference_mode()
     def learn(self, state: State, batch: Batch) -> None:
-        batch, labels = _flatten(batch), batch.labels.shape[1]
+        batch = _flatten(batch)
         self._take(state, batch)
-        self.rows.find_bulk(state, batch, state["skimmed"] + labels)
+        self.rows.find_bulk(state, batch, state["skimmed"] + batch.labels.shape[1])
         for group in self.groups:
             group.learn(state, batch)
-        self.pace.note(state, labels, skimmed=False)
+        self.pace.note(state, batch, skimmed=False)
 
     def may_skim(self, state: State) -> bool:
         """A number's error goes on falling with more training, long after a class's has stopped."""
@@ -96,7 +96,7 @@ class Committee(Learner):
         batch = _flatten(batch)
         self._take(state, batch)
         self.nets.train(state, batch, self.nets.light)
-        self.pace.note(state, batch.labels.shape[1], skimmed=True)
+        self.pace.note(state, batch, skimmed=True)
 
     def grow(self, state: State, old: Shape, new: Shape) -> State:
         """The preconditioners' blocks may change, so the next window is learned in full."""

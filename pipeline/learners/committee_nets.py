@@ -37,7 +37,7 @@ CREST = 4.0
 HUBER = 1.0
 """In regression, errors of more spreads than this pull no harder."""
 MOST_ROUNDS = 20
-SKIMMED_STEPS = 3 / 7
+SKIMMED_STEPS = 0.5
 AVERAGE_KEPT, SKIMMED_AVERAGE_KEPT = 0.65, 0.8
 
 
@@ -65,7 +65,7 @@ class Nets:
         rates = torch.tensor([options.steady_rate, options.rate] * 2, device=setup.device)
 
         def effort(share: float, average_kept: float, whitens: bool) -> Effort:
-            earned = round(options.steps * share * min(hundreds / self.rounds, 1), 6)
+            earned = options.steps * share * min(hundreds / self.rounds, 1)
             # A window too short to earn a whole step gets a smaller one, with as much noise a row.
             smaller = rates.view(-1, 1, 1) * (earned / ceil(earned)) ** 0.5
             decay = (rates.view(-1, 1, 1) * DECAY * earned).clamp(max=1)

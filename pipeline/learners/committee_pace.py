@@ -3,12 +3,12 @@
 import torch
 
 from pipeline.learners.committee_memory import blend
-from pipeline.learners.interface import Learner, State
+from pipeline.learners.interface import Batch, Learner, State
 
-MOST_SKIMMED = 500
-"""Labels in a row."""
-YOUTH = 400
-"""None of a stream's first labels are skimmed."""
+MOST_SKIMMED = 900
+"""The most labels between two windows that are learned in full."""
+YOUTH = 200
+"""None of a stream's first labels are skimmed: this many for each of its classes."""
 RISE, LEAST_RISE = 1.15, 0.01
 """The best member's recent loss is unusual above this multiple of its average, plus this much."""
 USUAL_LABELS = 1_000
@@ -25,12 +25,12 @@ class Pace:
             "may_skim": torch.zeros(1, 1, dtype=torch.long),
         }
 
-    def note(self, state: State, labels: int, skimmed: bool) -> None:
+    def note(self, state: State, batch: Batch, skimmed: bool) -> None:
         """Call once the members have been judged, and the rows remembered."""
+        labels, age = batch.labels.shape[1], state["seen"] - YOUTH * (batch.padding == 0).sum(2)
         count = state["skimmed"].add_(labels) if skimmed else state["skimmed"].zero_()
         loss, usual = state["losses"].amin(1, keepdim=True), state["usual_loss"]
-        unusual = (loss > usual * RISE + LEAST_RISE) & (state["seen"] > YOUTH)
-        due = (count + self.window > MOST_SKIMMED) | (state["seen"] < YOUTH)
+        unusual = (loss > usual * RISE + LEAST_RISE) & (age > 0)
+        due = (count + self.window > MOST_SKIMMED) | (age < 0)
         state["may_skim"].copy_(~(unusual | due))
-        since_youth = (state["seen"] - YOUTH).clamp_(labels, max(labels, USUAL_LABELS))
-        blend(usual, loss, labels / since_youth)
+        blend(usual, loss, labels / age.clamp(labels, max(labels, USUAL_LABELS)))
