@@ -25,7 +25,7 @@ from pipeline.learners.registry import LEARNERS
 from pipeline.runs.broker import Broker
 
 Lines = Iterator[tuple[Any, ...]]
-ROWS = 50_000
+ROWS, COPIED_ROWS = 50_000, 4_000
 
 
 class Bench(ExitStack):
@@ -55,8 +55,13 @@ class Bench(ExitStack):
         ours = "Driftline", "uncompiled"
         yield "stream", "streams", *ours, "forest", "logistic", "times the forest", "uncompiled"
         for data in self._named(["electricity", "insects_gradual"]):
-            for streams in 1, 64:
-                workload = Workload(data, streams)
+            for streams, workload in {
+                "1": Workload(data),
+                "64, sharing its rows": Workload(data, 64),
+                f"64, each with {COPIED_ROWS:,}": Workload(
+                    data.first(COPIED_ROWS), 64, copied=True
+                ),
+            }.items():
                 self._apart("ours", offline.warm_up, workload)
                 compiled, eager = (
                     self._drain(Driftline, workload, compile=c) for c in ("auto", "off")
@@ -171,7 +176,7 @@ class Bench(ExitStack):
 
     def _drain(self, type_: Any, workload: Workload, **options: Any) -> offline.Speed:
         with Trial(self._contender(type_, workload, **options)) as trial:
-            return trial.typical_backlog()
+            return trial.backlog() if workload.copied else trial.typical_backlog()
 
 
 PARTS = ("kafka", "operation", "forests", "workloads", "scaling", "commands")

@@ -21,6 +21,8 @@ class Workload:
     """They take turns, row by row."""
     delay: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
+    copied: bool = False
+    """Whether each stream gets every row, and not its share of them."""
 
     def model(self, **more: Any) -> ModelSettings:
         task: Any = "regression" if self.data.regression else "classification"
@@ -34,6 +36,8 @@ class Workload:
 
     def _shared(self, rows: Iterator[tuple[str, Row]]) -> Iterator[tuple[str, Row]]:
         names = [f"s{number}" for number in range(self.streams)]
+        if self.copied:
+            return ((name, row) for _, row in rows for name in names)
         return ((names[place % self.streams], row) for place, (_, row) in enumerate(rows))
 
 

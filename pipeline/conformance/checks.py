@@ -112,6 +112,7 @@ def never_reads_a_value_back(settings: ModelSettings) -> None:
     tensors = dict(state)
     with torch.no_grad():
         learner.learn(state, batch)
+        learner.skim(state, batch)
         expected = 1, 100, 2 * (1 + learner.members)
         assert learner.predict(state, batch).shape == expected, "predict has the wrong shape"
     assert all(state[name] is tensors.get(name) for name in state), "learn must work in place"

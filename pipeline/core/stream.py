@@ -1,6 +1,6 @@
 """One stream: predicts each row as it comes, and trains when a window of labels is complete."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from math import isnan, nan
@@ -17,6 +17,7 @@ from pipeline.core.healing import recover
 from pipeline.core.labels import class_name, number
 from pipeline.core.memory import Memory
 from pipeline.core.reports import Reports
+from pipeline.core.routine import file_routine_rows, has_routine
 from pipeline.core.steps import Steps
 from pipeline.core.versions import Archive
 from pipeline.core.waiting import WaitingRoom
@@ -43,12 +44,14 @@ class Stream:
     def __init__(
         self, name: str, steps: Steps, shelf: snapshot.Shelf, in_blocks: bool = False
     ) -> None:
-        """Continue from the shelf's snapshot, or start anew if it has none."""
+        """Continue from the shelf's snapshot, or start anew if it has none.
+
+        With `in_blocks`, its outputs have `blocks` and no `predictions`.
+        """
         self._in_blocks = in_blocks
         self.name, self.steps, self.settings, self.shelf = name, steps, steps.settings, shelf
         self._block_size = min(self.settings.window, BLOCK)
-        self._may_hurry = self._block_size > 2 and self.settings.task != "regression"
-        self._may_hurry &= not self.settings.horizon and is_missing(self.settings.default_label)
+        self._has_routine = has_routine(self.settings)
         self._unpredicted: list[bytes] = []
         self._output, self._latest_views = Output(), NOTHING
         if snapshot.HEAD in shelf:
@@ -56,10 +59,14 @@ class Stream:
         else:
             self.attach(Memory.new(self.settings))
 
-    def consume(self, rows: Sequence[Row]) -> Output:
+    def consume(self, rows: Iterable[Row]) -> Output:
         with self.working() as output:
-            position = 0
-            while (position := self._hurry(rows, position)) < len(rows):
+            rows, position = list(rows), 0
+            while position < len(rows):
+                if self._has_routine:
+                    vectors = file_routine_rows(self.memory, rows, position)
+                    self._unpredicted += vectors
+                    position += len(vectors)
                 try:
                     self._take(rows[position])
                 except RejectedError as reason:
@@ -105,37 +112,6 @@ class Stream:
         except RejectedError as reason:
             raise DriftlineError(f"default_label: {reason}") from None
         return None if isnan(label) else label
-
-    def _hurry(self, rows: Sequence[Row], start: int) -> int:
-        """Do what `_take` would, for as long as it would only file rows. Returns where that ends.
-
-        Such rows have the usual numbers and a known class, and complete no block or window.
-        """
-        memory, queue = self.memory, self.memory.queue
-        if queue.oldest < queue.issued or not self._may_hurry or memory.frozen or memory.halted:
-            return start
-        arrivals, size = memory.arrivals, self._block_size
-        window = self.settings.window - len(memory.unlearned)
-        room = min(BLOCK - arrivals % BLOCK, size - arrivals % size, window) - 1
-        plain, labels, baselines = (
-            memory.columns.plain,
-            memory.classes.spellings,
-            memory.model.baselines,
-        )
-        new, vectors, untimed = [], self._unpredicted, queue.last_time is None
-        for place, row in enumerate(rows[start : start + room], arrivals):
-            if (label := labels.get(row.label)) is None or (row.time is None) is not untimed:
-                break
-            if row.command is not None or not (vector := plain(row.features)):
-                break
-            vectors.append(vector)
-            new.append(Example(place, row.id, row.time, label, baselines))
-        if new:
-            for examples in memory.recent, memory.unscored, memory.unlearned:
-                examples += new
-            memory.arrivals, queue.last_time = arrivals + len(new), new[-1].time
-            memory.columns.rows += len(new)
-        return start + len(new)
 
     def _take(self, row: Row) -> None:
         """Every refusal comes before any change, so that a refused row leaves no trace."""

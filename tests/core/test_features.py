@@ -101,3 +101,10 @@ def test_context_is_the_distance_from_moving_averages_of_earlier_rows():
     weights = [(1 - rate) ** np.arange(199)[::-1] for rate in CONTEXT_RATES]
     averages = [np.average(values[:-1, 0], weights=w) for w in weights]
     assert last == pytest.approx(values[-1, 0] - np.array([0, *averages]))
+
+
+def test_a_column_that_stands_still_for_a_while_keeps_the_scale_of_its_context():
+    values = np.append(np.random.default_rng(0).normal(size=500), np.zeros(1_000))
+    stream = new_stream(model="tests.core.streams:WithContext")
+    stream.consume([Row(None, {"x": value}) for value in values.tolist()])
+    assert stream.memory.moments.spread.min() > 0.3

@@ -56,7 +56,7 @@ def test_the_compiled_committee_gives_the_same_bits_at_every_size_of_memory(
         row.features["a"] = None
     expected = run(replace(settings, compile="off"), rows)
     assert run(replace(settings, compile="on"), rows) == expected
-    assert len(list(tmp_path.glob("*.so"))) == 2
+    assert len(list(tmp_path.glob("*.so"))) == 3
 
     compiled_calls.clear()
     monkeypatch.setenv("CXX", "no-such-compiler")  # A warm cache needs none.

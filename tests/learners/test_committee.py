@@ -190,3 +190,38 @@ def test_more_room_changes_no_prediction():
     wide.padding[..., 2] = -1e9
     grown = predict(learner, learner.grow(state, small, large), wide)
     assert torch.allclose(grown[..., :2], predict(learner, state, block), atol=0.01)
+
+
+def skimmed_windows(monkeypatch, x, y, **settings):
+    skimmed, skim = [], Committee.skim
+
+    def noting(self, state, batch):
+        skimmed.append(state["seen"].item() // 100)
+        skim(self, state, batch)
+
+    monkeypatch.setattr(Committee, "skim", noting)
+    run(x, y, compile="off", **settings)
+    return set(skimmed)
+
+
+def test_it_skims_most_windows_but_not_its_first_or_those_after_a_drift(random, monkeypatch):
+    x = random.normal(size=(6_000, 3))
+    skimmed = skimmed_windows(monkeypatch, x, (x[:, 0] > 0) ^ (np.arange(6_000) >= 3_500))
+    assert len(skimmed) > 40
+    assert skimmed.isdisjoint([0, 1, 2, 3, 36, 37])
+    assert not any(skimmed >= set(range(start, start + 10)) for start in range(60))
+
+
+def test_it_skims_later_with_more_classes_and_never_for_numbers(random, monkeypatch):
+    x, y = random.normal(size=(1_500, 3)), random.integers(6, size=1_500)
+    assert min(skimmed_windows(monkeypatch, x, y)) == 12
+    assert not skimmed_windows(monkeypatch, x, y, task="regression")
+
+
+def test_the_window_after_a_new_column_is_learned_in_full():
+    small = Shape(3, 2, 1_024)
+    learner, state = learner_and_state(small)
+    for seed in range(4):
+        learn(learner, state, noise(small, seed))
+    assert learner.may_skim(state)
+    assert not learner.may_skim(learner.grow(state, small, small._replace(columns=48)))

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import RejectedError
-from pipeline.records import Prediction, Row
+from pipeline.records import Predictions, Row
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.codec import Codec
 
@@ -52,12 +52,18 @@ def test_rows_of_a_known_layout_take_the_short_cut(monkeypatch):
 @given(texts, counts, st.none() | texts, names, numbers, counts)
 def test_predictions_are_written_as_fastavro_writes_them(stream, row, id, classes, x, version):
     codec = Codec(KafkaSettings(), "predictions")
-    records = [
-        Prediction(stream, row, id, None, {}, 0),
-        Prediction(stream, row, id, x, {}, version, x - 1, x + 1),
-        *(Prediction(stream, row, id, c, dict.fromkeys(classes, x), version) for c in classes[:2]),
+    start = stream, range(row, row + 2), [id, None]
+    blocks = [
+        Predictions(*start, [None, None], {}, 0, []),
+        Predictions(*start, [x, -0.0], {}, version, [[x - 1, 1.0], [x + 1, 2.0]]),
+        *(
+            Predictions(*start, [c, classes[0]], {name: [x, 0.5] for name in classes}, version, [])
+            for c in classes[-1:]
+        ),
     ]
-    assert codec.encode_predictions(records) == [codec.encode(vars(p)) for p in records]
+    for block in blocks:
+        assert len(records := block.records()) == 2
+        assert codec.encode_predictions(block) == [codec.encode(vars(p)) for p in records]
 
 
 @quick

@@ -143,11 +143,11 @@ class Reference:
         self.bent = np.append(self.bent, bent)
         self.centre = np.append(self.centre, centre[new])
         self.spread = np.append(self.spread, spread[new])
-        same, more = (0, 0), (0, len(new))
-        self.gram = np.pad(self.gram, (same, more, more))
-        self.cross = np.pad(self.cross, (same, more, same))
-        self.fits = np.pad(self.fits, (same, more, same))
-        self.noise = np.pad(self.noise, (more, same))
+        terms = 1 + len(self.slots)
+        self.gram = widen(_lengthen(self.gram, terms), terms, 0.0)
+        self.cross, self.fits, self.noise = (
+            _lengthen(a, terms) for a in (self.cross, self.fits, self.noise)
+        )
 
 
 def displacements(references: list[Reference], terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -163,6 +163,11 @@ def displacements(references: list[Reference], terms: np.ndarray) -> tuple[np.nd
     reliance = np.square([reference.fits[0, 1:] for reference in references]).sum(2)
     swing = (reliance * shift).sum(1) / ((reliance * variance).sum(1) + 1e-290)
     return np.sqrt((shift / variance).max(1, initial=0)), np.sqrt(swing)
+
+
+def _lengthen(array: np.ndarray, terms: int) -> np.ndarray:
+    """Pad the last axis but one with zeros."""
+    return widen(array.mT, terms, 0.0).mT.copy()
 
 
 def _penalised(gram: np.ndarray) -> np.ndarray:
