@@ -103,6 +103,6 @@ def stack(rows: list[bytes], width: int = 0) -> np.ndarray:
 
 def unstack(array: np.ndarray) -> list[bytes]:
     """Each item of the first axis, flattened."""
-    if not array.size:
-        return [b""] * len(array)
+    if len(array) == 1 or not array.size:
+        return [array.tobytes()] * len(array)
     return np.ascontiguousarray(array).reshape(-1).view(f"V{array[0].nbytes}").tolist()

@@ -211,6 +211,7 @@ def _finite_at_first(learner: Learner) -> list[str]:
     return [name for name, t in state.items() if t.is_floating_point() and t.isfinite().all()]
 
 
+@lru_cache(64)
 def _room(needed: int) -> int:
     """The first of 2, 3, 4, 6, 8, 12, 16, 24… that is enough."""
     power = 1 << (max(needed, 2) - 1).bit_length()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from math import isnan, nan
+from math import isfinite, isnan, nan
 from operator import attrgetter
 from typing import Any
 
@@ -222,11 +222,11 @@ class Stream:
             if not is_the_streams(error):
                 raise
             return error
-        if not np.isfinite(issued).all():
+        version, columns = memory.model.version, issued.T.tolist()
+        if not isfinite(sum(map(sum, columns))):
             return NotFiniteError("its outputs")
         for example, outputs in zip(new, unstack(issued), strict=True):
             example.issued = outputs
-        version, columns = memory.model.version, issued.T.tolist()
         if self.settings.task == "regression":
             self._put_out(new, columns[0], {}, version, columns[1:])
         else:

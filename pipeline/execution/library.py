@@ -14,9 +14,11 @@ class Library:
 
     def __init__(self, file: Path) -> None:
         self._run = torch._C._aoti.AOTIModelContainerRunnerCpu(str(file), 1).run
+        self._names: list[str] = []
 
     def __call__(self, state: State, batch: Batch) -> Tensor | None:
-        results = self._run([*map(state.__getitem__, sorted(state)), *batch])
+        self._names = self._names or sorted(state)
+        results = self._run([*map(state.__getitem__, self._names), *batch])
         return results[0] if results else None
 
 

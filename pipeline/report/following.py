@@ -30,6 +30,7 @@ from pipeline.wire.topics import (
     OUTPUTS,
     PREDICTIONS,
     ROWS,
+    partition_counts,
     topic_name,
 )
 
@@ -51,9 +52,9 @@ def _await_topics(kafka: KafkaSettings, board: Board) -> dict[str, int]:
     while True:
         admin.poll(0)
         try:
-            topics = admin.list_topics(timeout=PATIENCE_SECONDS).topics
-            if not (missing := [n for n in kinds if n not in topics or topics[n].error]):
-                return {kind: len(topics[name].partitions) for name, kind in kinds.items()}
+            counts = partition_counts(admin, kinds, PATIENCE_SECONDS)
+            if not (missing := [name for name in kinds if name not in counts]):
+                return {kind: counts[name] for name, kind in kinds.items()}
             board.notice = f"Kafka has no topic {missing[0]} yet. Start a worker, or check --name."
         except KafkaException as failure:
             board.notice = _trouble(failure.args[0])

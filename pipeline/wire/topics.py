@@ -106,9 +106,11 @@ def warn_of_weak_topics(kafka: KafkaSettings) -> None:
                 )
 
 
-def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]:
+def partition_counts(
+    admin: AdminClient, names: Iterable[str], seconds: float = SECONDS
+) -> dict[str, int]:
     """Of those topics that exist."""
-    topics = admin.list_topics(timeout=SECONDS).topics
+    topics = admin.list_topics(timeout=seconds).topics
     return {n: len(topics[n].partitions) for n in names if n in topics and not topics[n].error}
 
 
