@@ -21,9 +21,12 @@ class Context:
     def views(self, values: np.ndarray, position: int, moments: Moments) -> np.ndarray:
         """[rows, views, columns] for [rows, columns] that start at `position` in their block."""
         counted = ~(np.isnan(values) | moments.beyond(values, FAR))
-        terms = np.stack([np.where(counted, values, 0), counted], 1)[:, :, None]
-        start = widen(self.sums, values.shape[-1], 0.0)[None]
-        sums = np.concatenate([start, terms * GROWTH[position : position + len(values)]]).cumsum(0)
+        sums = np.empty((1 + len(values), 2, len(CONTEXT_RATES), values.shape[-1]))
+        sums[0] = widen(self.sums, values.shape[-1], 0.0)
+        sums[1:, 0], sums[1:, 1] = np.where(counted, values, 0)[:, None], counted[:, None]
+        sums[1:] *= GROWTH[position : position + len(values)]
+        pairs = sums.reshape(len(sums), -1).view(complex)  # numpy then adds two at a time.
+        pairs.cumsum(0, out=pairs)
         self.sums = sums[-1].copy()
         values = values[:, None]
         distance = values - _averages(sums[:-1, 0], sums[:-1, 1])

@@ -46,34 +46,54 @@ class Moments:
             widen(moment, values.shape[-1], 0.0)
             for moment in (self.count, self.centre, self.spread)
         )
-        present = (~np.isnan(values)).sum(0)
-        ranks = (QUARTILES * (present - 1) + 0.5).astype(int)
-        low, median, high = np.take_along_axis(np.sort(values, 0), ranks, 0)
+        present, (low, median, high) = _quartiles(values)
         # A block with few values cannot vouch for them.
         trusted = (present >= 8) | (spread == 0)
         # A long run of error codes did flatten this column: start it again. Its context cannot
         # tell, since that fades towards 0 whenever the column keeps still.
-        flattened = (trusted & (high > low) & ((high - low) * WILD < spread))[0]
-        count, spread = np.where(flattened, 0, count), np.where(flattened, 0, spread)
+        middle = np.where(trusted, high - low, 0)
+        if np.count_nonzero(flattened := (middle[0] > 0) & (middle[0] * WILD < spread[0])):
+            count, spread = np.where(flattened, 0, count), np.where(flattened, 0, spread)
 
         median = np.where(trusted, median, centre)
-        distance = np.abs(values - median)
-        reach = np.fmax(spread, np.where(trusted, high - low, 0))
-        if (flat := reach == 0).any():  # Such as a rare flag: its smallest step gives its size.
-            reach[flat] = np.min(distance, 0, where=distance > 0, initial=inf)[flat]
-        kept = distance <= FAR * reach
-        kept[:, 1:] &= np.abs(values[:, 1:]) <= FAR * reach[0]
+        offsets, added = values - median, len(values)
+        kept = _near(values, np.abs(offsets), np.fmax(spread, middle))
+        if np.count_nonzero(kept) < kept.size:
+            offsets[~kept], added = 0, kept.sum(0)
+            median = np.where(added > 0, median, 0)
 
-        added = kept.sum(0)
-        median = np.where(added > 0, median, 0)
-        offsets = np.where(kept, values - median, 0)
-        offset = offsets.sum(0) / np.maximum(added, 1)
-        variance = np.maximum(np.square(offsets).sum(0) / np.maximum(added, 1) - offset**2, 0)
+        divisor = np.maximum(added, 1)
+        offset = offsets.sum(0) / divisor
+        variance = np.maximum(np.square(offsets).sum(0) / divisor - offset**2, 0)
         share = added / np.maximum(count + added, 1)
         shift = median + offset - centre
         variance = (1 - share) * (spread**2 + share * shift**2) + share * variance
         centre = np.where(share == 1, median + offset, centre + share * shift)
         return Moments(np.minimum(count + added, REMEMBERED), centre, np.sqrt(variance))
+
+
+def _quartiles(values: np.ndarray) -> tuple[np.ndarray | int, np.ndarray]:
+    """How many values each column has, and their quartiles."""
+    ordered = np.sort(values, 0)  # NaN goes last.
+    if not np.count_nonzero(np.isnan(ordered[-1])):
+        return len(values), ordered[_ranks(len(values)).ravel()]
+    present = (~np.isnan(values)).sum(0)
+    return present, np.take_along_axis(ordered, _ranks(present), 0)
+
+
+def _ranks(count: np.ndarray | int) -> np.ndarray:
+    return (QUARTILES * (count - 1) + 0.5).astype(int)
+
+
+def _near(values: np.ndarray, distance: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Which values count, by their distance from their block's median."""
+    if np.count_nonzero(flat := reach == 0):  # Such as a rare flag, whose size is its least step.
+        steps = distance[:, flat]
+        reach[flat] = np.where(steps > 0, steps, inf).min(0)
+    kept = distance <= FAR * reach
+    if len(reach) > 1:
+        kept[:, 1:] &= np.abs(values[:, 1:]) <= FAR * reach[0]
+    return kept
 
 
 @dataclass
@@ -105,8 +125,9 @@ class Scale:
 
     def convert(self, values: np.ndarray) -> np.ndarray:
         """Values in the learner's units."""
-        wild = np.abs(values - self.centre) > WILD * self.spread
-        return np.where(wild, nan, self._in_units(values - self.origin))
+        converted = self._in_units(values - self.origin)
+        converted[np.abs(values - self.centre) > WILD * self.spread] = nan
+        return converted
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The centre and spread in the learner's units. A constant's spread is infinite."""
@@ -115,4 +136,5 @@ class Scale:
         return self._in_units(self.centre - self.origin), spread
 
     def _in_units(self, lengths: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(lengths / self.unit, -1e30), 1e30)
+        ratios = lengths / self.unit
+        return ratios.clip(-1e30, 1e30, out=ratios)
