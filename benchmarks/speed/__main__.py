@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -26,6 +26,7 @@ from pipeline.runs.broker import Broker
 
 Lines = Iterator[tuple[Any, ...]]
 ROWS, COPIED_ROWS = 50_000, 4_000
+OFFLINE_SECONDS, LONG_SECONDS = 6, 20
 
 
 class Bench(ExitStack):
@@ -42,10 +43,10 @@ class Bench(ExitStack):
         yield "stream", "Driftline", "uncompiled", "River ARF", "MOA ARF", "times the faster"
         ratios = []
         for data in self._named(STREAMS):
-            ours, eager = self._evaluate(Workload(data)), self._evaluate(Workload(data), "off")
-            peers = [
-                self._apart(name, offline.peer, data, f"{name}-arf") for name in ("river", "moa")
-            ]
+            runs = [self._evaluation(Workload(data), compile) for compile in ("auto", "off")]
+            for name in "river", "moa":
+                runs.append(partial(self._apart, name, offline.peer, data, f"{name}-arf"))
+            ours, eager, *peers = offline.in_turns(runs, OFFLINE_SECONDS)
             ratios.append(ours.rate / max(peer.rate for peer in peers))
             yield data.name, ours, f"{eager.rate:,.0f}", *peers, f"{ratios[-1]:.2f}"
         yield "median", "", "", "", "", f"{median(ratios):.2f}"
@@ -63,14 +64,14 @@ class Bench(ExitStack):
                 ),
             }.items():
                 self._apart("ours", offline.warm_up, workload)
-                compiled, eager = (
-                    self._drain(Driftline, workload, compile=c) for c in ("auto", "off")
+                kinds = ["forest"] if data.name == "insects_gradual" else ["forest", "logistic"]
+                compiled, eager, forest, *logistic = self._drain(
+                    *(self._contender(Driftline, workload, compile=c) for c in ("auto", "off")),
+                    *(self._contender(Quix, workload, kind=kind) for kind in kinds),
                 )
-                forest = self._drain(Quix, workload, kind="forest")
-                binary = data.name != "insects_gradual"
-                logistic = self._drain(Quix, workload, kind="logistic") if binary else ""
+                speeds = compiled, f"{eager.rate:,.0f}", forest, logistic[0] if logistic else ""
                 ratios = (f"{speed.rate / forest.rate:.2f}" for speed in (compiled, eager))
-                yield data.name, streams, compiled, f"{eager.rate:,.0f}", forest, logistic, *ratios
+                yield data.name, streams, *speeds, *ratios
 
     def operation(self) -> Lines:
         """Latency, start-up, recovery and memory"""
@@ -91,7 +92,7 @@ class Bench(ExitStack):
         """Other learners, shapes and tasks"""
         yield "workload", "rows", "`evaluate`", "through Kafka", "worker's peak memory, MB"
         for name, rows, workload in self._workloads():
-            alone = self._evaluate(workload)
+            [alone] = offline.in_turns([self._evaluation(workload)], OFFLINE_SECONDS)
             with Trial(self._contender(Driftline, workload)) as trial:
                 yield name, f"{rows:,}", alone, trial.backlog(), f"{trial.peak_mb:,.0f}"
         with Trial(self._contender(Intake, Workload(self._made(ROWS)))) as trial:
@@ -111,10 +112,12 @@ class Bench(ExitStack):
             ("streams", "50 of 1,000 rows", (ROWS, 10 * ROWS), (8, 8), (50, 500)),
             ("columns", "48", (10_000, 10_000), (48, 480), (1, 1)),
         ):
-            small, large = (
-                self._scaled(n) / self._evaluate(Workload(self._made(n, width), count)).rate
+            runs = [
+                self._evaluation(Workload(self._made(n, width), count))
                 for n, width, count in zip(rows, columns, streams, strict=True)
-            )
+            ]
+            speeds = zip(rows, offline.in_turns(runs, LONG_SECONDS), strict=True)
+            small, large = (self._scaled(n) / speed.rate for n, speed in speeds)
             yield name, start, f"{large / small:.1f}"
 
     def commands(self) -> Lines:
@@ -153,10 +156,10 @@ class Bench(ExitStack):
     def _made(self, rows: int, columns: int = 8, regression: bool = False) -> Data:
         return generated(self.folder, self._scaled(rows), columns, regression)
 
-    def _evaluate(self, workload: Workload, compile: str = "auto") -> offline.Speed:
+    def _evaluation(self, workload: Workload, compile: str = "auto") -> Callable[[], offline.Speed]:
         if compile != "off":
             self._apart("ours", offline.warm_up, workload)
-        return self._apart("ours", offline.ours, workload, compile)
+        return partial(self._apart, "ours", offline.ours, workload, compile)
 
     def _apart(self, process: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """So that no library pays for another's threads or garbage."""
@@ -174,9 +177,10 @@ class Bench(ExitStack):
     def _contender(self, type_: Any, workload: Workload, **options: Any) -> Contender:
         return type_(self._bootstrap, self.folder, workload, **options)
 
-    def _drain(self, type_: Any, workload: Workload, **options: Any) -> offline.Speed:
-        with Trial(self._contender(type_, workload, **options)) as trial:
-            return trial.backlog() if workload.copied else trial.typical_backlog()
+    def _drain(self, *contenders: Contender) -> list[offline.Speed]:
+        with ExitStack() as stack:
+            trials = [stack.enter_context(Trial(contender)) for contender in contenders]
+            return offline.in_turns([trial.new_backlog for trial in trials], LONG_SECONDS)
 
 
 PARTS = ("kafka", "operation", "forests", "workloads", "scaling", "commands")

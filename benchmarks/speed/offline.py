@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,8 +14,7 @@ from benchmarks.jobs import Job
 from benchmarks.peers import prequential
 from benchmarks.speed.workloads import Workload
 
-RUNS, RUN_SECONDS = 3, 4
-"""A figure is the median of this many runs, or of as many as fit in this time."""
+RUNS, COMMAND_RUNS = 5, 3
 
 
 class Speed(NamedTuple):
@@ -31,45 +30,28 @@ def quality(accuracy: float | None, mae: float | None = None) -> str:
     return f"MAE {mae:.3g}" if accuracy is None else f"{accuracy:.1%}"
 
 
+def in_turns(contenders: Sequence[Callable[[], Speed]], seconds: float) -> list[Speed]:
+    """Each one's median of RUNS runs, or of as many as it starts within `seconds` of its own.
+
+    They take turns, so that a machine whose speed wanders treats them alike.
+    """
+    runs, spent = [list[Speed]() for _ in contenders], [0.0] * len(contenders)
+    for _ in range(RUNS):
+        for place, run in enumerate(contenders):
+            if spent[place] < seconds:
+                started = time.monotonic()
+                runs[place].append(run())
+                spent[place] += time.monotonic() - started
+    return [Speed(median(speed.rate for speed in own), own[0].quality) for own in runs]
+
+
 def warm_up(workload: Workload) -> None:
     """Fill the compile cache."""
-    _evaluate(workload, compile="on")
+    ours(workload, compile="on")
 
 
 def ours(workload: Workload, compile: str = "auto") -> Speed:
     """From opening the file to the last file written."""
-    return _typical(lambda: _evaluate(workload, compile))
-
-
-def peer(data: Data, learner: str) -> Speed:
-    """Its rows are read and converted before the clock starts, and nothing is written."""
-
-    def run() -> Speed:
-        scores = prequential.run(Job(data, learner), load(data)).scores
-        return Speed(scores["speed"], quality(scores["accuracy"]))
-
-    return _typical(run)
-
-
-def command_seconds(*arguments: str) -> float:
-    times = []
-    for _ in range(RUNS):
-        started = time.monotonic()
-        command = [sys.executable, "-m", "pipeline.cli", *arguments]
-        subprocess.run(command, check=True, capture_output=True)
-        times.append(time.monotonic() - started)
-    return median(times)
-
-
-def _typical(run: Callable[[], Speed]) -> Speed:
-    started = time.monotonic()
-    runs = [run()]
-    while len(runs) < RUNS and time.monotonic() - started < RUN_SECONDS:
-        runs.append(run())
-    return Speed(median(speed.rate for speed in runs), runs[0].quality)
-
-
-def _evaluate(workload: Workload, compile: str) -> Speed:
     from pipeline.runs.evaluate import evaluate  # The peers' processes do without PyTorch.
 
     with TemporaryDirectory() as out:
@@ -77,3 +59,19 @@ def _evaluate(workload: Workload, compile: str) -> Speed:
         summary = evaluate(workload.source(), model, Path(out), lambda _: None)
         rate = summary["rows"] / (time.process_time() - started)
     return Speed(rate, quality(summary["accuracy"], summary["mae"]))
+
+
+def peer(data: Data, learner: str) -> Speed:
+    """Its rows are read and converted before the clock starts, and nothing is written."""
+    scores = prequential.run(Job(data, learner), load(data)).scores
+    return Speed(scores["speed"], quality(scores["accuracy"]))
+
+
+def command_seconds(*arguments: str) -> float:
+    times = []
+    for _ in range(COMMAND_RUNS):
+        started = time.monotonic()
+        command = [sys.executable, "-m", "pipeline.cli", *arguments]
+        subprocess.run(command, check=True, capture_output=True)
+        times.append(time.monotonic() - started)
+    return median(times)

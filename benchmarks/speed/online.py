@@ -1,16 +1,17 @@
 """Times a contender from outside: the same clients and the same clocks for each."""
 
+import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from statistics import fmean, median_low, quantiles
+from statistics import fmean, quantiles
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed.contenders import Contender
-from benchmarks.speed.offline import RUNS, Speed, quality
+from benchmarks.speed.offline import Speed, quality
 from pipeline.core.labels import class_name
 from pipeline.wire.clients import consumer_config, producer_config
 from pipeline.wire.topics import PREDICTIONS
@@ -27,6 +28,7 @@ class Trial(ExitStack):
         super().__init__()
         self.contender, kafka = contender, contender.kafka
         self.labels: dict[int, Any] = {}
+        self._runs = itertools.count()
         self.messages, self.peak_mb = self._encode(), 0.0
         self._config = producer_config(kafka) | {"queue.buffering.max.messages": 0}
         self._producer = Producer(self._config | {"linger.ms": 0})
@@ -51,13 +53,12 @@ class Trial(ExitStack):
         rate = rows / (self._cpu_seconds() - cpu)
         return Speed(rate, self._quality(dict(map(self.contender.read, values))))
 
-    def typical_backlog(self) -> Speed:
-        """The median of several backlogs of the same rows, each for new streams."""
-        messages, speeds = self.messages, []
-        for run in range(RUNS):
-            self.messages = [(f"{run}-{key}", value) for key, value in messages]
-            speeds.append(self.backlog())
-        return median_low(speeds)
+    def new_backlog(self) -> Speed:
+        """A backlog that can be repeated: the same rows, each time for new streams."""
+        messages, run = self.messages, next(self._runs)
+        self.messages = [(f"{run}-{key}", value) for key, value in messages]
+        speed, self.messages = self.backlog(), messages
+        return speed
 
     def trickle(self) -> tuple[float, float]:
         """The median and 99th percentile, in ms, from when a row is due to its prediction."""
