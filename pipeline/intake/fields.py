@@ -77,9 +77,8 @@ class EventFields(Fields):
             return stream, Row(id, None, label)
         if time := self._moment(leaves):
             timestamp = milliseconds(time)
-            if (
-                self.time and self.time in features
-            ):  # As a count it would only grow. As a date it has phases.
+            # As a count it would only grow. As a date it has phases.
+            if self.time and self.time in features:
                 features = {**features, self.time: time.isoformat()}
         return stream, Row(id, features, label, timestamp)
 
