@@ -17,7 +17,6 @@ UNSEEDED = (
     "naive-*",
     "linear-*",
     "moa-nb*",
-    "moa-samknn",
     *(
         f"river-{name}"
         for name in ("alma", "ogd", "linear", "knn", "tree", "eager-tree", "amrules")
