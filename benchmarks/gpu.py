@@ -59,7 +59,7 @@ def through_the_core(settings: ModelSettings, count: int) -> float:
 
 
 def steps_alone(settings: ModelSettings, count: int) -> float:
-    """The learner's two steps on ready batches, with all copies to and from the device."""
+    """`predict` and `learn` on ready batches, with all copies to and from the device."""
     steps = Steps(settings)
     learner, device, rows = steps.learner, steps.learner.setup.device, settings.window
     shape = Shape(COLUMNS, 2, learner.memory)
