@@ -13,10 +13,13 @@ REPORT = "report"
 """The command that asks a stream for the metrics of its unfinished window."""
 RESET, ROLLBACK, FREEZE, RESUME = "reset", "rollback", "freeze", "resume"
 LIST, EXPORT, UPLOAD, IMPORT, TEMPLATE = "list", "export", "upload", "import", "template"
-"""These five need a worker. docs/models.md gives each command's arguments."""
+DELETE, PRUNE, ROLLBACK_ONCE, ACKNOWLEDGE = "delete", "prune", "rollback-once", "acknowledge"
+"""The last two lines' commands need a worker: see pipeline/worker/commands.py."""
 
 MODEL_ALARM = "model"
 """The kind of an alarm about a model that healed, halted or cannot be loaded."""
+DATA_ALARM = "data"
+"""The kind of an alarm about records that were lost, or that do not fit the settings."""
 
 CONFIDENCE_BINS = 15
 """The length of each list in `Metrics.calibration`."""

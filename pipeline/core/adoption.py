@@ -9,12 +9,10 @@ import numpy as np
 from pipeline.core.alarms.watch import Watch
 from pipeline.core.context import Context
 from pipeline.core.examples import BLOCK, Example, Examples
-from pipeline.core.features import SHARED_SLOTS, Columns
+from pipeline.core.features import DATE_SLOTS, SHARED_SLOTS, Columns
 from pipeline.core.memory import Memory
 from pipeline.core.metrics import Scoreboard
 from pipeline.core.waiting import WaitingRoom
-
-DATE_SLOTS = 6
 
 
 def adopt(memory: Memory, room: WaitingRoom, donor: Memory, views: int) -> None:

@@ -1,5 +1,6 @@
 """What an operator can do to a stream's model, between two of its rows."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -8,11 +9,11 @@ from typing import TYPE_CHECKING
 from pipeline.core import portable, snapshot
 from pipeline.core.adoption import adopt, restart_measures
 from pipeline.core.examples import BLOCK, Examples
-from pipeline.core.faults import NotFiniteError, describe, is_the_streams
+from pipeline.core.faults import NotFiniteError, describe
 from pipeline.core.memory import KNOWLEDGE, Memory
 from pipeline.core.steps import Steps
 from pipeline.core.versions import Kept
-from pipeline.errors import RejectedError
+from pipeline.errors import RejectedError, StateError
 from pipeline.records import FREEZE, RESET, RESUME, ROLLBACK, Features, Output
 
 if TYPE_CHECKING:
@@ -59,8 +60,8 @@ def import_model(stream: "Stream", file: bytes) -> Output:
 
 def import_stream(stream: "Stream", file: bytes) -> None:
     """Make a new stream continue from just where the file's was."""
-    tree = portable.read(file)
     with _refusing():
+        tree = portable.read(file)
         memory = Memory.unpack(tree["memory"], stream.steps)
         memory.queue.segments = {
             number: snapshot.put(stream.shelf, f"waiting{number}", rows)
@@ -70,8 +71,8 @@ def import_stream(stream: "Stream", file: bytes) -> None:
 
 
 def read_model(steps: Steps, file: bytes) -> Memory:
-    tree = portable.read(file)
     with _refusing():
+        tree = portable.read(file)
         donor = Memory.unpack({name: tree["memory"][name] for name in KNOWLEDGE}, steps)
         if not donor.model.version:
             raise RejectedError("The file's stream has not been trained yet.")
@@ -89,15 +90,16 @@ def skip_to(stream: "Stream", row: int) -> None:
 
 @contextmanager
 def _refusing() -> Iterator[None]:
+    """A file states its own sizes, so even a lack of memory is a reason to refuse it."""
     try:
         yield
     except RejectedError:
         raise
     except snapshot.MisfitError as misfit:
         raise RejectedError(f"The file's model {misfit.how}.") from None
+    except (OSError, sqlite3.Error):
+        raise
     except Exception as error:
-        if not is_the_streams(error):
-            raise
         raise RejectedError(f"The file's model cannot be used: {describe(error)}.") from None
 
 
@@ -122,7 +124,7 @@ def _roll_back(stream: "Stream", kept: Kept) -> None:
     memory = stream.memory
     try:
         donor = Memory.unpack(stream.archive.knowledge(kept), stream.steps)
-    except snapshot.StateError as error:
+    except StateError as error:
         raise RejectedError(f"Version {kept['version']} cannot be used. {error}") from None
     if kept["lineage"] == memory.versions.lineage:
         _retire(stream)

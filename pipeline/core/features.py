@@ -14,10 +14,18 @@ import numpy as np
 
 from pipeline.core.examples import stack
 from pipeline.errors import RejectedError
-from pipeline.records import Features, Numbers
+from pipeline.records import Features, Numbers, Value
+from pipeline.settings.model import ModelSettings
 
 SIGHTINGS = 3
-"""A category gets a slot once it has been seen this often, so ids and free text get none."""
+"""A column or a category gets a slot once it has been seen this often, so that ids, free text and
+one-off keys get none."""
+FIRST_SLOTS = 256
+"""The columns of a stream's first rows need not wait, if they take no more slots than this."""
+SLOTS_PER_SIGHTING = 100
+"""Many columns that come together must be seen more often, since they cost more."""
+DATE_SLOTS = 6
+LONGEST_NAME = 1024
 CANDIDATES = 256
 SLOTS_PER_COLUMN = 64
 SHARED_SLOTS = 16
@@ -48,8 +56,12 @@ class Columns:
     rows: int = 0
     words: dict[str, list[float]] = field(default_factory=dict)
     """For a numeric column, the share of recent rows with a word in it, and the last such row."""
+    newcomers: dict[str, int] = field(default_factory=dict)
+    """How often each column that has no slot was seen, by a checksum of its name. Oldest first."""
 
     def __post_init__(self) -> None:
+        self.left_out: str | None = None
+        """A column that has earned a slot, and found no room."""
         self._plain: tuple[str, ...] = ()
         """While all slots are numbers, their names. Then one call packs a row that has them all."""
         self._pick: Any = None
@@ -69,12 +81,18 @@ class Columns:
             categories,
         )
 
-    def check_room(self, features: Features, limit: int) -> None:
-        if len(features) + len(self.numbers) + len(self.dates) + len(self.candidates) > limit:
-            names = {*features, *self.numbers, *self.dates, *self.candidates}
-            if len(names) > limit:
+    def check_size(self, features: Features, limit: int) -> None:
+        """Refuse a row that would be too large even for a stream of its own."""
+        if (longest := max(map(len, features), default=0)) > LONGEST_NAME:
+            raise RejectedError(
+                f"A column's name has {longest} characters, and the limit is {LONGEST_NAME}."
+            )
+        if len(features) * DATE_SLOTS > limit:
+            new = features.keys() - self.numbers.keys() - self.dates.keys() - self.categories.keys()
+            if (size := sum(_width(features[name]) for name in new)) > limit:
                 raise RejectedError(
-                    f"The row would give its stream {len(names)} columns; max_columns is {limit}."
+                    f"The row has {size} new columns, where a date counts as {DATE_SLOTS}; "
+                    f"max_columns is {limit}."
                 )
 
     def plain(self, features: Features | None) -> bytes | None:
@@ -89,44 +107,79 @@ class Columns:
                 pass
         return None
 
-    def encode(self, features: Features) -> bytes:
+    def encode(self, features: Features, limit: int = ModelSettings.max_columns) -> bytes:
+        """A column that has no slot yet, or finds no room within `limit`, is left out."""
         self.rows += 1
         if packed := self.plain(features):
             return packed
         vector, numbers = self.blank.copy(), self.numbers
+        new: dict[str, float | str] = {}
         for name, value in features.items():
             if isinstance(value, str):
-                self._encode_text(name, value, vector)
+                if not self._encode_text(name, value, vector):
+                    new[name] = value
             elif value is not None:
-                if name not in numbers:
-                    numbers[name] = self._add_slots(name, 1, nan, vector)
-                vector[numbers[name]] = value
+                if name in numbers:
+                    vector[numbers[name]] = value
+                else:
+                    new[name] = value
+        if new:
+            self._admit(new, limit, vector)
         if len(numbers) == len(vector) > max(len(self._plain), 1):
             self._pick, self._pack = itemgetter(*numbers), struct.Struct(f"{len(vector)}d").pack
             self._plain = tuple(numbers)
         return array("d", vector).tobytes()
 
-    def _encode_text(self, name: str, text: str, vector: list[float]) -> None:
+    def _admit(self, new: dict[str, float | str], limit: int, vector: list[float]) -> None:
+        """Count a sighting of each new column, and add those that have had enough."""
+        widths = {name: _width(value) for name, value in new.items()}
+        size = sum(widths.values())
+        needed = max(SIGHTINGS, size // SLOTS_PER_SIGHTING)
+        if self.rows <= SIGHTINGS and len(self) + size <= FIRST_SLOTS:
+            needed = 1
+        for name, value in new.items():
+            key = f"{zlib.crc32(name.encode()):08x}"
+            if not _recurs(self.newcomers, key, needed, most=2 * limit):
+                continue
+            # A column of text counts once: its categories have a limit of their own.
+            if len(self) - self.category_slots + len(self.categories) + widths[name] > limit:
+                self.left_out = name
+            elif isinstance(value, str):
+                if widths[name] == DATE_SLOTS:
+                    self.dates[name] = self._add_slots(name, DATE_SLOTS, nan, vector)
+                else:
+                    self.categories[name] = {}
+                self._encode_text(name, value, vector)
+            else:
+                self.numbers[name] = self._add_slots(name, 1, nan, vector)
+                vector[-1] = value
+
+    def _encode_text(self, name: str, text: str, vector: list[float]) -> bool:
+        """False if the stream has no column of this name and kind."""
         if name in self.numbers and (number := _number(text)) is not None:
             vector[self.numbers[name]] = number
         elif phases := _phases(text):
             if name not in self.dates:
-                self.dates[name] = self._add_slots(name, len(phases), nan, vector)
-            vector[self.dates[name] : self.dates[name] + len(phases)] = phases
+                return False
+            vector[self.dates[name] : self.dates[name] + DATE_SLOTS] = phases
+        elif name not in self.categories:
+            return False
         elif (slot := self._category_slot(name, text, vector)) is not None:
             vector[slot] = 1.0
+        return True
 
     def _category_slot(self, name: str, text: str, vector: list[float]) -> int | None:
         if len(text) > LONGEST_CATEGORY:
             text = f"{text[:LONGEST_CATEGORY]}{zlib.crc32(text.encode()):08x}"
-        slots = self.categories.setdefault(name, {})
+        slots = self.categories[name]
         if text in slots:
             return slots[text]
         if name in self.shared:
             return self.shared[name] + zlib.crc32(text.encode()) % SHARED_SLOTS
         if name in self.numbers and self._share_of_words(name) < COMMON_WORDS:
             return None
-        if not self._recurs(name, text) or self.category_slots >= CATEGORY_SLOTS:
+        seen = self.candidates.setdefault(name, {})
+        if not _recurs(seen, text, SIGHTINGS, CANDIDATES) or self.category_slots >= CATEGORY_SLOTS:
             return None
         slots[text] = self._add_slots(name, 1, 0.0, vector)
         self.category_slots += 1
@@ -141,15 +194,6 @@ class Columns:
         share = share * (1 - WORDS_RATE) ** (self.rows - row) + WORDS_RATE
         self.words[name] = [share, self.rows]
         return share
-
-    def _recurs(self, name: str, text: str) -> bool:
-        seen = self.candidates.setdefault(name, {})
-        count = seen.pop(text, 0) + 1
-        if count < SIGHTINGS:
-            seen[text] = count
-            if len(seen) > CANDIDATES:
-                del seen[next(iter(seen))]
-        return count >= SIGHTINGS
 
     def _add_slots(self, name: str, count: int, blank: float, vector: list[float]) -> int:
         self._plain = ()
@@ -166,6 +210,23 @@ def matrix(vectors: list[bytes]) -> np.ndarray:
         shrunk = np.copysign(HUGE * (1 + np.log(np.abs(values[huge]) / HUGE)), values[huge])
         values[huge] = np.where(np.isinf(shrunk), nan, shrunk)
     return values
+
+
+def _recurs(seen: dict[str, int], key: str, needed: int, most: int) -> bool:
+    """Count one more sighting. `seen` forgets a key that has had enough, and all but `most`."""
+    count = seen.pop(key, 0) + 1
+    if count < needed:
+        seen[key] = count
+        if len(seen) > most:
+            del seen[next(iter(seen))]
+    return count >= needed
+
+
+def _width(value: Value) -> int:
+    """What a column with this value counts towards max_columns."""
+    if value is None:
+        return 0
+    return DATE_SLOTS if isinstance(value, str) and _phases(value) else 1
 
 
 def _number(text: str) -> float | None:

@@ -6,9 +6,9 @@ from pipeline.core.examples import Examples
 from pipeline.core.faults import NotFiniteError, describe, is_the_streams
 from pipeline.core.memory import Memory
 from pipeline.core.model import Model
-from pipeline.core.snapshot import StateError
 from pipeline.core.steps import Steps
 from pipeline.core.versions import Archive
+from pipeline.errors import StateError
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from math import nan
 
 from pipeline.core.features import HUGE
-from pipeline.errors import RejectedError
-from pipeline.records import Label
+from pipeline.errors import DriftlineError, RejectedError
+from pipeline.records import Label, is_missing
+from pipeline.settings.model import ModelSettings
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
 LONGEST_CLASS = 256
@@ -70,3 +71,15 @@ class Classes:
 
     def names(self) -> list[str]:
         return list(self.indices)
+
+
+def default_label(settings: ModelSettings, classes: Classes) -> float | None:
+    """The setting as a number or a class's index. It gets a class even past max_classes."""
+    if (label := settings.default_label) is None or is_missing(label):
+        return None
+    try:
+        if settings.task == "regression":
+            return number(label)
+        return classes.index(label, max(settings.max_classes, len(classes.indices) + 1))
+    except RejectedError as reason:
+        raise DriftlineError(f"default_label: {reason}") from None

@@ -48,6 +48,8 @@ class Memory:
     versions: Versions = field(default_factory=Versions)
     scoreboard: Scoreboard = field(default_factory=Scoreboard)
     watch: Watch = field(default_factory=Watch)
+    warned: list[str] = field(default_factory=list)
+    """The settings that it has raised a `data` alarm about, as NAME=VALUE."""
 
     @classmethod
     def new(cls, settings: ModelSettings) -> "Memory":
@@ -60,6 +62,8 @@ class Memory:
         for key, value in memory.settings.items():
             if (stored := saved["settings"][key]) != value:
                 raise snapshot.MisfitError(f"was trained with --{key} {stored}, not {value}")
+        if saved.get("scoreboard", {}).get("total") and steps.settings.positive is None:
+            memory.scoreboard.tracked = [0, 1]  # Format 1 does not say, and always tracked these.
         snapshot.fill(memory, saved)
         values = {example.row: example.values for example in memory.recent}
         for name in OVERLAPPING:

@@ -21,6 +21,9 @@ LEAST_PROBABILITY = 1e-7
 # PR-AUC comes from a histogram of the probabilities, in even steps of their log-odds.
 SCORE_EDGES = 1 / (1 + np.exp(-np.linspace(-16, 16, 511)))
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+STRAYS = 0.01
+"""A stream has two classes as long as all its others have at most this share of the labels."""
+NO_CLASS = -1
 
 
 @dataclass
@@ -28,6 +31,8 @@ class Scoreboard:
     total: Sums = field(default_factory=dict)
     origin: float | None = None
     """The first number scored. R²'s squares are taken about it, to keep their precision."""
+    tracked: list[int] = field(default_factory=lambda: [NO_CLASS, NO_CLASS])
+    """The two classes that the sums for PR-AUC, precision and recall are kept for."""
 
     @np.errstate(invalid="ignore", divide="ignore")
     def score(
@@ -45,8 +50,9 @@ class Scoreboard:
             measures, details = _number_measures(sums), _errors(rows, windows)
         else:
             rows = rows._replace(label=rows.label.astype(int), issued=np.fmax(rows.issued, 0))
-            sums = self._with_totals(_class_sums(rows, windows, classes, settings))
-            measures = _class_measures(sums) | _positive_measures(sums, classes, settings)
+            sums = self._with_totals(_class_sums(rows, windows))
+            measures = _class_measures(sums)
+            measures |= self._score_positive(rows, sums["classes"][windows:, 0], classes, settings)
             details = _confusion(rows, sums["calibration"][:windows], classes)
         listed = _listed(measures)
         blank: Fields = {"confusion": {}, "calibration": {}, "error_quantiles": []}
@@ -55,12 +61,33 @@ class Scoreboard:
             for window, so_far, detail in zip(listed, listed[windows:], details, strict=False)
         ]
 
-    def _with_totals(self, sums: Sums) -> Sums:
-        """The windows' sums, followed by the totals as of each."""
+    def _score_positive(
+        self, rows: Labelled, support: np.ndarray, classes: list[str], settings: ModelSettings
+    ) -> Fields:
+        """`support` has each class's count of labels, as of each window."""
+        pairs, places, names = [self.tracked], [], []
+        for counts in support.tolist():
+            name, wanted = _positive(counts, classes, settings)
+            pairs.append(pair := _tracking(wanted, pairs[-1]))
+            places.append(pair.index(wanted[0]) if wanted else 0)
+            names.append(name)
+        self.tracked, tracked = pairs[-1], np.array(pairs)
+        replaced = (tracked[1:] != tracked[:-1]) & (tracked[:-1] != NO_CLASS)
+        sums = self._with_totals(_positive_sums(rows, tracked[1:], settings.threshold), replaced)
+        return _positive_measures(sums, places * 2, names * 2)
+
+    def _with_totals(self, sums: Sums, restarts: np.ndarray | None = None) -> Sums:
+        """The windows' sums, followed by the totals as of each.
+
+        `restarts` marks, for each window, the parts of the totals that begin again with it.
+        """
         for name, added in sums.items():
             kept = widen(self.total.get(name, 0 * added[0]), added.shape[-1], 0)
             both = sums[name] = np.concatenate([added, added])
-            for total in both[len(added) :]:  # For the histograms, cumsum is five times slower.
+            # For the histograms, cumsum is five times slower than this loop.
+            for window, total in enumerate(both[len(added) :]):
+                if restarts is not None and restarts[window].any():
+                    kept = kept * ~restarts[window, :, None, None]
                 kept = np.add(kept, total, out=total)
             self.total[name] = kept.copy()
         return sums
@@ -87,35 +114,18 @@ def _tallies(shape: tuple[int, ...], at: tuple[np.ndarray, ...], terms: list[Any
     return np.stack([_tally(shape, at, term) for term in terms], 1)
 
 
-def _class_sums(rows: Labelled, windows: int, classes: list[str], settings: ModelSettings) -> Sums:
+def _class_sums(rows: Labelled, windows: int) -> Sums:
     window, labels, known = rows.window, rows.label, rows.issued.shape[1]
-    probabilities = widen(rows.issued, known + 1, 0)  # The last column is for an unseen class.
     places, guesses = np.arange(len(labels)), rows.issued.argmax(1)
-    right, confidence = guesses == labels, probabilities[places, guesses]
-    loss = -np.log(np.maximum(probabilities[places, labels], LEAST_PROBABILITY))
+    right, confidence = guesses == labels, rows.issued[places, guesses]
+    loss = -np.log(np.maximum(rows.issued[places, labels], LEAST_PROBABILITY))
     bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(int)
-    if settings.positive is None:
-        candidates = [0, 1] if len(classes) <= 2 else []
-    else:
-        name = known_name(settings.positive, classes)
-        candidates = [classes.index(name) if name in classes else known]
-    # Both are [window, candidate, truly positive, bin].
-    scores, flagged = (np.zeros((windows, 2, 2, size)) for size in (len(SCORE_EDGES) + 1, 2))
-    for place, index in enumerate(candidates):
-        truth, score = labels == index, probabilities[:, index]
-        for sums, at in (
-            (scores, SCORE_EDGES.searchsorted(score)),
-            (flagged, score >= settings.threshold),
-        ):
-            sums[:, place] = _tally(sums[:, 0].shape, (window, truth, at))
     return {
         "rows": _tallies((windows,), (window,), [None, right, *(labels == rows.baselines.T), loss]),
         "classes": _tallies((windows, known), (window, labels), [None, right]),
         "calibration": _tallies(
             (windows, CONFIDENCE_BINS), (window, bins), [None, confidence, right]
         ),
-        "scores": scores,
-        "flagged": flagged,
     }
 
 
@@ -134,24 +144,54 @@ def _class_measures(sums: Sums) -> Fields:
     }
 
 
-def _positive_measures(sums: Sums, classes: list[str], settings: ModelSettings) -> Fields:
-    lines = np.arange(len(sums["rows"]))
+def _positive(
+    counts: list[float], classes: list[str], settings: ModelSettings
+) -> tuple[str | None, list[int]]:
+    """The positive class's name, if there is one, and the classes to track, with it first."""
     if settings.positive is not None:
-        names, place = [known_name(settings.positive, classes)], 0 * lines
-    elif len(classes) == 2:  # The rarer so far, for a window as for its total.
-        names, place = classes, np.tile(sums["classes"][len(lines) // 2 :, 0].argmin(1), 2)
-    else:
+        name = known_name(settings.positive, classes)
+        return name, [classes.index(name) if name in classes else NO_CLASS]
+    two = sorted(range(len(classes)), key=lambda index: -counts[index])[:2]
+    if sum(counts[index] for index in two) < (1 - STRAYS) * sum(counts):
+        return None, []
+    two.sort(key=counts.__getitem__)
+    return classes[two[0]] if len(two) == 2 else None, two
+
+
+def _tracking(wanted: list[int], tracked: list[int]) -> list[int]:
+    """A class that is tracked already keeps its place, and so its totals."""
+    new = sorted(set(wanted) - set(tracked))
+    return [new.pop(0) if new and index not in wanted else index for index in tracked]
+
+
+def _positive_sums(rows: Labelled, tracked: np.ndarray, threshold: float) -> Sums:
+    """Both are [window, place in `tracked`, truly positive, bin]."""
+    indices = tracked[rows.window]
+    probabilities = widen(rows.issued, rows.issued.shape[1] + 1, 0)  # The last is NO_CLASS's.
+    score = np.take_along_axis(probabilities, indices, 1).ravel()
+    truth = (indices == rows.label[:, None]).ravel()
+    shape, at = (len(tracked), 2, 2), (rows.window.repeat(2), np.arange(len(score)) % 2, truth)
+    return {
+        "scores": _tally((*shape, len(SCORE_EDGES) + 1), (*at, SCORE_EDGES.searchsorted(score))),
+        "flagged": _tally((*shape, 2), (*at, score >= threshold)),
+    }
+
+
+def _positive_measures(sums: Sums, places: list[int], names: list[str | None]) -> Fields:
+    if not any(applies := [name is not None for name in names]):
         return {}
-    (_, false), (missed, found) = sums["flagged"][lines, place].transpose(1, 2, 0)
-    negatives, positives = sums["scores"][lines, place, :, ::-1].swapaxes(0, 1)
+    lines = np.arange(len(places))
+    (_, false), (missed, found) = sums["flagged"][lines, places].transpose(1, 2, 0)
+    negatives, positives = sums["scores"][lines, places, :, ::-1].swapaxes(0, 1)
     # The order within a bin is lost, so its positives get the precision at its middle.
     hits, rank = (n.cumsum(1) - (n - 1) / 2 for n in (positives, positives + negatives))
-    return {
-        "positive": np.array(names, object)[place],
+    measures = {
+        "positive": np.array(names, object),
         "pr_auc": (hits / rank * positives).sum(1) / (found + missed),
         "precision": found / (found + false),
         "recall": found / (found + missed),
     }
+    return {name: np.where(applies, column, np.nan) for name, column in measures.items()}
 
 
 def _confusion(rows: Labelled, calibration: np.ndarray, classes: list[str]) -> list[Fields]:

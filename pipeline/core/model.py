@@ -12,7 +12,7 @@ from pipeline.core.examples import BLOCK, NOTHING, Examples, widen
 from pipeline.core.faults import NotFiniteError
 from pipeline.core.intervals import Interval
 from pipeline.core.scaling import Moments, Scale
-from pipeline.core.snapshot import MisfitError
+from pipeline.core.snapshot import MisfitError, checksum
 from pipeline.core.steps import Steps
 from pipeline.learners.interface import Batch, Learner, Shape, State
 
@@ -105,7 +105,7 @@ class Model:
         """Check a state that was just loaded against the learner, and move it to its device."""
         if self.shape:
             expected = steps.learner.init(Shape(*self.shape))
-            if _shapes(expected) != _shapes(self.state):
+            if _shapes(expected) != _shapes(self.state) or self.shape[2] > steps.learner.memory:
                 raise MisfitError("does not fit the learner's options")
             self._place(steps, self.state)
 
@@ -158,7 +158,7 @@ class Model:
             columns = self.shape[0]
         elif self.shape or not learner.snug:
             columns = _room(columns)
-        shape = Shape(columns, outputs, min(rows, learner.memory))
+        shape = Shape(columns, outputs, min(rows, learner.most_rows(columns)))
         if not self.shape:
             self._place(steps, learner.init(shape))
         elif list(shape) != self.shape:
@@ -203,11 +203,19 @@ def _blanks(rows: int, outputs: int) -> dict[str, torch.Tensor]:
     return {"labels": torch.full((1, rows), nan), "votes": torch.empty(1, rows, 0, outputs)}
 
 
+def layout(learner: Learner) -> str:
+    """A checksum that learners share if each can go on from the other's states."""
+    return checksum(repr((learner.memory, sorted(_shapes(_smallest(learner)).items()))).encode())
+
+
+def _smallest(learner: Learner) -> State:
+    outputs = 1 if learner.setup.regression else 2
+    return learner.init(Shape(2, outputs, min(LEAST_ROWS, learner.memory)))
+
+
 @lru_cache(16)
 def _finite_at_first(learner: Learner) -> list[str]:
-    state = learner.init(
-        Shape(2, 1 if learner.setup.regression else 2, min(LEAST_ROWS, learner.memory))
-    )
+    state = _smallest(learner)
     return [name for name, t in state.items() if t.is_floating_point() and t.isfinite().all()]
 
 

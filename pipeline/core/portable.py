@@ -23,7 +23,7 @@ def read(file: bytes) -> dict[str, Any]:
     try:
         header = json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
         format, _, checksum = header["__metadata__"][KEY].partition(" ")
-        if int(format) != snapshot.FORMAT:
+        if int(format) > snapshot.FORMAT:
             raise RejectedError(
                 f"The file has format {int(format)}, and this release reads {snapshot.FORMAT}. "
                 "Upgrade Driftline."

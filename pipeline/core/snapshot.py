@@ -15,9 +15,10 @@ import safetensors.torch
 import torch
 
 from pipeline.core.examples import Examples
-from pipeline.errors import DriftlineError
+from pipeline.errors import StateError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds fields. Those that an older state lacks keep their defaults."""
 HEAD = "head"
 PIECE_BYTES = 64 * 1024
 SPARSE_SIZE = 128
@@ -26,15 +27,15 @@ Shelf = MutableMapping[str, bytes]
 """One stream's pieces by name: a dict, or the worker's copy of the changelog on disk."""
 
 
-class StateError(DriftlineError):
-    """A stored state cannot be used, and must not be overwritten."""
+class StreamStateError(StateError):
+    """The trouble is with one stream's state, and the others can go on."""
 
 
-class DamagedError(StateError):
+class DamagedError(StreamStateError):
     """One stream's state is not what was written."""
 
 
-class MisfitError(StateError):
+class MisfitError(StreamStateError):
     def __init__(self, how: str) -> None:
         super().__init__(f"A stored model {how}. Go back to its settings, or use another --name.")
         self.how = how
@@ -55,7 +56,7 @@ def load(shelf: Shelf) -> dict[str, Any]:
 def head(shelf: Shelf) -> dict[str, Any]:
     try:
         found = json.loads(shelf[HEAD])
-        if found["format"] != FORMAT:
+        if found["format"] not in range(1, FORMAT + 1):
             raise StateError(
                 f"The stored state has format {found['format']}, and this release reads {FORMAT}. "
                 "Upgrade Driftline."

@@ -14,15 +14,16 @@ from pipeline.core.examples import BLOCK, NOTHING, Example, Examples, unstack
 from pipeline.core.faults import NotFiniteError, is_the_streams
 from pipeline.core.features import matrix
 from pipeline.core.healing import recover
-from pipeline.core.labels import class_name, number
+from pipeline.core.labels import class_name, default_label, known_name, number
 from pipeline.core.memory import Memory
 from pipeline.core.reports import Reports
 from pipeline.core.routine import file_routine_rows, has_routine
 from pipeline.core.steps import Steps
 from pipeline.core.versions import Archive
 from pipeline.core.waiting import WaitingRoom
-from pipeline.errors import DriftlineError, RejectedError
+from pipeline.errors import RejectedError
 from pipeline.records import (
+    DATA_ALARM,
     MODEL_ALARM,
     REPORT,
     Alarm,
@@ -36,6 +37,9 @@ from pipeline.records import (
 
 SEQUENCE_GAPS = 4 * BLOCK
 """How many of the latest rows a sequential learner can have back without their labels."""
+MOST_HELD_VALUES = 2_000_000
+"""Rows that wait for labels move to the shelf, and labelled rows are scored, before their columns
+come to more than this many values. A short record of a wide stream is as large as a full one."""
 
 
 class Stream:
@@ -82,6 +86,15 @@ class Stream:
             del self.shelf[name]
         return names
 
+    def size(self) -> int:
+        """About how many bytes it holds in memory."""
+        memory, slots = self.memory, len(self.memory.columns)
+        model = sum([tensor.nbytes for tensor in memory.model.state.values()])
+        held = memory.recent, memory.ahead, memory.queue.newest, memory.unlearned, memory.unscored
+        rows = sum(map(len, held)) * (300 + 8 * slots * self.steps.learner.views)
+        alarms = 100_000 + 3_000 * slots
+        return model * (1 + len(self.archive)) + rows + alarms + 200 * len(self.room)
+
     @contextmanager
     def working(self) -> Iterator[Output]:
         output = self._output = Output()
@@ -97,7 +110,8 @@ class Stream:
     def renew(self) -> None:
         """Make anew what depends on the memory's columns and classes."""
         memory = self.memory
-        self.room = WaitingRoom(memory.queue, self.shelf, self.settings, self._default_label())
+        default = default_label(self.settings, memory.classes)
+        self.room = WaitingRoom(memory.queue, self.shelf, self.settings, default)
         self._reports = Reports(self.name, memory, self.settings, self.steps.learner.views)
 
     def report(self) -> None:
@@ -105,13 +119,6 @@ class Stream:
         if self.memory.unscored or self.memory.arrivals > self.memory.reported:
             self._report(None)
         self._reports.flush(self._output)
-
-    def _default_label(self) -> float | None:
-        try:
-            label = self._encode(self.settings.default_label)
-        except RejectedError as reason:
-            raise DriftlineError(f"default_label: {reason}") from None
-        return None if isnan(label) else label
 
     def _take(self, row: Row) -> None:
         """Every refusal comes before any change, so that a refused row leaves no trace."""
@@ -138,14 +145,21 @@ class Stream:
             if label is not None and not is_missing(label):
                 present = number(label) if settings.task == "regression" else class_name(label)
                 features = dict(features.items()) | {column: present}
-        memory.columns.check_room(features, settings.max_columns)
+        memory.columns.check_size(features, settings.max_columns)
         index = self._encode(label)
         example = Example(memory.arrivals, row.id, row.time, index, memory.model.baselines)
         if settings.horizon and not isnan(index):  # A forecast must beat "no change".
             example.baselines = example.baselines[0], index
-        self._unpredicted.append(memory.columns.encode(features))
+        self._unpredicted.append(memory.columns.encode(features, settings.max_columns))
         memory.recent.append(example)
         memory.arrivals += 1
+        if (name := memory.columns.left_out) is not None:
+            memory.columns.left_out = None
+            self._warn_once(
+                f"max_columns={settings.max_columns}",
+                f"The stream has no room for the column {name!r:.100}, and goes on without it and "
+                f"any further ones. Raise max_columns ({settings.max_columns}), or ignore fields.",
+            )
         block = None
         if memory.arrivals % BLOCK == 0:
             block = self._close_block()
@@ -155,6 +169,8 @@ class Stream:
         if block is not None:
             is_whole = memory.arrivals - memory.adopted >= BLOCK
             self._report(block[:, 0] if is_whole else None)
+            if len(memory.queue.newest) * len(memory.columns) > MOST_HELD_VALUES:
+                self.room.seal()
 
     def _look_back(self, example: Example) -> list[Example]:
         """The row whose horizon has come, if this row has its label."""
@@ -183,6 +199,8 @@ class Stream:
                 memory.unlearned.append(example)
                 if len(memory.unlearned) >= self.settings.window:
                     self._learn()
+            if len(memory.unscored) * len(memory.columns.owners) > MOST_HELD_VALUES:
+                self.report()
 
     def _predict(self) -> None:
         """Predict the rows that have come since the last call. They all lie in one block."""
@@ -248,6 +266,15 @@ class Stream:
         message = recover(error, self.memory, self.archive, self.steps)
         self._output.alarms.append(Alarm(self.name, row, MODEL_ALARM, [], message))
 
+    def _warn_once(self, setting: str, message: str) -> None:
+        memory = self.memory
+        if setting not in memory.warned:
+            memory.warned.append(setting)
+            self._predict()
+            self._reports.flush(self._output)  # Earlier rows' alarms come first.
+            row = memory.arrivals - 1
+            self._output.alarms.append(Alarm(self.name, row, DATA_ALARM, [], message))
+
     def _learn(self) -> None:
         self._predict()  # This may heal or halt the model.
         memory = self.memory
@@ -306,3 +333,14 @@ class Stream:
             except Exception as error:
                 self._recover(error, memory.arrivals - 1)
         self._reports.add(block, gauges, self._output)
+        positive, classes = self.settings.positive, memory.classes.indices
+        if (
+            positive is not None
+            and len(classes) > 1
+            and known_name(positive, classes) not in classes
+        ):
+            self._warn_once(
+                f"positive={positive}",
+                f"positive is {positive!r}, but no label has been, so there is no PR-AUC or "
+                f"recall. The classes so far: {', '.join(map(repr, classes)):.300}.",
+            )

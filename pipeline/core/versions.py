@@ -46,6 +46,10 @@ class Archive:
         self._versions, self._shelf, self._settings = versions, shelf, settings
         self._copies: dict[int, Any] = {}
 
+    def __len__(self) -> int:
+        """How many copies it holds in memory."""
+        return len(self._copies)
+
     def is_due(self) -> bool:
         versions = self._versions
         last = versions.kept[-1]["labels"] if versions.kept else 0

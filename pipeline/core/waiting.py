@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from hashlib import sha256
 from itertools import chain
 from math import isnan
 
@@ -13,6 +14,7 @@ from pipeline.settings.model import ModelSettings
 SEGMENT = 256
 EARLY_LABELS = 100_000
 DAY = 86_400_000
+LONGEST_KEY = 64
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Queue:
     held: dict[str, float] = field(default_factory=dict)
     """Labels of rows that must mature all the same, by ticket."""
     early: dict[str, float] = field(default_factory=dict)
-    """Labels with no row, by id."""
+    """Labels with no row, by the key of their id."""
     first_time: int | None = None
     last_time: int | None = None
     expired: int = 0
@@ -51,18 +53,23 @@ class WaitingRoom:
         self._segment = lru_cache(8)(
             lambda number: Examples.unpack(snapshot.get(shelf, queue.segments[number]))
         )
+        queue.early = {_key(id): label for id, label in queue.early.items()}  # Format 1 has ids.
         self._tickets = {
-            example.id: ticket
+            _key(example.id): ticket
             for ticket in range(queue.oldest, queue.issued)
             if not self._has_left(ticket) and str(ticket) not in queue.held
             if isnan((example := self._example(ticket)).label) and example.id is not None
         }
 
+    def __len__(self) -> int:
+        """How many ids it holds in memory."""
+        return len(self._tickets) + len(self.queue.early)
+
     def admit(self, example: Example) -> Iterable[Example]:
         """Take a new row, and give the rows that are now ready to train."""
         queue, now, ready = self.queue, self._tick(example), []
         if example.id is not None and isnan(example.label):
-            example.label = queue.early.pop(example.id, example.label)
+            example.label = queue.early.pop(_key(example.id), example.label)
         if self.default is None and not isnan(example.label):
             ready.append(example)
         elif self.default is not None or example.id is not None:
@@ -71,10 +78,10 @@ class WaitingRoom:
 
     def label(self, id: str, label: float) -> Iterator[Example]:
         """Take a late label, and yield its row if that is now ready. A row's first label counts."""
-        queue = self.queue
-        if (ticket := self._tickets.pop(id, None)) is None:
-            queue.dropped_labels += id in queue.early
-            queue.early.setdefault(id, label)
+        queue, key = self.queue, _key(id)
+        if (ticket := self._tickets.pop(key, None)) is None:
+            queue.dropped_labels += key in queue.early
+            queue.early.setdefault(key, label)
             if len(queue.early) > EARLY_LABELS:
                 del queue.early[next(iter(queue.early))]
                 queue.dropped_labels += 1
@@ -113,13 +120,14 @@ class WaitingRoom:
     def _enqueue(self, example: Example) -> None:
         queue = self.queue
         if example.id is not None and isnan(example.label):
-            if (namesake := self._tickets.get(example.id)) is not None:  # The label is the newer's.
+            key = _key(example.id)
+            if (namesake := self._tickets.get(key)) is not None:  # The label is the newer's.
                 queue.expired += 1
                 if self.default is None:
                     self._release(namesake)
                 else:
                     queue.held[str(namesake)] = self.default
-            self._tickets[example.id] = queue.issued
+            self._tickets[key] = queue.issued
         queue.gone.setdefault(str(queue.issued // SEGMENT), 0)
         queue.newest.append(example)
         queue.issued += 1
@@ -148,7 +156,7 @@ class WaitingRoom:
                 if isnan(example.label):
                     queue.expired += 1
                     if example.id is not None:
-                        del self._tickets[example.id]
+                        del self._tickets[_key(example.id)]
                 if self.default is not None:
                     example.label = self.default if isnan(example.label) else example.label
                     yield example
@@ -185,3 +193,8 @@ class WaitingRoom:
             for name in set(queue.segments.pop(number, ())):
                 del self.shelf[name]
         return example
+
+
+def _key(id: str) -> str:
+    """What is kept in memory of an id, however long that is."""
+    return id if len(id) <= LONGEST_KEY else sha256(id.encode()).hexdigest()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pipeline.learners.committee_linear import Linear
-from pipeline.learners.committee_memory import Memory
+from pipeline.learners.committee_memory import Memory, latest
 from pipeline.learners.committee_mixer import Mixer
 from pipeline.learners.committee_neighbours import Neighbours
 from pipeline.learners.committee_nets import Nets
@@ -15,6 +15,9 @@ from pipeline.learners.committee_pace import Pace
 from pipeline.learners.committee_threshold import Threshold
 from pipeline.learners.interface import CONTEXT_RATES, Batch, Learner, Setup, Shape, State, embed
 from pipeline.settings import setting
+
+WIDE = 512
+"""A stream with more columns than this remembers fewer rows, and so takes no more memory."""
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "memory": {"help": "The most rows to remember.", "ge": 256, "le": 1_000_000},
@@ -87,6 +90,9 @@ class Committee(Learner):
             group.learn(state, batch)
         self.pace.note(state, batch, skimmed=False)
 
+    def most_rows(self, columns: int) -> int:
+        return min(self.memory, max(self.memory * WIDE // columns, 256))
+
     def may_skim(self, state: State) -> bool:
         """A number's error goes on falling with more training, long after a class's has stopped."""
         return not self.setup.regression and bool(state["may_skim"])
@@ -101,6 +107,8 @@ class Committee(Learner):
     def grow(self, state: State, old: Shape, new: Shape) -> State:
         """The preconditioners' blocks may change, so the next window is learned in full."""
         fresh = self.init(new)
+        if new.rows != old.rows:
+            state = state | latest(state, min(old.rows, new.rows))
         kept = (name for name in fresh if not name.startswith(("whitening_", "may_skim")))
         return fresh | {name: embed(state[name], fresh[name]) for name in kept}
 

@@ -30,7 +30,7 @@ class Memory:
     """A ring of the latest labelled rows, and where the bulk of each input lies."""
 
     def __init__(self, learner: Learner) -> None:
-        self.views, self.most = learner.views, learner.memory
+        self.views = learner.views
         self.sample = torch.arange(SAMPLE, device=learner.setup.device) / SAMPLE
 
     def init(self, shape: Shape) -> State:
@@ -45,7 +45,7 @@ class Memory:
 
     def remember(self, state: State, batch: Batch) -> None:
         seen = state["seen"]
-        values, labels = batch.values[:, -self.most :], batch.labels[:, -self.most :]
+        values, labels = batch.values[:, -room(state) :], batch.labels[:, -room(state) :]
         count = labels.shape[1]
         at = (seen + torch.arange(count, device=seen.device)) % room(state)
         streams = torch.arange(len(seen), device=seen.device)[:, None]
@@ -71,6 +71,13 @@ def room(state: State) -> int:
 def remembered(state: State) -> Tensor:
     """[streams, 1]: how many rows the ring holds."""
     return state["seen"].clamp(max=room(state))
+
+
+def latest(state: State, most: int) -> State:
+    """One stream's ring with only its latest rows, oldest first, to move into another room."""
+    count = remembered(state).clamp(max=most)
+    at = _positions(state, torch.arange(int(count)).flip(0))
+    return {"rows": _rows(state, at), "labels": state["labels"].gather(1, at), "seen": count}
 
 
 def jitter(state: State, turn: int = 0) -> Tensor:

@@ -24,7 +24,7 @@ class Shape(NamedTuple):
     outputs: int
     """Classes, or 1 for regression."""
     rows: int
-    """Rows to remember: at least all learned so far, until that passes `Learner.memory`."""
+    """Rows to remember: at least all learned so far, until that passes `Learner.most_rows`."""
 
 
 class Batch(NamedTuple):
@@ -108,6 +108,10 @@ class Learner(ABC):
 
         To be called again with the same batch, return a [streams] tensor that is true.
         """
+
+    def most_rows(self, columns: int) -> int:
+        """The rows to remember of a stream this wide. If that falls, `grow` must drop some."""
+        return self.memory
 
     def may_skim(self, state: State) -> bool:
         """Whether `skim` will do for one stream's next window. It may read values back."""

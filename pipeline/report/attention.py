@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from math import nan, sqrt
 from typing import Any, NamedTuple
 
-from pipeline.records import MODEL_ALARM
+from pipeline.records import DATA_ALARM, MODEL_ALARM
 
 RECENT_WINDOWS = 10
 RECENT_ALARM_ROWS = 2_000
@@ -13,6 +13,7 @@ FEWEST_SCORED = 50
 FINE, NOTICE, WARNING, FAILURE = range(4)
 ALARMS = {
     MODEL_ALARM: (FAILURE, "The model failed"),
+    DATA_ALARM: (WARNING, "Trouble with the data"),
     "concept": (WARNING, "Recent concept drift"),
     "features": (NOTICE, "Recent feature drift"),
 }

@@ -53,7 +53,7 @@ class History:
 
     def add_alarm(self, record: Record) -> None:
         kind, self._line = record["kind"], None
-        self.alarm_counts[kind if kind in ("concept", "features") else "model"] += 1
+        self.alarm_counts[kind if kind in ("concept", "features", "data") else "model"] += 1
         self._alarms.append({name: record[name] for name in ("row", "kind", "message")})
         for name in record["features"]:
             if name in self._columns or len(self._columns) < MOST_COLUMNS:

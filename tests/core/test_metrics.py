@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.conformance import scripts
 from pipeline.records import Row
-from tests.core.streams import new_stream
+from tests.core.streams import new_stream, restored
 
 
 def rare_rows():
@@ -79,3 +79,34 @@ def test_a_windows_confusion_and_calibration_count_its_rows():
     assert last.calibration["rows"] == np.histogram(confidences, 15, (0, 1))[0].tolist()
     assert sum(last.calibration["confidence"]) == pytest.approx(sum(confidences))
     assert sum(last.calibration["right"]) == round(100 * last.accuracy)
+
+
+@pytest.mark.parametrize("stray", [Row(features={"a": 0.0}, label="Usual"), Row("x", label="junk")])
+@pytest.mark.parametrize("at", [0, 1, 1_500])
+def test_a_stray_label_does_not_end_the_measures_of_the_rarer_class(stray, at):
+    rows = rare_rows()
+    clean = new_stream().consume(rows).metrics[-1].so_far
+    rows.insert(at, stray)
+    stream, pieces = new_stream(), []
+    for start in range(0, len(rows), 250):
+        pieces += stream.consume(rows[start : start + 250]).metrics
+        stream = restored(stream)
+    assert pieces == new_stream().consume(rows).metrics
+    found = pieces[-1].so_far
+    assert (found.positive, pieces[-1].positive) == ("rare", "rare")
+    for name in "pr_auc", "precision", "recall":
+        assert getattr(found, name) == pytest.approx(getattr(clean, name), abs=0.06)
+
+
+def test_choosing_the_positive_class_later_does_not_mix_it_with_the_other():
+    rows, stream = rare_rows(), new_stream()
+    stream.consume(rows[:2_000])
+    later = new_stream(restored(stream).shelf, positive="rare").consume(rows[2_000:])
+    assert later.metrics[-1] == stream.consume(rows[2_000:]).metrics[-1]
+
+
+def test_a_positive_class_that_no_label_has_raises_one_alarm():
+    (alarm,) = new_stream(positive="Rare").consume(rare_rows()).alarms
+    assert (alarm.kind, alarm.row) == ("data", 99)
+    assert "positive is 'Rare'" in alarm.message and "'rare'" in alarm.message
+    assert not new_stream(positive="rare").consume(rare_rows()).alarms

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from pipeline.conformance import scripts
-from pipeline.core.snapshot import HEAD, PIECE_BYTES, StateError
+from pipeline.core.snapshot import FORMAT, HEAD, PIECE_BYTES
+from pipeline.errors import StateError
 from tests.core.streams import new_stream
 
 
@@ -26,7 +27,7 @@ def test_a_damaged_piece_is_refused(damage):
 
 def test_a_newer_format_is_refused():
     shelf = saved_shelf()
-    shelf[HEAD] = json.dumps(json.loads(shelf[HEAD]) | {"format": 2}).encode()
+    shelf[HEAD] = json.dumps(json.loads(shelf[HEAD]) | {"format": FORMAT + 1}).encode()
     with pytest.raises(StateError, match="Upgrade"):
         new_stream(shelf)
 

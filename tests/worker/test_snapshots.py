@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline.core.snapshot import StateError
 from pipeline.core.steps import Steps
+from pipeline.errors import StateError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.codec import SCHEMA_FILES, Codec

@@ -13,6 +13,8 @@ from tests.fixtures.write_states import FOLDER, LABELLED, LATE_LABELS, OPTIONS, 
 from tests.worker.partitions import Bench
 
 STORED = LABELLED + WAITING
+ADDED = {"memory": {"warned"}, "memory.columns": {"newcomers"}, "memory.scoreboard": {"tracked"}}
+"""The fields that are new in format 2."""
 each_fixture = pytest.mark.parametrize(
     "path",
     [FOLDER / f"state-{n + 1}-{model}.zip" for n in range(snapshot.FORMAT) for model in OPTIONS],
@@ -33,7 +35,7 @@ def recovered(path):
 
 def assert_same(stored, loaded, where):
     if isinstance(stored, dict):
-        assert stored.keys() == loaded.keys(), where
+        assert stored.keys() | ADDED.get(where, set()) == loaded.keys(), where
         for name in stored:
             assert_same(stored[name], loaded[name], f"{where}.{name}")
     elif isinstance(stored, list):

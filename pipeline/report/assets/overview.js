@@ -24,13 +24,13 @@ function summaryTiles(summary, streams) {
   const measure = measureOf(summary);
   const { title, format, baselines, sign } = TASKS[measure];
   const best = sign * Math.max(...baselines.map(([name]) => sign * summary[name]));
-  const { concept = 0, features = 0, model = 0 } = summary.alarms;
+  const { concept = 0, features = 0, model = 0, data = 0 } = summary.alarms;
   const needy = streams.filter((stream) => stream.level > 0).length;
   return [
     tile(title, format(summary[measure]), summary[measure] != null && `best baseline ${format(best)}`),
     tile("Rows", whole(summary.rows), `${whole(summary.scored ?? 0)} scored`),
     summary.streams > 1 && tile("Streams", whole(summary.streams), `${whole(needy)}${needy === streams.length && needy < summary.streams ? " or more" : ""} to look at`),
-    tile("Alarms", whole(concept + features + model), `${whole(concept)} concept, ${whole(features)} feature${model ? `, ${whole(model)} model` : ""}`),
+    tile("Alarms", whole(concept + features + model + data), `${whole(concept)} concept, ${whole(features)} feature${model ? `, ${whole(model)} model` : ""}${data ? `, ${whole(data)} data` : ""}`),
     tile("Dead letters", whole(summary.dead_letters), "unusable rows"),
   ];
 }
