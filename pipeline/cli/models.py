@@ -9,14 +9,25 @@ import click
 
 from pipeline.cli.options import with_settings
 from pipeline.errors import DriftlineError
-from pipeline.records import FREEZE, RESET, RESUME, ROLLBACK, Features
+from pipeline.records import (
+    ACKNOWLEDGE,
+    DELETE,
+    FREEZE,
+    RESET,
+    RESUME,
+    ROLLBACK,
+    ROLLBACK_ONCE,
+    Features,
+)
 from pipeline.settings.kafka import KafkaSettings
 
 if TYPE_CHECKING:
     from pipeline.runs.models import Outcome
     from pipeline.runs.requests import Requests
 
-models = click.Group("models", help="List, export, import, reset, roll back or freeze models.")
+models = click.Group(
+    "models", help="List, export, import, reset, roll back, freeze or delete models."
+)
 
 
 def _at_most_one(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | None:
@@ -124,7 +135,34 @@ def rollback(
     arguments: Features = {name: float(n) for name, n in given.items() if n is not None}
     if len(arguments) > 1:
         raise click.UsageError("Give --to or --before-row, not both.")
-    _tell("Rolled back", command(_requests(kafka, wait), stream, ROLLBACK, arguments))
+    requests = _requests(kafka, wait)
+    if arguments:
+        _tell("Rolled back", command(requests, stream, ROLLBACK, arguments))
+    else:  # Until it is acknowledged, the workers take another such rollback for a repeat.
+        _tell("Rolled back", command(requests, stream, ROLLBACK_ONCE, {}))
+        requests.tell(stream, ACKNOWLEDGE)
+
+
+@with_settings
+@models.command()
+@click.argument("streams", nargs=-1, metavar="[STREAM]...")
+@click.option(
+    "--max-rows", type=click.IntRange(0), help="Every stream that has had at most this many rows."
+)
+@wait_option
+def delete(
+    streams: tuple[str, ...], max_rows: int | None, wait: float, kafka: KafkaSettings
+) -> None:
+    """Remove streams, with their kept versions and waiting rows. This cannot be undone."""
+    from pipeline.runs.models import command, prune
+
+    if bool(streams) == (max_rows is not None):
+        raise click.UsageError("Give one STREAM or more, or --max-rows.")
+    requests = _requests(kafka, wait)
+    if max_rows is None:
+        _tell("Deleted", (done for name in streams for done in command(requests, name, DELETE, {})))
+    else:
+        click.echo(f"Deleted {prune(requests, max_rows):,} streams.")
 
 
 def _add_plain_command(name: str, done: str, help: str) -> None:
@@ -156,6 +194,8 @@ def _tell(done: str, outcomes: Iterable["Outcome"]) -> None:
             refusals.append(f"Nothing was done for {stream!r}. {reply.refusal}")
         else:
             click.echo(f"{done} {_describe(stream, reply.summary)}")
+            if note := reply.summary.get("note"):
+                click.echo(note)
     if refusals:
         raise DriftlineError("\n".join(refusals))
 

@@ -36,6 +36,7 @@ class Feed:
     ) -> None:
         self.topic, self.audit = topic, Audit(topic, fields.names())
         self._decoder, self._fields, self._codec, self._largest = decoder, fields, codec, largest
+        self.gave_label = False
 
     def parcel(self, message: Message, offset: int, origin: Origin) -> Parcel:
         try:
@@ -67,6 +68,7 @@ class Feed:
             raise RejectedError("The record has half of a Unicode surrogate pair.") from None
         if (size := len(key) + len(encoded)) > MESSAGE_BYTES:
             raise RejectedError(f"The row would have {size} bytes; the limit is {MESSAGE_BYTES}.")
+        self.gave_label |= row.label is not None
         return key, encoded, row.time
 
 

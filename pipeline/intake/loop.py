@@ -2,14 +2,16 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from contextlib import closing
 from difflib import get_close_matches
 
 from confluent_kafka import KafkaError, KafkaException
 
 from pipeline.errors import DriftlineError
+from pipeline.intake.meaning import Meaning
 from pipeline.intake.plan import plan_feeds
-from pipeline.intake.positions import SECONDS
+from pipeline.intake.positions import SECONDS, read_stored
 from pipeline.intake.session import Session
 from pipeline.intake.topics import create_intake_topics
 from pipeline.settings.intake import IntakeSettings
@@ -31,14 +33,25 @@ def run_intake(
     reading: SourceSettings,
     model: ModelSettings,
     stop: threading.Event,
+    checked: Callable[[], object] = lambda: None,
 ) -> None:
-    """Blocks until `stop` is set. Raises DriftlineError for what only the user can put right."""
+    """Blocks until `stop` is set. Raises DriftlineError for what only the user can put right.
+
+    It calls `checked` once the settings are known to fit the pipeline, and before it writes.
+    """
     feeds = plan_feeds(kafka, intake, reading, model, stop)
+    meaning, begun = Meaning(kafka, intake, model, feeds), False
     connect(kafka)  # Only at the start is an absent Kafka an error.
     while not stop.is_set():
         try:
-            _prepare_topics(kafka, [feed.topic for feed in feeds])
-            with closing(Session(kafka, intake, feeds)) as session:
+            _prepare_topics(kafka, [feed.topic for feed in feeds], begun)
+            if not begun:
+                meaning.check(stored := read_stored(kafka, settled=False))
+                if not stored.positions:
+                    meaning.check_unused()
+                checked()
+                begun = True
+            with closing(Session(kafka, intake, feeds, meaning)) as session:
                 while not stop.is_set():
                     session.step()
         except StoppedError:
@@ -54,11 +67,13 @@ def run_intake(
             stop.wait(RETRY_SECONDS)
 
 
-def _prepare_topics(kafka: KafkaSettings, sources: list[str]) -> None:
+def _prepare_topics(kafka: KafkaSettings, sources: list[str], begun: bool) -> None:
     admin = connect(kafka)
     with explained("Cannot set up the intake"):
         existing = admin.list_topics(timeout=SECONDS).topics
         if missing := [topic for topic in sources if topic not in existing]:
+            if begun:  # It may be about to be made anew.
+                raise UnavailableError(f"The topic {missing[0]} is gone.")
             close = get_close_matches(missing[0], existing, 1)
             hint = f"Did you mean {close[0]}?" if close else "Create your topics, then start again."
             raise DriftlineError(

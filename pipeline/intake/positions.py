@@ -1,33 +1,62 @@
-"""How far the intake has read.
+"""How far the intake has read, and in which topics.
 
 The group's offsets say so, but Kafka forgets those of a group that has been stopped for a week, and
 the topics would then be learned twice. So each commit also writes them to a compacted topic.
 """
 
-import logging
-from contextlib import closing
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Producer,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
-from pipeline.intake.merge import Partition
 from pipeline.intake.topics import INTAKE
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import consumer_config
 from pipeline.wire.deadline import send_offsets
-from pipeline.wire.topics import topic_name
+from pipeline.wire.reader import read_table
+from pipeline.wire.topics import Offsets, Partition, topic_name
 
 UNREAD = "unread"
 """Marks an offset as the place to start, rather than the end of what was read."""
+IDENTITY = b"@identity"
 SECONDS = 10
 
-log = logging.getLogger(__name__)
+Loss = tuple[str, str]
+"""A topic, and what became of records in it that were not read."""
+
+
+@dataclass
+class Stored:
+    """What NAME.intake holds."""
+
+    positions: Offsets
+    settings: dict[str, Any] | None
+    """Those that `Meaning` guards. None if they were never written."""
+    topic_ids: dict[str, str]
+
+
+def read_stored(kafka: KafkaSettings, settled: bool = True) -> Stored:
+    """Unless `settled`, it does not wait for a transaction that a dead intake has left open."""
+    table = read_table(kafka, INTAKE, settled=settled)
+    identity = json.loads(table.pop(IDENTITY, b"{}"))
+    places = ((key.decode().partition(":"), value) for key, value in table.items())
+    positions = {(topic, int(number)): int(value) for (topic, _, number), value in places}
+    return Stored(positions, identity.get("settings"), identity.get("topic_ids", {}))
+
+
+def save_identity(kafka: KafkaSettings, producer: Producer, stored: Stored) -> None:
+    """Add the settings and the topics' ids to the producer's transaction."""
+    identity = {"settings": stored.settings, "topic_ids": stored.topic_ids}
+    producer.produce(topic_name(kafka, INTAKE), json.dumps(identity).encode(), IDENTITY)
+
+
+def drop_positions(
+    kafka: KafkaSettings, producer: Producer, partitions: Iterable[Partition]
+) -> None:
+    """Add tombstones for their copies to the producer's transaction."""
+    for partition in partitions:
+        producer.produce(topic_name(kafka, INTAKE), None, _key(*partition))
 
 
 def save_positions(
@@ -35,53 +64,49 @@ def save_positions(
 ) -> None:
     """Add them to the producer's transaction."""
     for position in positions:
-        producer.produce(topic_name(kafka, INTAKE), b"%d" % position.offset, _key(position))
+        key = _key(position.topic, position.partition)
+        producer.produce(topic_name(kafka, INTAKE), b"%d" % position.offset, key)
     send_offsets(producer, positions, consumer.consumer_group_metadata(), SECONDS)
 
 
 def load_positions(
-    kafka: KafkaSettings, consumer: Consumer, partitions: list[Partition], start: str
-) -> list[TopicPartition]:
-    """Where to go on in each partition. Those never read have UNREAD as their metadata."""
+    consumer: Consumer, partitions: list[Partition], copies: Offsets, anew: set[str], start: str
+) -> tuple[list[TopicPartition], list[Loss]]:
+    """Where to go on in each partition. Those never read have UNREAD as their metadata.
+
+    The topics in `anew` are not the ones that the offsets are of.
+    """
     positions = consumer.committed([TopicPartition(*p) for p in partitions], SECONDS)
     for position in positions:
         if position.error:
             raise KafkaException(position.error)
-    if lost := [position for position in positions if position.offset < 0]:
-        copies = _read_copies(kafka)
-        for position in lost:
-            position.offset = copies.get(_key(position), position.offset)
+        if position.offset < 0:
+            position.offset = copies.get((position.topic, position.partition), position.offset)
     known = {position.topic for position in positions if position.offset >= 0}
-    # A partition added to a known topic is read whole, whatever source_start says.
-    return [_settled(consumer, p, start == "latest" and p.topic not in known) for p in positions]
+    settled, losses = [], [(topic, _made_anew(f"The topic {topic}")) for topic in sorted(anew)]
+    for position in positions:
+        topic, number, offset = position.topic, position.partition, position.offset
+        low, high = consumer.get_watermark_offsets(TopicPartition(topic, number), SECONDS)
+        mark, where = position.metadata or "", f"{topic}, partition {number}"
+        if topic in anew:
+            offset, mark = 0, ""
+        elif offset > high:
+            losses.append((topic, _made_anew(f"{where}, ends before offset {offset}, so it")))
+            offset = low
+        elif offset < 0 and topic in known:  # A new partition is read whole, whatever `start` is.
+            offset, mark = 0, UNREAD
+        elif offset < 0:
+            offset, mark = high if start == "latest" else low, UNREAD
+        if offset < low:
+            loss = f"Kafka deleted offsets {offset} to {low - 1} of {where}, before they were read."
+            losses.append((topic, loss))
+        settled.append(TopicPartition(topic, number, max(offset, low), mark))
+    return settled, losses
 
 
-def _settled(consumer: Consumer, position: TopicPartition, at_end: bool) -> TopicPartition:
-    topic, partition, offset = position.topic, position.partition, position.offset
-    low, high = consumer.get_watermark_offsets(TopicPartition(topic, partition), SECONDS)
-    if offset < 0:
-        return TopicPartition(topic, partition, high if at_end else low, UNREAD)
-    if offset < low:
-        log.warning(
-            "Kafka deleted offsets %d to %d of %s, partition %d, before they were read.",
-            *(offset, low - 1, topic, partition),
-        )
-    return TopicPartition(topic, partition, max(offset, low), position.metadata or "")
+def _key(topic: str, number: int) -> bytes:
+    return f"{topic}:{number}".encode()
 
 
-def _read_copies(kafka: KafkaSettings) -> dict[bytes | None, int]:
-    name, copies = topic_name(kafka, INTAKE), dict[bytes | None, int]()
-    with closing(Consumer(consumer_config(kafka, name) | {"enable.partition.eof": True})) as reader:
-        reader.assign([TopicPartition(name, 0, OFFSET_BEGINNING)])
-        while (message := reader.poll(SECONDS)) is not None:
-            if not (error := message.error()):
-                copies[message.key()] = int(message.value() or -1)
-            elif error.code() == KafkaError._PARTITION_EOF:
-                return copies
-            else:
-                raise KafkaException(error)
-    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-
-
-def _key(position: TopicPartition) -> bytes:
-    return f"{position.topic}:{position.partition}".encode()
+def _made_anew(what: str) -> str:
+    return f"{what} was made anew, and is read from its start. What was unread before is lost."

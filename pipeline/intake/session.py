@@ -4,22 +4,40 @@ The group only elects. The member that is given the first partition of source_to
 partition of every topic, since partitions in different processes could not be merged by time.
 """
 
+import logging
 import time
+from collections.abc import Iterable
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from pipeline.intake.feeds import Feed, Parcel, route
+from pipeline.intake.feeds import AT_ONCE, Feed, Parcel, route
+from pipeline.intake.meaning import Meaning
 from pipeline.intake.merge import Merge
-from pipeline.intake.positions import SECONDS, UNREAD, load_positions, save_positions
+from pipeline.intake.positions import (
+    SECONDS,
+    UNREAD,
+    Stored,
+    drop_positions,
+    load_positions,
+    read_stored,
+    save_identity,
+    save_positions,
+)
 from pipeline.intake.topics import INTAKE, RESENT
+from pipeline.records import DATA_ALARM, Alarm
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import consumer_config, producer_config
-from pipeline.wire.topics import Partition, topic_name
+from pipeline.wire.codec import Codec
+from pipeline.wire.topic_ids import TopicIds, made_anew
+from pipeline.wire.topics import ALARMS, Partition, topic_name
+
+log = logging.getLogger(__name__)
 
 GATHER_SECONDS = 0.05
 COMMIT_RECORDS = 10_000
 CONSUMER = {
+    "auto.offset.reset": "error",  # Any other would jump over deleted records without a word.
     "enable.partition.eof": True,
     "group.protocol": "classic",  # With an eager assignor, a member may take what it likes.
     "partition.assignment.strategy": "range",
@@ -33,11 +51,15 @@ CONSUMER = {
 class Session:
     """After any exception it must be closed. The next one starts from the last commit."""
 
-    def __init__(self, kafka: KafkaSettings, intake: IntakeSettings, feeds: list[Feed]) -> None:
-        self._kafka, self._intake = kafka, intake
+    def __init__(
+        self, kafka: KafkaSettings, intake: IntakeSettings, feeds: list[Feed], meaning: Meaning
+    ) -> None:
+        self._kafka, self._intake, self._meaning = kafka, intake, meaning
         self._feeds = {feed.topic: feed for feed in feeds}
         self._topics = [topic_name(kafka, RESENT), *self._feeds]
         self._name = topic_name(kafka, INTAKE)
+        self._topic_ids = TopicIds(kafka, [self._name, *self._topics])
+        self._stored = Stored({}, None, {})
         self._producer: Producer | None = None
         self._merge: Merge | None = None
         self._paused: set[Partition] = set()
@@ -53,6 +75,7 @@ class Session:
         if self._merge is None or self._producer is None:
             return
         self._producer.poll(0)  # An idle producer must still renew its OAuth token.
+        self._topic_ids.watch()
         if parcels := self._merge.take(COMMIT_RECORDS, self._waited):
             ends = {partition: parcel.offset + 1 for partition, parcel in parcels}
             for topic in self._unvetted & {topic for topic, _ in ends}:
@@ -93,13 +116,23 @@ class Session:
             self._waited += time.monotonic() - began
         return message
 
-    def _commit(self, parcels: list[Parcel], positions: list[TopicPartition]) -> None:
+    def _commit(
+        self, parcels: list[Parcel], positions: list[TopicPartition], gone: Iterable[Partition] = ()
+    ) -> None:
         producer = self._producer
         assert producer is not None
+        self._topic_ids.check()  # Or the offsets might be those of a topic that has been replaced.
         producer.begin_transaction()
+        stored = self._stored
+        settings = self._meaning.in_effect(stored.settings or {})
+        topic_ids = stored.topic_ids | self._topic_ids.ids
+        if (settings, topic_ids) != (stored.settings, stored.topic_ids):
+            stored.settings, stored.topic_ids = settings, topic_ids
+            save_identity(self._kafka, producer, stored)
         for parcel in parcels:
             topic = topic_name(self._kafka, parcel.kind)
             producer.produce(topic, parcel.value, parcel.key, headers=list(parcel.headers))
+        drop_positions(self._kafka, producer, gone)
         save_positions(self._kafka, self._consumer, producer, positions)
         producer.commit_transaction(SECONDS)
 
@@ -118,15 +151,25 @@ class Session:
         config = {"transactional.id": self._name, "transaction.timeout.ms": 1000 * SECONDS}
         self._producer = Producer(producer_config(self._kafka) | config)
         self._producer.init_transactions(SECONDS)
-        # 2. Commit where each partition starts, or "latest" would move with every restart.
+        # 2. A worker with other settings may have been the reader since ours were checked.
+        self._meaning.check(stored := read_stored(self._kafka))
+        self._stored, start = stored, self._intake.source_start
+        # 3. Commit where each partition starts, or "latest" would move with every restart.
         partitions = [partition for topic in self._topics for partition in self._partitions(topic)]
-        positions = load_positions(self._kafka, consumer, partitions, self._intake.source_start)
-        self._commit([], positions)
-        # 3. Read.
+        anew = made_anew(stored.topic_ids, self._topic_ids.ids, home=self._name)
+        positions, losses = load_positions(consumer, partitions, stored.positions, anew, start)
+        gone = [partition for partition in stored.positions if partition[0] in anew]
+        self._commit([self._alarm(*loss) for loss in losses], positions, gone)
+        # 4. Read.
         begun = {position.topic for position in positions if position.metadata != UNREAD}
         self._unvetted = self._feeds.keys() - begun if self._intake.check_fields else set()
         self._merge = Merge(partitions, self._intake.merge_wait)
         consumer.assign(positions)
+
+    def _alarm(self, topic: str, message: str) -> Parcel:
+        log.warning("%r: %s", topic, message, extra={"event": "data alarm"})
+        alarm = Codec(self._kafka, ALARMS).encode(vars(Alarm(topic, 0, DATA_ALARM, [], message)))
+        return Parcel(0, AT_ONCE, ALARMS, topic.encode(), alarm)
 
     def _resign(self) -> None:
         self._pause(set())  # A pause would outlast the assignment.

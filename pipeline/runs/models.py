@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import DriftlineError, RejectedError
-from pipeline.records import EXPORT, IMPORT, LIST, TEMPLATE, Features
+from pipeline.records import EXPORT, IMPORT, LIST, PRUNE, TEMPLATE, Features
 from pipeline.runs import model_files
 from pipeline.runs.requests import Request, Requests
 from pipeline.wire.replies import Reply
@@ -25,6 +25,19 @@ def listing(requests: Requests) -> list[dict[str, Any]]:
 def command(requests: Requests, stream: str, name: str, arguments: Features) -> Iterator[Outcome]:
     for _, reply in requests.ask([Request(stream, name, arguments)]):
         yield stream, reply
+
+
+def prune(requests: Requests, max_rows: int) -> int:
+    """Delete the streams with at most so many rows, a share at a time, and count them."""
+    deleted, keys = 0, requests.keys()
+    while keys:
+        asked, keys = [Request(key, PRUNE, {"max_rows": float(max_rows)}) for key in keys], []
+        for request, reply in requests.ask(asked):
+            counts = _accepted(reply).summary or {}
+            deleted += counts["deleted"]
+            if counts["left"]:
+                keys.append(request.stream)
+    return deleted
 
 
 def export(requests: Requests, stream: str | None, path: Path) -> Iterator[Outcome]:

@@ -58,6 +58,10 @@ class Requests:
                 break
         return list(found.values())
 
+    def tell(self, stream: str, command: str) -> None:
+        """Send a command that gets no answer."""
+        send_rows(self._kafka, [(stream, Row(command=command))])
+
     def ask(self, requests: Iterable[Request]) -> Iterator[tuple[Request, Reply]]:
         batch, largest = list[Request](), BATCH_BYTES  # Until a reply shows how large they are.
         for request in requests:

@@ -10,7 +10,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
-from threading import Event
+from threading import Barrier, BrokenBarrierError, Event
 
 from pipeline.errors import DriftlineError
 from pipeline.runs.garbage import collect_seldom
@@ -44,13 +44,18 @@ def serve(
 
     collect_seldom()
     with ThreadPoolExecutor() as threads:
-        parts = [threads.submit(run_worker, kafka, worker, model, stop)]
+        # Neither part writes until both have found that their settings fit the pipeline.
+        checked = Barrier(2 if intake.source_topic else 1)
+        parts = [threads.submit(run_worker, kafka, worker, model, stop, checked.wait)]
         if intake.source_topic:
-            parts.append(threads.submit(run_intake, kafka, intake, reading, model, stop))
+            settings = kafka, intake, reading, model
+            parts.append(threads.submit(run_intake, *settings, stop, checked.wait))
         for part in parts:
             part.add_done_callback(lambda _: stop.set())  # Half a worker must not look healthy.
+            part.add_done_callback(lambda _: checked.abort())
     for part in parts:
-        if (error := part.exception()) and not isinstance(error, StoppedError):
+        error = part.exception()
+        if error and not isinstance(error, StoppedError | BrokenBarrierError):
             if worker.log_format == "text":
                 raise error
             unexpected = None if isinstance(error, DriftlineError) else error

@@ -69,5 +69,8 @@ class ModelSettings:
     expire_days: float | None = setting(
         None, "A worker deletes a stream that has had no row for this long.", gt=0
     )
-    max_columns: int = setting(2_000, "The most columns in a stream.", ge=1)
+    formerly: dict[str, Any] = setting(
+        {}, "Lets a worker change a setting that its pipeline has stored, as formerly.NAME=OLD."
+    )
+    max_columns: int = setting(2_000, "The most columns in a stream. A date counts as 6.", ge=1)
     max_classes: int = setting(1_000, "The most classes in a stream.", ge=2)

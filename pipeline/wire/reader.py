@@ -1,6 +1,7 @@
 """Reads the committed records of whole topics, as a member of no group."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
@@ -8,11 +9,11 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import connect, consumer_config
-from pipeline.wire.topics import Offsets, end_offsets, partition_counts, partitions_in
+from pipeline.wire.topics import Offsets, end_offsets, partition_counts, partitions_in, topic_name
 
 
 class Reader:
-    def __init__(self, kafka: KafkaSettings, topics: Iterable[str]) -> None:
+    def __init__(self, kafka: KafkaSettings, topics: Iterable[str], committed: bool = True) -> None:
         self.admin, names = connect(kafka), set(topics)
         counts = partition_counts(self.admin, names)
         if missing := names - counts.keys():
@@ -21,7 +22,14 @@ class Reader:
             )
         self._reached = dict.fromkeys(partitions_in(counts), 0)
         config = consumer_config(kafka, f"{kafka.name}.reader") | {"enable.partition.eof": True}
+        if not committed:
+            config["isolation.level"] = "read_uncommitted"
         self._consumer = Consumer(config)
+        self._consumer.assign([TopicPartition(*at, OFFSET_BEGINNING) for at in self._reached])
+
+    def keep_only(self, number: int) -> None:
+        """Read only the partitions with this number. Call it before the first poll."""
+        self._reached = {at: 0 for at in self._reached if at[1] == number}
         self._consumer.assign([TopicPartition(*at, OFFSET_BEGINNING) for at in self._reached])
 
     def poll(self) -> list[Any]:
@@ -52,3 +60,25 @@ class Reader:
 
     def close(self) -> None:
         self._consumer.close()
+
+
+def read_table(
+    kafka: KafkaSettings,
+    kind: str,
+    prefix: bytes = b"",
+    committed: bool = True,
+    settled: bool = True,
+) -> dict[bytes, bytes]:
+    """The last value of each key with a prefix, in partition 0 of a topic. Oldest key first.
+
+    Without `committed`, aborted records count too. Without `settled`, it stops at a transaction
+    that is open, where it would otherwise wait.
+    """
+    table: dict[bytes, bytes] = {}
+    with closing(Reader(kafka, [topic_name(kafka, kind)], committed)) as reader:
+        reader.keep_only(0)
+        for batch in reader.until(reader.ends(with_open_transactions=settled)):
+            for message in batch:
+                if (key := message.key() or b"").startswith(prefix):
+                    table[key] = message.value()
+    return {key: value for key, value in table.items() if value is not None}

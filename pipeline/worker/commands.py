@@ -6,27 +6,36 @@ A command is either repeated by a replay, as a row is, or commits its whole effe
 import json
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pipeline.core import controls
-from pipeline.core.snapshot import DamagedError
+from pipeline.core.faults import describe, is_the_streams
+from pipeline.core.snapshot import DamagedError, StreamStateError
 from pipeline.core.stream import Stream
+from pipeline.core.waiting import DAY
 from pipeline.errors import RejectedError
 from pipeline.records import (
+    ACKNOWLEDGE,
+    DELETE,
     EXPORT,
     FREEZE,
     IMPORT,
     LIST,
+    PRUNE,
     REPORT,
     RESET,
     RESUME,
     ROLLBACK,
+    ROLLBACK_ONCE,
     TEMPLATE,
     UPLOAD,
     Row,
 )
 from pipeline.wire.replies import Reply
+from pipeline.worker.store import Shelf
 
 if TYPE_CHECKING:
     from pipeline.worker.partition import Message, Partition
@@ -36,7 +45,19 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 REPLAYED = (REPORT, RESET, ROLLBACK, FREEZE, RESUME)
-ANSWERED = (RESET, ROLLBACK, FREEZE, RESUME, LIST, EXPORT, IMPORT, TEMPLATE)
+OF_ONE_STREAM = (RESET, ROLLBACK, ROLLBACK_ONCE, FREEZE, RESUME, EXPORT, DELETE)
+ANSWERED = (*OF_ONE_STREAM, LIST, IMPORT, TEMPLATE, PRUNE)
+
+UNANSWERED = "@rollback"
+"""Holds the timestamp of a stream's last rollback, until its sender has had the answer."""
+REPEATED = (
+    "An earlier rollback, whose answer was never received, has taken effect. This one counts as "
+    "its repeat, and changed nothing. To go further back, run it again."
+)
+MOST_PRUNED = 5_000
+"""The most streams that one command deletes, so that its commit stays short."""
+FILE_SHARE = 0.25
+"""Of memory_mb, the most for a file to take. A worker needs several copies to read or write one."""
 
 
 class Commands:
@@ -50,37 +71,102 @@ class Commands:
         try:
             reply = self._carry_out(stream, message, row)
         except RejectedError as reason:
-            if request is None:
-                raise
             reply = Reply(refusal=str(reason))
+        except Exception as error:  # The command would come again, and end every later worker too.
+            if not is_the_streams(error):
+                raise
+            log.error("A command failed.", exc_info=error)
+            reply = Reply(refusal=f"The command raised {describe(error)}.")
+        if reply.refusal and request is None:
+            raise RejectedError(reply.refusal)
         if row.command in ANSWERED and row.command != LIST:
             log.info("%s %r: %s", row.command, stream, reply.refusal or "Done.")
         if request is not None:
             self._partition.outbox.reply(request, reply)
 
     def _carry_out(self, stream: str, message: "Message", row: Row) -> Reply:
-        partition, arguments, file = self._partition, row.features or {}, b""
+        partition, arguments = self._partition, row.features or {}
         if row.command == UPLOAD:
             partition.uploads.add(row.id, arguments)
-            return Reply()
-        if row.command == LIST:
+        elif row.command == ACKNOWLEDGE:
+            self._forget_rollback(stream)
+        elif row.command == LIST:
             return Reply(file=json.dumps(list(map(self._summary, self._ledger.cursors))).encode())
-        if row.command == TEMPLATE:
-            self._set_template(partition.uploads.take(row.id), arguments.get("name"))
-            return Reply()
-        if row.command == IMPORT:
-            self._import(stream, message, partition.uploads.take(row.id), arguments.get("mode"))
-        elif row.command not in (*REPLAYED, EXPORT):
+        elif row.command == PRUNE:
+            return Reply(summary=self._prune(arguments.get("max_rows")))
+        elif row.command == TEMPLATE:
+            self._set_template(self._uploaded(row.id), arguments.get("name"))
+        elif row.command == IMPORT:
+            self._import(stream, message, self._uploaded(row.id), arguments.get("mode"))
+            self._forget_rollback(stream)
+            return Reply(summary=self._summary(stream))
+        elif row.command not in (*OF_ONE_STREAM, REPORT):
             raise RejectedError(f"Unknown command {row.command!r:.50}.")
         elif stream not in self._ledger.cursors:
             raise RejectedError("There is no such stream.")
-        elif stream in self._quarantine.reasons and row.command in (RESET, RESUME):
+        else:
+            return self._carry_out_on(stream, message, row)
+        return Reply()
+
+    def _carry_out_on(self, stream: str, message: "Message", row: Row) -> Reply:
+        """A command to a stream that exists."""
+        file, note = b"", {}
+        if row.command == DELETE:
+            summary = self._summary(stream)
+            self._partition.delete(stream)
+            return Reply(summary=summary | {"state": "deleted"})
+        if row.command in (RESET, RESUME) and not self._opens(stream):
             self._release(stream, message, discard=row.command == RESET)
         elif row.command == EXPORT:
-            file = self._apply(stream, controls.export)
-        elif rejected := partition.consume(stream, [(message, row)], live=True):
+            file = self._apply(stream, self._export)
+        elif row.command == ROLLBACK_ONCE:
+            note = self._roll_back_once(stream, message)
+        else:
+            self._consume(stream, message, row)
+        if row.command in (RESET, ROLLBACK):
+            self._forget_rollback(stream)
+        return Reply(summary=self._summary(stream) | note if row.id else None, file=file)
+
+    def _consume(self, stream: str, message: "Message", row: Row) -> None:
+        if rejected := self._partition.consume(stream, [(message, row)], live=True):
             raise RejectedError(rejected[0][1])
-        return Reply(summary=self._summary(stream) if row.id else None, file=file)
+
+    def _roll_back_once(self, stream: str, message: "Message") -> dict[str, str]:
+        """Go one version back, unless this repeats a rollback whose sender gave up waiting."""
+        earlier = self._shelf(stream).get(UNANSWERED)
+        if earlier is not None and abs(message.timestamp - int(earlier)) < DAY:
+            return {"note": REPEATED}
+        self._consume(stream, message, Row(command=ROLLBACK))
+        self._partition.snapshot(stream, message.offset + 1)
+        self._partition.outbox.put(stream, UNANSWERED, b"%d" % message.timestamp)
+        return {}
+
+    def _forget_rollback(self, stream: str) -> None:
+        if UNANSWERED in self._shelf(stream):
+            self._partition.outbox.put(stream, UNANSWERED, None)
+
+    def _prune(self, max_rows: object) -> dict[str, int]:
+        if not isinstance(max_rows, float):
+            raise RejectedError("Pruning takes a number as its max_rows.")
+        small = [stream for stream, rows in self._ledger.rows.items() if rows <= max_rows]
+        for stream in (deleted := small[:MOST_PRUNED]):
+            self._partition.delete(stream)
+        return {"deleted": len(deleted), "left": len(small) - len(deleted)}
+
+    def _uploaded(self, request: str | None) -> bytes:
+        return self._partition.uploads.take(request, self._check_size)
+
+    def _export(self, stream: Stream) -> bytes:
+        self._check_size(sum(len(stream.shelf[name]) for name in stream.room.pieces()))
+        return controls.export(stream)
+
+    def _check_size(self, size: int) -> None:
+        needed = ceil(size / FILE_SHARE / 2**20)
+        if needed > self._partition.shared.settings.memory_mb:
+            raise RejectedError(
+                f"The file takes {size / 2**20:,.0f} MiB. Raise the workers' memory_mb to {needed} "
+                "or more, and give them that much memory."
+            )
 
     def _import(self, stream: str, message: "Message", file: bytes, mode: object) -> None:
         exists = stream in self._ledger.cursors
@@ -88,7 +174,7 @@ class Commands:
             raise RejectedError("The stream exists, and its row numbers would repeat.")
         if not exists and mode not in ("create", "continue"):
             raise RejectedError("There is no such stream. Add --create to create it.")
-        if exists and stream not in self._quarantine.reasons:
+        if exists and self._opens(stream):
             self._partition.touch(stream, message.offset)
             output = self._apply(stream, partial(controls.import_model, file=file), changes=True)
             self._partition.outbox.emit(stream, output)
@@ -109,7 +195,7 @@ class Commands:
                 if stream in self._ledger.damaged:
                     raise DamagedError("The stored state is still damaged.")
                 draft = self._streams.draft(self._key(stream))
-            except DamagedError as error:
+            except StreamStateError as error:
                 raise RejectedError(f"{error} Reset the stream, or import a model.") from None
             controls.skip_to(draft, self._ledger.rows[stream])
         self._partition.install(draft, message)
@@ -135,6 +221,12 @@ class Commands:
                     return action(opened)
         raise RejectedError(self._quarantine.refusal(stream))
 
+    def _opens(self, stream: str) -> bool:
+        """False if the stream is quarantined, as it may be only by this attempt."""
+        with suppress(RejectedError):
+            self._apply(stream, lambda _: None)
+        return stream not in self._quarantine.reasons
+
     def _summary(self, stream: str) -> dict[str, Any]:
         if stream not in self._quarantine.reasons:
             with self._partition.isolating(stream):
@@ -142,6 +234,9 @@ class Commands:
         reason, rows = self._quarantine.reasons[stream], self._ledger.rows[stream]
         nothing = {"version": 0, "waiting": 0, "kept": []}
         return {"stream": stream, "rows": rows, "state": "quarantined", "reason": reason} | nothing
+
+    def _shelf(self, stream: str) -> Shelf:
+        return Shelf(self._partition.shared.store, *self._key(stream))
 
     def _key(self, stream: str) -> tuple[int, str]:
         return self._partition.number, stream

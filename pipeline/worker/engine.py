@@ -11,13 +11,14 @@ from math import inf
 from threading import Event
 from typing import NamedTuple
 
-from pipeline.core.memory import FIXED_SETTINGS
-from pipeline.core.snapshot import StateError
 from pipeline.core.steps import Steps
+from pipeline.errors import StateError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.codec import SCHEMA_FILES, Codec
-from pipeline.wire.topics import KINDS, ROWS, topic_name
+from pipeline.wire.topic_ids import TopicIds, made_anew
+from pipeline.wire.topics import CHANGELOG, KINDS, ROWS, topic_name
+from pipeline.worker.identity import Identity
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.partition import Message, Partition, Shared
 from pipeline.worker.store import Store
@@ -31,6 +32,8 @@ STEP_SECONDS = 0.5
 """A long fetch is cut into steps of about this length, so that it delays no commit or rebalance."""
 STEP_SECONDS_PER_STREAM, LONGEST_STEP_SECONDS = 0.01, 10
 """Each stream in a step costs a padded prediction and maybe a load, so many need a longer step."""
+STEP_ROWS_PER_STREAM, STEP_OUTPUT_BYTES = 5_000, 32 * 2**20
+"""These bound a step's memory, since a prediction among many classes is far larger than its row."""
 HAND_OVER_SECONDS = 10
 SNAPSHOT_BYTES_PER_INPUT_BYTE = 2
 SNAPSHOT_BYTES_PER_SECOND = 256 * 1024
@@ -59,14 +62,16 @@ class Engine:
         kafka: KafkaSettings,
         settings: WorkerSettings,
         steps: Steps,
-        partitions: int,
+        identity: Identity,
         transactions: Transactions,
         telemetry: Telemetry,
         stop: Event,
     ) -> None:
-        self.store, self.partitions = Store(), partitions
+        self.store, self.partitions = Store(), identity.fixed["partitions"]
         self._settings, self._steps, self._transactions = settings, steps, transactions
         self._topics = {kind: topic_name(kafka, kind) for kind in KINDS}
+        self.topic_ids = TopicIds(kafka, [self._topics[ROWS], self._topics[CHANGELOG]])
+        self._identity = identity
         self._codecs = {kind: Codec(kafka, kind, stop) for kind in SCHEMA_FILES}
         self.step_rows, self.lanes, self._telemetry = 100, steps.lanes, telemetry
         self._member = Member("", -1, b"")
@@ -105,27 +110,18 @@ class Engine:
         shared = Shared(
             self._settings, self.partitions, self._topics, self._codecs, self.store, self._streams
         )
-        fixed = {name: getattr(self._steps.settings, name) for name in FIXED_SETTINGS}
         self._owned, self._parked = self._parked, {}
         read = sorted(kept.keys() - self._owned.keys())
         for number in read:
-            offsets = kept[number]
-            ledger = Ledger(self.store, number, fixed | {"partitions": self.partitions})
-            if (group_offset := self._group_offsets[number]) > ledger.committed:
-                raise StateError(
-                    f"The group is at offset {group_offset} of partition {number}, but the "
-                    f"changelog's models are at {ledger.committed}. Restore the changelog, move "
-                    "the group's offset back, or start again under another --name."
-                )
-            if offsets.stop < ledger.committed:
-                raise StateError(
-                    f"Partition {number} of {self._topics[ROWS]} ends at offset {offsets.stop}, "
-                    f"but its models are at {ledger.committed}, so it was truncated or made anew. "
-                    "Start again under another --name."
-                )
-            for stream in self.store.streams(number)[:1]:  # Refuse a misfit now, not at its row.
-                self._streams.load((number, stream))
-            self._owned[number] = Partition(number, shared, ledger, offsets.start)
+            self._owned[number] = self._recover(number, shared, kept[number])
+        self._streams.check_fit(
+            (number, stream)
+            for number, partition in self._owned.items()
+            for stream in self.store.streams(number)
+            if stream not in partition.quarantine.reasons
+        )
+        if any(partition.ledger.cursors for partition in self._owned.values()):
+            self._identity.store(self._transactions)
         owned = sorted(self._owned)
         facts = {"event": "ready", "partitions": owned, "read": read}
         log.info("Ready: partitions %s, of which %s from the changelog.", owned, read, extra=facts)
@@ -144,7 +140,8 @@ class Engine:
             if interrupted():
                 return
             self._step(spans)
-            if spans and time.monotonic() - self._committed_at > STEP_SECONDS:
+            is_due = time.monotonic() - self._committed_at > STEP_SECONDS
+            if spans and (is_due or self._output_bytes() > STEP_OUTPUT_BYTES):
                 self.commit()
         self.commit()
 
@@ -178,6 +175,28 @@ class Engine:
         self._allowance = 0
         self._parked, self._owned = self._parked | self._owned, {}
 
+    def _recover(self, number: int, shared: Shared, offsets: range) -> Partition:
+        """A partition whose changelog has been read, if that agrees with its rows' topic."""
+        ledger, rows = Ledger(self.store, number, self._identity.fixed), self._topics[ROWS]
+        stored_ids, ledger.topic_ids = ledger.topic_ids, self.topic_ids.ids
+        anew = made_anew(stored_ids, ledger.topic_ids, home=self._topics[CHANGELOG])
+        if anew or offsets.stop < ledger.committed:
+            partition = Partition(number, shared, ledger, earliest=0)
+            is_the_same = stored_ids == ledger.topic_ids  # Then what is left of it has been read.
+            partition.start_anew(
+                offsets.stop if is_the_same else offsets.start,
+                f"Partition {number} of {rows} was {'truncated' if is_the_same else 'made anew'}, "
+                "and has lost any rows that were not yet in a snapshot.",
+            )
+            return partition
+        if (group_offset := self._group_offsets[number]) > ledger.committed:
+            raise StateError(
+                f"The group is at offset {group_offset} of partition {number}, but the "
+                f"changelog's models are at {ledger.committed}. Restore the changelog, move "
+                "the group's offset back, or start again under another --name."
+            )
+        return Partition(number, shared, ledger, offsets.start)
+
     def _step(self, spans: dict[int, Span]) -> None:
         """Take the next rows off a partition for each lane, so that their streams share steps."""
         started, numbers = time.monotonic(), list(spans)[: self.lanes]
@@ -191,16 +210,23 @@ class Engine:
                 del spans[number]
             jobs.append(partial(self._owned[number].take, now, later[0].offset if later else end))
             messages += now
+        before = self._output_bytes()
         self._steps.together(jobs)
         self._streams.shed()
         size = sum([len(message.value or b"") for message in messages])
         self._allowance += size * SNAPSHOT_BYTES_PER_INPUT_BYTE
         streams = len({message.key for message in messages})
         aim = min(max(STEP_SECONDS, streams * STEP_SECONDS_PER_STREAM), LONGEST_STEP_SECONDS)
-        if (took := time.monotonic() - started) > 2 * aim:
-            self.step_rows = max(100, self.step_rows // 2)
-        elif took < aim and len(messages) >= self.step_rows:
-            self.step_rows *= 4 if 4 * took < aim else 2
+        made = self._output_bytes() - before
+        load = max((time.monotonic() - started) / aim, made / STEP_OUTPUT_BYTES)
+        if load > 2:
+            self.step_rows = max(100, int(min(self.step_rows, len(messages)) / load))
+        elif load < 1 and len(messages) >= self.step_rows:
+            most = max(streams * STEP_ROWS_PER_STREAM, self.step_rows)
+            self.step_rows = min(self.step_rows * (4 if 4 * load < 1 else 2), most)
+
+    def _output_bytes(self) -> int:
+        return sum(partition.outbox.output_bytes for partition in self._owned.values())
 
     def _commit(self, changed_before: float) -> bool:
         """One transaction. True if it was too full for a snapshot that is due."""
@@ -211,6 +237,8 @@ class Engine:
             size = due[0].snapshot(due[1])
             room, self._allowance = room - size, self._allowance - size
         if work := [(p.number, p.position, outgoing) for p in live if (outgoing := p.drain())]:
+            if any(partition.ledger.cursors for partition in live):
+                self._identity.store(self._transactions)
             with self._telemetry.commits.time():
                 self._transactions.commit(work, self._member.metadata)
             for partition in live:

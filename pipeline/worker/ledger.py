@@ -9,7 +9,8 @@ import json
 from typing import Any
 from zlib import crc32
 
-from pipeline.core.snapshot import HEAD, StateError
+from pipeline.core.snapshot import HEAD
+from pipeline.errors import StateError
 from pipeline.worker.store import Shelf, Store, changelog_key
 
 FORMAT = 1
@@ -30,6 +31,8 @@ class Ledger:
         """The timestamp of each stream's last row, or 0 if it came while streams did not expire."""
         self.watched_since = 0
         """The timestamp since which streams expire."""
+        self.topic_ids: dict[str, str] = {}
+        """Of the rows' topic, whose offsets these are, and of the changelog."""
         self.damaged: set[str] = set()
         """The streams whose pieces are not those that their cursors describe."""
         self._checksums: dict[str, int] = {}
@@ -65,6 +68,7 @@ class Ledger:
             "checksum": self._checksum(),
             "settings": self._fixed,
             "watched_since": self.watched_since,
+            "topic_ids": self.topic_ids,
         }
         return changelog_key("", PROGRESS), json.dumps(progress, separators=(",", ":")).encode()
 
@@ -86,6 +90,7 @@ class Ledger:
         self._check_fit(progress)
         self.start, self.committed = progress["start"], progress["committed"]
         self.watched_since = progress["watched_since"]
+        self.topic_ids = progress.get("topic_ids", {})
         for stream, value in cursors.items():
             offset, checksum, self.rows[stream], self.heard[stream] = map(int, value.split())
             if checksum != _pieces_checksum(Shelf(store, partition, stream)):

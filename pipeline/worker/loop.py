@@ -4,12 +4,14 @@ import asyncio
 import logging
 import sqlite3
 import uuid
+from collections.abc import Callable
 from contextlib import closing, suppress
 from threading import Event
 
 from aiokafka import errors
 from confluent_kafka import KafkaError, KafkaException
 
+from pipeline.core.labels import Classes, default_label
 from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
 from pipeline.settings.kafka import KafkaSettings
@@ -19,8 +21,9 @@ from pipeline.wire.clients import LASTING, UnavailableError
 from pipeline.wire.topics import ensure_topics, warn_of_weak_topics
 from pipeline.worker.engine import Engine
 from pipeline.worker.health import Health, endpoints
+from pipeline.worker.identity import Identity
 from pipeline.worker.membership import Membership
-from pipeline.worker.transactions import InterruptedWaitError, Transactions
+from pipeline.worker.transactions import InterruptedWaitError, SharedIdError, Transactions
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +40,18 @@ LIMITS = {
 
 
 def run_worker(
-    kafka: KafkaSettings, settings: WorkerSettings, model: ModelSettings, stop: Event
+    kafka: KafkaSettings,
+    settings: WorkerSettings,
+    model: ModelSettings,
+    stop: Event,
+    checked: Callable[[], object] = lambda: None,
 ) -> None:
+    """It calls `checked` once the settings are known to fit the pipeline, and before it writes."""
     # These log each failed attempt, with a traceback. What matters is raised, and said once below.
     for library in ("faust", "mode", "aiokafka", "asyncio", "pipeline.worker.internals"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     with endpoints(settings, health := Health()):
-        _persist(kafka, settings, model, health, stop)
+        _persist(kafka, settings, model, health, stop, checked)
 
 
 def _persist(
@@ -52,21 +60,25 @@ def _persist(
     model: ModelSettings,
     health: Health,
     stop: Event,
+    checked: Callable[[], object],
 ) -> None:
+    default_label(model, Classes())  # Refuse an unusable one now, and not at the first row.
     steps, worker_id = Steps(model), settings.worker_id or uuid.uuid4().hex
     partitions: int | None = ensure_topics(kafka)  # Only at the start is an absent Kafka an error.
-    warned = False
+    identity = None
     while not stop.is_set():
         try:
             partitions = partitions or ensure_topics(kafka)
-            if not warned:
+            if identity is None:
                 warn_of_weak_topics(kafka)
-                warned = True
+                (candidate := Identity(kafka, steps, partitions)).check()
+                checked()
+                identity = candidate
             transactions = Transactions(kafka, worker_id, settings.transaction_seconds)
             with closing(transactions), suppress(InterruptedWaitError):
                 transactions.open(stop.is_set)
                 engine = Engine(
-                    kafka, settings, steps, partitions, transactions, health.telemetry, stop
+                    kafka, settings, steps, identity, transactions, health.telemetry, stop
                 )
                 with closing(engine.store):
                     asyncio.run(_serve(kafka, settings, engine, health, stop))
@@ -77,6 +89,14 @@ def _persist(
             log.warning(
                 "%s. The work resumes from the last commit.", cause, extra={"event": "retry"}
             )
+            if isinstance(error, SharedIdError):
+                log.error(
+                    "Another worker of %s has the worker_id %s, and the two cannot commit under "
+                    "one id. Give each its own. This one goes on under a random id.",
+                    *(kafka.name, worker_id),
+                    extra={"event": "shared id"},
+                )
+                worker_id = uuid.uuid4().hex
             partitions = None
             stop.wait(PAUSE_SECONDS)
         except sqlite3.Error as error:

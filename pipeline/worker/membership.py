@@ -68,6 +68,7 @@ class Membership:
                 if error := self._app.failure:
                     self.fail(error)
                 self._check_progress()
+                self._engine.topic_ids.watch()
                 self._health.state = self._state()
                 self._engine.observe(self._app.ends)
                 if not self._calls:  # Snapshots fall due while no rows come, too.

@@ -1,10 +1,11 @@
 """The records that a partition will commit next."""
 
+import logging
 from collections import defaultdict
 from itertools import chain
 from typing import Any
 
-from pipeline.records import MODEL_ALARM, Alarm, Output
+from pipeline.records import DATA_ALARM, MODEL_ALARM, Alarm, Output
 from pipeline.wire import replies
 from pipeline.wire.clients import MESSAGE_BYTES
 from pipeline.wire.codec import Codec
@@ -12,6 +13,8 @@ from pipeline.wire.dead_letters import Headers, dead_letter
 from pipeline.wire.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS
 from pipeline.worker import telemetry
 from pipeline.worker.store import Shelf, Store, changelog_key
+
+log = logging.getLogger(__name__)
 
 Outgoing = tuple[str, bytes | None, bytes | None, Headers | None]
 """A kind of topic, a key, a value and headers."""
@@ -23,6 +26,8 @@ class Outbox:
     ) -> None:
         self._partition, self._topics, self._codecs, self._store = partition, topics, codecs, store
         self.records: list[Outgoing] = []
+        self.output_bytes = 0
+        """Of the predictions, metrics and alarms among the records."""
         self.counts: telemetry.Counts = defaultdict(float)
 
     def emit(self, stream: str, output: Output) -> None:
@@ -37,15 +42,23 @@ class Outbox:
             room = MESSAGE_BYTES - len(key)
             fitting = [(kind, key, value, None) for value in values if len(value) <= room]
             self.records += fitting
+            self.output_bytes += sum(map(len, values))
             self.counts["records", kind] += len(fitting)
             if len(fitting) < len(values):
                 reason = "This output is too large: shorten the classes' or columns' names."
                 for value in (value for value in values if len(value) > room):
                     self.reject(reason, kind, -1, key, value)
+        for alarm in output.alarms:
+            if alarm.kind == DATA_ALARM:
+                log.warning("%r: %s", stream, alarm.message, extra={"event": "data alarm"})
         telemetry.count(output, self.counts)
 
-    def alarm(self, stream: str, row: int, message: str) -> None:
-        self.emit(stream, Output(alarms=[Alarm(stream, row, MODEL_ALARM, [], message)]))
+    def alarm(self, stream: str, row: int, message: str, kind: str = MODEL_ALARM) -> None:
+        self.emit(stream, Output(alarms=[Alarm(stream, row, kind, [], message)]))
+
+    def take(self) -> list[Outgoing]:
+        records, self.records, self.output_bytes = self.records, [], 0
+        return records
 
     def reject(self, reason: str, kind: str, offset: int, *message: Any) -> None:
         letter = dead_letter(reason, self._topics[kind], self._partition, offset, *message)

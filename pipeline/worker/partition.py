@@ -10,15 +10,16 @@ from functools import lru_cache, partial
 from typing import NamedTuple, Protocol
 
 from pipeline.core.faults import is_the_streams
-from pipeline.core.snapshot import HEAD, DamagedError
+from pipeline.core.snapshot import HEAD, StreamStateError
 from pipeline.core.stream import Stream
-from pipeline.errors import DriftlineError, RejectedError
-from pipeline.records import Row
+from pipeline.core.stream_count import StreamCount
+from pipeline.errors import RejectedError, StateError
+from pipeline.records import DATA_ALARM, Row
 from pipeline.settings.worker import WorkerSettings
 from pipeline.wire.codec import Codec
 from pipeline.wire.topics import ROWS
 from pipeline.worker.admission import row_of, stream_of
-from pipeline.worker.commands import REPLAYED, Commands
+from pipeline.worker.commands import REPLAYED, UNANSWERED, Commands
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.outbox import Outbox, Outgoing
 from pipeline.worker.quarantine import Quarantine
@@ -28,6 +29,8 @@ from pipeline.worker.streams import Streams
 from pipeline.worker.uploads import Uploads
 
 log = logging.getLogger(__name__)
+
+PRUNING = "`driftline models delete --max-rows 1` removes the streams that have had one row."
 
 
 class Message(Protocol):
@@ -66,9 +69,7 @@ class Unsaved(NamedTuple):
 class Partition:
     def __init__(self, number: int, shared: Shared, ledger: Ledger, earliest: int) -> None:
         self.number, self.shared, self.ledger = number, shared, ledger
-        self.position = earliest if ledger.start is None else ledger.start
-        if self.position < earliest:
-            self._skip_to(earliest)
+        self.position = ledger.start or 0
         self.unsaved: dict[str, Unsaved] = {}
         """Oldest first."""
         self._abandoned: dict[str, set[str]] = {}
@@ -83,6 +84,9 @@ class Partition:
         self._silence = Silence(days, ledger) if days else None
         if not days:
             ledger.watched_since = 0
+        self._stream_count = StreamCount(shared.settings.max_streams)
+        if self.position < earliest:
+            self._skip_to(earliest)
 
     @property
     def replaying(self) -> bool:
@@ -96,6 +100,8 @@ class Partition:
             messages = [m for m in messages if m.offset >= committed]
         self._feed(messages, live=True)
         self.position, self._taken = end, end > committed
+        if self._taken and (warning := self._stream_count.warning(self.ledger.rows.values())):
+            log.warning("Partition %d: %s %s", self.number, warning, PRUNING)
 
     def snapshot(self, stream: str, cursor: int | None = None) -> int:
         """Queue what the changelog lacks of an unsaved stream, and return its size."""
@@ -116,8 +122,8 @@ class Partition:
         oldest = next(iter(self.unsaved.values()), None)
         start = oldest.first_offset if oldest else self.position
         self.outbox.log(*self.ledger.advance(start, self.position))
-        outgoing, self.outbox.records, self._taken = self.outbox.records, [], False
-        return outgoing
+        self._taken = False
+        return self.outbox.take()
 
     def consume(self, stream: str, taken: Taken, live: bool) -> Rejected:
         """Rows that are not live only rebuild their stream: their output is already committed."""
@@ -148,7 +154,7 @@ class Partition:
         except RejectedError:
             raise
         except Exception as error:
-            if not isinstance(error, DamagedError) and not is_the_streams(error):
+            if not isinstance(error, StreamStateError) and not is_the_streams(error):
                 raise
             self._abandoned[stream] = self._forget(stream)
             self.quarantine.add(stream, error)
@@ -158,10 +164,10 @@ class Partition:
         stream, shelf = draft.name, self._shelf(draft.name)
         if stream not in self.ledger.cursors:
             self._check_room()
+        draft.save()
         self.quarantine.lift(stream)
         logged = self._forget(stream)
         # What the changelog has under a name may be the damage, so all is written again.
-        draft.save()
         shelf.clear()
         for name, piece in (dict.fromkeys(logged) | dict(draft.shelf)).items():
             self.outbox.put(stream, name, piece)
@@ -169,6 +175,22 @@ class Partition:
             self._silence.hear(stream, message.timestamp)
         self.ledger.rows[stream] = draft.memory.arrivals
         self._move_cursor(stream, message.offset + 1)
+
+    def delete(self, stream: str) -> None:
+        """Remove all that is stored of a stream. A replay then passes over its rows."""
+        self.quarantine.lift(stream)
+        shelf = self._shelf(stream)
+        for name in (*self._forget(stream), *shelf.starting(UNANSWERED)):
+            self.outbox.put(stream, name, None)
+        shelf.clear()
+        self.outbox.log(*self.ledger.remove(stream))
+
+    def start_anew(self, offset: int, loss: str) -> None:
+        """Go on from the snapshots, at an offset of a topic that has replaced the one they read."""
+        self._accept(loss)
+        self.position = self.ledger.committed = offset
+        for stream in list(self.ledger.cursors):
+            self._move_cursor(stream, offset)
 
     def logged_pieces(self) -> set[str]:
         """Of the streams that a replay may have to rebuild."""
@@ -229,14 +251,13 @@ class Partition:
 
     def _check_room(self) -> None:
         if len(self.ledger.cursors) >= (most := self.shared.settings.max_streams):
-            raise RejectedError(f"Its partition already has {most} streams, which is max_streams.")
+            raise RejectedError(
+                f"Its partition already has {most} streams, which is max_streams. {PRUNING}"
+            )
 
     def _expire(self, stream: str) -> None:
-        if stream not in self.quarantine.reasons:
-            for name in self._forget(stream):
-                self.outbox.log(changelog_key(stream, name), None)
-            self._shelf(stream).clear()
-            self.outbox.log(*self.ledger.remove(stream))
+        if stream in self.ledger.cursors and stream not in self.quarantine.reasons:
+            self.delete(stream)
             log.info("The stream %r was silent for expire_days, and is deleted.", stream)
 
     def _logged(self, stream: str) -> set[str]:
@@ -264,7 +285,12 @@ class Partition:
             f"Kafka deleted offsets {self.position} to {earliest - 1} of partition {self.number} "
             f"of {self.shared.topics[ROWS]} before their rows were in a snapshot."
         )
-        if not self.shared.settings.skip_deleted_rows:
-            raise DriftlineError(f"{loss} To go on without them, set skip_deleted_rows=true.")
-        log.warning("%s Going on without them.", loss)
+        self._accept(loss)
         self.position = earliest
+
+    def _accept(self, loss: str) -> None:
+        """A loss stops the worker, unless that is allowed or the partition has yet to begin."""
+        if self.ledger.start is not None and not self.shared.settings.skip_deleted_rows:
+            raise StateError(f"{loss} To go on without those rows, set skip_deleted_rows=true.")
+        message = f"{loss} The worker goes on without those rows."
+        self.outbox.alarm(self.shared.topics[ROWS], 0, message, DATA_ALARM)

@@ -3,7 +3,7 @@
 import logging
 
 from pipeline.core.faults import describe
-from pipeline.core.snapshot import DamagedError
+from pipeline.core.snapshot import DamagedError, StreamStateError
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.outbox import Outbox
 from pipeline.worker.store import Store
@@ -26,7 +26,7 @@ class Quarantine:
             self.add(stream, DamagedError("Its state is damaged: pieces are wrong or missing."))
 
     def add(self, stream: str, error: Exception) -> None:
-        damaged = isinstance(error, DamagedError)
+        damaged = isinstance(error, StreamStateError)
         self.reasons[stream] = str(error) if damaged else f"It raised {describe(error)}."
         self.unannounced.add(stream)
         log.error("%r: %s", stream, self.refusal(stream), exc_info=None if damaged else error)
@@ -34,7 +34,7 @@ class Quarantine:
     def refusal(self, stream: str) -> str:
         return (
             f"The stream is quarantined. {self.reasons[stream]} Its rows are dead-lettered until "
-            "`driftline models` resumes it, resets it or imports a model."
+            "`driftline models` resumes it, resets it, deletes it or imports a model."
         )
 
     def announce(self) -> None:

@@ -1,21 +1,23 @@
 """The streams that are in memory. The others wait on their shelves, and come back unchanged."""
 
 from collections import OrderedDict
-from collections.abc import Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
-
-import psutil
 
 from pipeline.core import controls, snapshot
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
 from pipeline.errors import RejectedError
+from pipeline.worker.memory_budget import process_budget
 from pipeline.worker.store import Shelf, Store
 from pipeline.worker.uploads import ORIGIN, template_of
 
 Key = tuple[int, str]
 """A partition, and the name of a stream in it."""
+
+MOST_BYTES_WITH_COPIES = 128 * 2**20
+"""A larger stream does not wait for its snapshot to move its kept versions to disk."""
 
 
 class Streams:
@@ -24,21 +26,34 @@ class Streams:
         self._loaded: OrderedDict[Key, Stream] = OrderedDict()
         self._changed: set[Key] = set()
         self._busy: set[Key] = set()
-        self._process = psutil.Process()
-        self._most_bytes = memory_mb * 2**20
-        self._most_streams: int | None = None
+        self._budget = process_budget(memory_mb)
+        self._sizes: dict[Key, int] = {}
+        self._held = 0
 
     def __len__(self) -> int:
         return len(self._loaded)
 
-    def load(self, key: Key) -> None:
-        """Refuse a stream that does not fit the settings. Damage is left for its rows to find."""
-        with suppress(snapshot.DamagedError):
-            self.open(key)
+    def check_fit(self, keys: Iterable[Key]) -> None:
+        """Raise if some of these streams are trained, and the settings fit none of those.
+
+        Where they fit some, the others are quarantined as their rows come. So is damage.
+        """
+        misfit = None
+        for key in keys:
+            try:
+                if self.summary(key)["version"] and self.open(key).memory.model.shape:
+                    return
+            except snapshot.MisfitError as error:
+                misfit = error
+            except snapshot.StreamStateError:
+                continue
+        if misfit:
+            raise misfit
 
     def open(self, key: Key) -> Stream:
         if key not in self._loaded:
             self._loaded[key] = self._read(key, Shelf(self._store, *key))
+            self._measure(key)
             self.shed()
         self._loaded.move_to_end(key)
         return self._loaded[key]
@@ -53,6 +68,9 @@ class Streams:
             yield stream
         finally:
             self._busy.remove(key)
+        self._measure(key)
+        if len(stream.archive) > 1 and self._sizes[key] > MOST_BYTES_WITH_COPIES:
+            self.save(key)
 
     def draft(self, key: Key) -> Stream:
         """The stream as it is on disk, on a shelf of its own."""
@@ -68,6 +86,7 @@ class Streams:
         """Forget what is in memory, unsaved as it may be."""
         self._loaded.pop(key, None)
         self._changed.discard(key)
+        self._held -= self._sizes.pop(key, 0)
 
     def keep_only(self, partitions: Container[int]) -> None:
         for key in [key for key in self._loaded if key[0] not in partitions]:
@@ -78,21 +97,21 @@ class Streams:
         if key in self._changed:
             self._loaded[key].save()
             self._changed.remove(key)
+            self._measure(key)
 
     def shed(self) -> None:
         """Move the least recently used streams to disk if memory is short."""
-        if (used := self._process.memory_info().rss) > self._most_bytes:
-            # Freed memory is reused but seldom returned, so only further growth counts again.
-            self._most_bytes = used + used // 100
-            self._keep_fewer()
-        elif self.steps.is_device_full():
-            self._keep_fewer()
-        while self._most_streams and len(self._loaded) > self._most_streams + len(self._busy):
+        room = self._budget.room(self._held)
+        while len(self._loaded) > 1 + len(self._busy) and (
+            self._held > room or self.steps.is_device_full()
+        ):
             self.save(oldest := next(key for key in self._loaded if key not in self._busy))
-            del self._loaded[oldest]
+            self.drop(oldest)
 
-    def _keep_fewer(self) -> None:
-        self._most_streams = max(1, len(self._loaded) * 9 // 10)
+    def _measure(self, key: Key) -> None:
+        size = self._loaded[key].size()
+        self._held += size - self._sizes.get(key, 0)
+        self._sizes[key] = size
 
     def _read(self, key: Key, shelf: snapshot.Shelf) -> Stream:
         stream = Stream(key[1], self.steps, shelf, in_blocks=True)
@@ -102,7 +121,7 @@ class Streams:
                 try:
                     controls.import_model(stream, file)
                 except RejectedError as reason:
-                    raise snapshot.StateError(
+                    raise snapshot.StreamStateError(
                         f"The stream {key[1]!r} cannot start from its template. {reason}"
                     ) from None
         return stream

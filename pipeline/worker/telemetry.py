@@ -5,7 +5,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from pipeline.records import MODEL_ALARM, Output
+from pipeline.records import DATA_ALARM, MODEL_ALARM, Output
 from pipeline.wire.topics import OUTPUTS
 
 Counts = defaultdict[tuple[str, str], float]
@@ -13,7 +13,7 @@ Counts = defaultdict[tuple[str, str], float]
 
 COUNTERS = {
     "records": ("Records committed, by topic.", "topic", OUTPUTS),
-    "alarms": ("Alarms committed.", "kind", ("concept", "features", MODEL_ALARM)),
+    "alarms": ("Alarms committed.", "kind", ("concept", "features", MODEL_ALARM, DATA_ALARM)),
     "scored_rows": ("Predictions whose labels came.", "predictor", ("model", "last_label")),
     "error": ("Wrong classes, or absolute errors.", "predictor", ("model", "last_label")),
 }

@@ -19,10 +19,15 @@ Interrupted = Callable[[], bool]
 
 BARRIER = changelog_key("", "@barrier")
 PATIENCE_SECONDS = 120
+FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH)
 
 
 class InterruptedWaitError(Exception):
     """What was being waited for is no longer wanted."""
+
+
+class SharedIdError(ConnectionError):
+    """Another producer has taken this one's transactional id."""
 
 
 class Transactions:
@@ -47,6 +52,16 @@ class Transactions:
 
     def commit(self, work: Iterable[tuple[int, int, list[Outgoing]]], member: bytes) -> None:
         """Commit each partition's records and position, all or nothing."""
+        began = time.monotonic()
+        try:
+            self._commit(work, member)
+        except KafkaException as failure:
+            # Kafka also fences a producer whose transaction has timed out.
+            if failure.args[0].code() in FENCED and time.monotonic() - began < self._seconds:
+                raise SharedIdError(failure.args[0].str()) from None
+            raise
+
+    def _commit(self, work: Iterable[tuple[int, int, list[Outgoing]]], member: bytes) -> None:
         producer, topics, offsets = self._producer, self._topics, []
         # 1. Begin only now, with all the work done, so that a slow model cannot time it out.
         producer.begin_transaction()
@@ -74,12 +89,16 @@ class Transactions:
 
         A reader of committed records reaches it only once every earlier transaction has ended.
         """
+        return self.write_plainly([(number, BARRIER, b"1") for number in numbers])
+
+    def write_plainly(self, records: Iterable[tuple[int, bytes, bytes | None]]) -> dict[int, int]:
+        """Write to the changelog outside a transaction, and return each partition's last offset."""
         reports: list[tuple[KafkaError | None, Any]] = []
-        for number in numbers:
+        for number, key, value in records:
             self._plain.produce(
                 self._topics[CHANGELOG],
-                b"1",
-                BARRIER,
+                value,
+                key,
                 number,
                 on_delivery=lambda *report: reports.append(report),
             )

@@ -7,7 +7,7 @@ passes over those messages.
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pipeline.core.snapshot import DamagedError, checksum
 from pipeline.errors import RejectedError
@@ -39,13 +39,15 @@ class Uploads:
             case _:
                 raise RejectedError("An upload needs an id of letters and digits, a part and data.")
 
-    def take(self, request: str | None) -> bytes:
+    def take(self, request: str | None, check_size: Callable[[int], None]) -> bytes:
         """The file that a request uploaded. Its own checksum shows whether it is whole."""
         if not (names := self._own.starting(f"{UPLOAD}{request}-")):
             raise RejectedError("The file did not arrive. See the dead letters for a reason.")
-        file = b"".join(self._own[name] for name in names)
-        self._delete(names)
-        return file
+        try:
+            check_size(sum(len(self._own[name]) for name in names))
+            return b"".join(self._own[name] for name in names)
+        finally:
+            self._delete(names)
 
     def origin(self, template: str) -> str | None:
         """The piece that makes a new stream start from a template, if there is one so named."""

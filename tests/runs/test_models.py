@@ -12,8 +12,10 @@ from pipeline.cli.main import driftline
 from pipeline.core import portable
 from pipeline.records import Row
 from pipeline.runs.evaluate import outputs
+from pipeline.runs.resend import resend
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.topics import ensure_topics
+from pipeline.worker import commands
 from tests.learners.linear import Linear
 from tests.worker import outside
 from tests.worker.workers import worker_thread
@@ -134,3 +136,33 @@ def test_a_command_that_no_worker_answers_says_so_and_takes_effect_later(kafka):
     for _ in range(2):  # The second worker recovers a changelog that holds replies.
         with worker_thread(kafka, MODEL):
             assert "'s': frozen, 1 rows" in models(kafka, "list")
+
+
+def test_repeating_a_rollback_that_timed_out_goes_back_once(kafka):
+    ensure_topics(kafka)
+    outside.send(kafka, rows_of("s", 600))
+    for _ in range(2):
+        assert "stays queued" in models(kafka, "rollback", "s", "--wait", 0.2)
+    with worker_thread(kafka, MODEL):
+        assert "version 5," in models(kafka, "list")
+        said = models(kafka, "rollback", "s")
+        assert "version 5," in said and "counts as its repeat" in said
+        assert "version 4," in models(kafka, "rollback", "s")
+        assert "version 3," in models(kafka, "rollback", "s")
+
+
+def test_deleting_mistaken_streams_makes_room_for_the_rows_that_they_kept_out(kafka, monkeypatch):
+    monkeypatch.setattr(commands, "MOST_PRUNED", 4)
+    ensure_topics(replace(kafka, partitions=2))
+    outside.send(kafka, [pair for n in range(60) for pair in rows_of(f"order{n}", 1)][:40])
+    with worker_thread(kafka, MODEL, max_streams=10):
+        assert "Deleted 'order0'" in models(kafka, "delete", "order0")
+        outside.send(kafka, rows_of("order0", 1) + rows_of("shop", 150))
+        assert "Deleted 20 streams" in models(kafka, "delete", "--max-rows", 1)
+        assert (
+            b"models delete" in dict(outside.messages(kafka, "dead-letters")[0].headers())["reason"]
+        )
+        outside.send(kafka, rows_of("shop", 1))
+        resend(kafka)
+        assert "'shop': learning, 151 rows" in models(kafka, "list")
+    assert "or --max-rows" in models(kafka, "delete")

@@ -11,6 +11,7 @@ from pathlib import Path
 import avro.io
 import avro.schema
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from pipeline.records import REPORT, Row
 from pipeline.runs.evaluate import outputs
@@ -108,6 +109,12 @@ def ends(kafka, kind):
     found = {n: client.get_watermark_offsets(TopicPartition(topic, n), 30)[1] for n in numbers}
     client.close()
     return found
+
+
+def delete_topic(kafka, name):
+    admin = AdminClient({"bootstrap.servers": kafka.bootstrap})
+    admin.delete_topics([name])[name].result()
+    wait_for(lambda: name not in admin.list_topics(timeout=30).topics)
 
 
 def wait_until_processed(kafka, check=lambda: None):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from pipeline.core.stream import Stream
 from pipeline.core.waiting import DAY
 from pipeline.records import Row
 from pipeline.runs.requests import Request, rows_of
+from pipeline.settings.worker import WorkerSettings
 from pipeline.worker.uploads import MOST_UPLOADS
 from tests.core.streams import new_stream
 from tests.worker.partitions import Bench
@@ -175,3 +177,42 @@ def test_nothing_expires_by_default_or_by_a_wrong_date_or_as_expiry_is_switched_
     bench.send("new", GOOD[:1], now)
     bench.send("new", GOOD[:1], now + 999 * DAY)
     assert bench.state("old") and bench.column("new", "row") == [0, 1, 2]
+
+
+def test_a_rollback_goes_further_back_only_once_the_last_one_was_answered():
+    bench = Bench(keep_every=100)
+    bench.send("s", GOOD)
+    assert bench.ask("s", "rollback-once")["summary"]["version"] == 5
+    bench.crash(keep_every=100)
+    repeated = bench.ask("s", "rollback-once")["summary"]
+    assert repeated["version"] == 5 and "repeat" in repeated["note"]
+    bench.send("s", [Row(command="acknowledge")])
+    assert bench.ask("s", "rollback-once")["summary"]["version"] == 4
+    bench.send("s", [Row("days later", command="rollback-once")], timestamp=2 * DAY)
+    bench.crash(keep_every=100)
+    bench.send("s", GOOD[:1])
+    assert bench.column("s", "model_version")[-1] == 3 and not bench.letters
+
+
+def test_a_file_too_large_for_the_workers_memory_is_refused_either_way():
+    bench, file = Bench(), exported(GOOD)
+    bench.send("s", [Row(str(n), row.features) for n, row in enumerate(GOOD * 20)])
+    bench.partition.shared = replace(bench.partition.shared, settings=WorkerSettings(memory_mb=1))
+    assert "memory_mb" in bench.ask("s", "export")["refusal"]
+    assert "memory_mb" in bench.ask("s", "import", file + bytes(300_000))["refusal"]
+    assert not any(b"@upload" in key for key in bench.changelog)
+    assert bench.ask("s", "import", file)["refusal"] is None
+
+
+def test_a_stream_or_a_template_that_does_not_fit_stops_no_other_stream():
+    settings = {"model": "aoil", "template": "warm"}
+    bench = Bench(**settings, learner={"units": 4})
+    bench.send("old", GOOD[:100], save=True)
+    bench.ask("0", "template", bench.ask("old", "export")["file"], name="warm")
+    bench.crash(**settings, learner={"units": 6})
+    bench.send("new", GOOD[:1])
+    assert "cannot start from its template" in bench.letters[0][1]
+
+    assert bench.ask("old", "reset")["summary"]["state"] == "learning"
+    bench.send("old", GOOD[:101])
+    assert bench.column("old", "model_version")[-1] == 1

@@ -1,0 +1,124 @@
+"""A pipeline knows its settings, and its workers know each other."""
+
+import logging
+from dataclasses import replace
+from threading import Event
+
+import pytest
+
+from pipeline.core.steps import Steps
+from pipeline.errors import DriftlineError
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.worker import WorkerSettings
+from pipeline.wire.topics import KINDS, ensure_topics
+from pipeline.worker.identity import Identity
+from pipeline.worker.loop import run_worker
+from pipeline.worker.transactions import Transactions
+from tests.runs.test_models import models, rows_of
+from tests.worker.outside import (
+    LINEAR,
+    assert_exactly_once,
+    ends,
+    make_rows,
+    send,
+    wait_for,
+    wait_until_processed,
+    with_reports,
+)
+from tests.worker.workers import work_off, worker_thread
+
+
+def small(**options):
+    return ModelSettings(learner={"units": 8} | options, compile="off", device="cpu")
+
+
+def assert_refused_at_the_start(kafka, model, message):
+    before = [ends(kafka, kind) for kind in KINDS]
+    with pytest.raises(DriftlineError, match=message):
+        run_worker(kafka, WorkerSettings(), model, Event(), checked=pytest.fail)
+    assert [ends(kafka, kind) for kind in KINDS] == before
+
+
+def test_options_that_shape_the_models_are_refused_and_others_may_change(kafka):
+    ensure_topics(kafka)
+    send(kafka, rows_of("a", 10) + rows_of("b", 110))
+    work_off(kafka, small())
+    assert_refused_at_the_start(kafka, small(units=16), "learner.units 8, not 16.*--name")
+    assert_refused_at_the_start(kafka, small(memory=300), "learner.memory 10000, not 300")
+
+    send(kafka, rows_of("b", 100))
+    with worker_thread(kafka, small(rate=0.01)):
+        assert "'b': learning, 210 rows" in models(kafka, "list")
+        assert_refused_at_the_start(kafka, small(units=16, rate=0.01), "units 8, not 16. Go")
+
+
+def test_a_forecast_keeps_its_column_unless_that_is_said_to_be_renamed(kafka):
+    ensure_topics(kafka)
+    forecast = replace(LINEAR, task="regression", horizon=1, label="x")
+    send(kafka, [(stream, replace(row, label=None)) for stream, row in rows_of("s", 10)])
+    work_off(kafka, forecast)
+    other = replace(forecast, label="y")
+    assert_refused_at_the_start(kafka, other, "label x, not y.*--set formerly.label=x")
+    with worker_thread(kafka, replace(other, formerly={"label": "x"})):
+        assert "10 rows" in models(kafka, "list")
+    assert_refused_at_the_start(kafka, replace(forecast, formerly={"label": "x"}), "y, not x")
+
+
+def test_of_two_new_workers_that_differ_only_the_first_to_commit_goes_on(kafka, monkeypatch):
+    ensure_topics(kafka)
+    first, second = (Identity(kafka, Steps(small(units=units)), 1) for units in (8, 16))
+    transactions = Transactions(kafka, "id", 10)
+    write = transactions.write_plainly
+
+    def overtaken(records):
+        monkeypatch.undo()
+        first.store(transactions)
+        write(records)
+
+    monkeypatch.setattr(transactions, "write_plainly", overtaken)
+    with pytest.raises(DriftlineError, match="units 8, not 16"):
+        second.store(transactions)
+    transactions.close()
+    assert len(Identity(kafka, Steps(small()), 1).check()) == 2
+
+
+def test_a_changelog_that_stored_no_options_is_judged_by_its_trained_streams(kafka, monkeypatch):
+    ensure_topics(kafka)
+    with monkeypatch.context() as released:
+        released.setattr(Identity, "store", lambda *_: None)
+        send(kafka, rows_of("a", 10) + rows_of("b", 110))
+        work_off(kafka, small())
+    with pytest.raises(DriftlineError, match="does not fit the learner's options"):
+        run_worker(kafka, WorkerSettings(), small(units=16), Event())
+
+    with monkeypatch.context() as released:  # It let such a worker train a stream of its own.
+        released.setattr(Identity, "store", lambda *_: None)
+        released.setattr("pipeline.worker.streams.Streams.check_fit", lambda *_: None)
+        send(kafka, rows_of("c", 110))
+        work_off(kafka, small(units=16))
+    send(kafka, rows_of("b", 10) + rows_of("c", 10))
+    with worker_thread(kafka, small()):
+        said = models(kafka, "list")
+        assert "'b': learning, 120 rows" in said and "'c': quarantined" in said
+        assert "'c': learning" in models(kafka, "reset", "c")
+
+
+def test_two_workers_with_one_id_are_told_so_and_finish_the_work(kafka, caplog):
+    caplog.set_level(logging.INFO, "pipeline")
+    ensure_topics(replace(kafka, partitions=2))
+    rows = make_rows(1_000, streams=6)
+    with worker_thread(kafka, worker_id="twin") as first:
+        send(kafka, rows[:300])
+        wait_until_processed(kafka, first)
+        with worker_thread(kafka, worker_id="twin") as second:
+            unsent = iter(rows[300:])
+            wait_for(lambda: send(kafka, [next(unsent)]) or "worker_id twin" in caplog.text)
+            send(kafka, [*unsent, *with_reports(rows)[len(rows) :]])
+            wait_until_processed(kafka, lambda: first() or second())
+    assert_exactly_once(kafka, rows)
+
+
+def test_an_unusable_default_label_is_refused_before_any_row(kafka):
+    model = replace(LINEAR, task="regression", default_label="ok")
+    with pytest.raises(DriftlineError, match="default_label"):
+        run_worker(kafka, WorkerSettings(), model, Event(), checked=pytest.fail)
