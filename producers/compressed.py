@@ -4,18 +4,17 @@ import bz2
 import gzip
 import io
 import lzma
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from pipeline.errors import DriftlineError
 
-DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
+BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
+"""The level, and then the mark of the first block or, if there is none, of the end."""
 COUNTED_BYTES = 1 << 20
 
 
@@ -44,6 +43,43 @@ def about_how_many_lines(path: Path) -> int:
         return round(lines * path.stat().st_size / max(raw.tell(), 1))
 
 
-def _decompressed(raw: io.BufferedReader) -> IO[bytes]:
-    start = raw.peek(8)
-    return next((how(raw) for magic, how in DECOMPRESSORS.items() if start.startswith(magic)), raw)
+def _decompressed(raw: io.BufferedReader) -> Any:
+    start = raw.peek(10)
+    if start.startswith(b"\x1f\x8b"):
+        return gzip.open(raw)
+    if BZIP2.match(start):
+        return io.BufferedReader(_JoinedParts(raw, bz2.BZ2Decompressor))
+    if start.startswith(b"\xfd7zXZ"):
+        return io.BufferedReader(_JoinedParts(raw, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)))
+    return raw
+
+
+class _JoinedParts(io.RawIOBase):
+    """Unpacks a file of one or more compressed parts, such as `cat` and pbzip2 make.
+
+    `bz2.open` and `lzma.open` would lose rows without a word: they take a damaged part, or the
+    zeros that xz allows between parts, for the end of the file.
+    """
+
+    def __init__(self, raw: IO[bytes], new_decompressor: Callable[[], Any]) -> None:
+        self._read_more = partial(raw.read, io.DEFAULT_BUFFER_SIZE)
+        self._new_part, self._part = new_decompressor, new_decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        unpacked = b""
+        while not unpacked:
+            packed = b""
+            if self._part.eof:
+                packed = self._part.unused_data
+                while not (packed := packed.lstrip(b"\0")):
+                    if not (packed := self._read_more()):
+                        return 0
+                self._part = self._new_part()
+            elif self._part.needs_input and not (packed := self._read_more()):
+                raise EOFError("its last part has no end")
+            unpacked = self._part.decompress(packed, len(buffer))
+        buffer[: len(unpacked)] = unpacked
+        return len(unpacked)
