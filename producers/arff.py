@@ -9,9 +9,10 @@ import arff
 
 from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
-from producers.compressed import about_how_many_lines, open_text
+from producers.compressed import about_how_many_lines
 from producers.dates import date_readings
 from producers.table import Record, Table
+from producers.text_lines import MOST_CHARACTERS, open_lines
 
 ATTRIBUTE = re.compile(
     r"""\s*@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\w*)(.*)""", re.IGNORECASE | re.DOTALL
@@ -24,14 +25,20 @@ class Lines:
     def __init__(self, path: Path, encoding: str) -> None:
         self.number, self.last = 0, ""
         self.date_orders: dict[str, str] = {}
+        self.in_header = True
         self._lines = self._read(path, encoding)
 
     def __iter__(self) -> Iterator[str]:
         return self._lines
 
     def _read(self, path: Path, encoding: str) -> Iterator[str]:
-        with open_text(path, encoding) as file:
+        header_size = 0
+        with open_lines(path, encoding) as file:
             for self.number, line in enumerate(file, 1):
+                if self.in_header and (header_size := header_size + len(line)) > MOST_CHARACTERS:
+                    raise DriftlineError(
+                        f"There is no @data in its first {MOST_CHARACTERS:,} characters."
+                    )
                 self.last = line.strip()
                 if self.last.startswith("@"):
                     yield self._declaration(self.last.replace("\t", " "))
@@ -68,6 +75,7 @@ def read_arff(path: Path, reading: SourceSettings) -> Table:
         decoded = arff.load(lines, return_type=arff.DENSE_GEN)
     except arff.ArffException as error:
         raise lines.refusal(error) from None
+    lines.in_header = False
     columns = [name for name, _ in decoded["attributes"]]
 
     def records(_: Any) -> Iterator[Record]:

@@ -9,10 +9,11 @@ from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
 from producers.cells import Column
 from producers.column_types import column_readers
-from producers.compressed import about_how_many_lines, open_text
+from producers.compressed import about_how_many_lines
 from producers.layout import HEAD_LINES, SPELLED, TOTALS, Layout, Line, find_layout, split, width
 from producers.plain_lines import plain_columns, plain_records
 from producers.table import SAMPLE_ROWS, Record, Roles, Table, named, note
+from producers.text_lines import open_lines
 
 CHUNK_ROWS = 200
 BLOCK_LINES = 1_000
@@ -20,7 +21,7 @@ MOST_FOOTER_ROWS = 20
 
 
 def read_delimited(path: Path, reading: SourceSettings) -> Table:
-    with open_text(path, reading.encoding) as file:
+    with open_lines(path, reading.encoding) as file:
         layout = find_layout(list(islice(file, 5 * HEAD_LINES)), reading)
     spelled = {character: word for word, character in SPELLED.items()}
     read: dict[str, Any] = {
@@ -35,12 +36,12 @@ def read_delimited(path: Path, reading: SourceSettings) -> Table:
         _note_skipped(read, line)
 
     def lines() -> Iterator[Line]:
-        with open_text(path, reading.encoding) as file:
+        with open_lines(path, reading.encoding) as file:
             yield from _table_rows(split(file, layout.separator), layout, read)
 
     def chunks(names: list[str], readers: list[Column], roles: Roles) -> Iterator[Iterator[Record]]:
         """Plain blocks for as long as they last, and then the rest with every check."""
-        with open_text(path, reading.encoding) as file:
+        with open_lines(path, reading.encoding) as file:
             done = layout.first_line - 1
             above = list(islice(file, done))  # The first row may begin among them.
             while (block := list(islice(file, BLOCK_LINES))) and (

@@ -22,6 +22,8 @@ UNREADABLE = {
     b"ARROW1": "an Arrow file. Save it as Parquet",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
 }
+OPENING = 4096
+"""How many characters are looked at to tell a text file's format."""
 
 
 def open_file(path: Path, reading: SourceSettings) -> Table:
@@ -51,9 +53,9 @@ def _read(path: Path, reading: SourceSettings) -> Table:
         if start.startswith(magic):
             raise DriftlineError(f"It is {what}.")
     with open_text(path, reading.encoding) as text:
-        opening = text.read(4096).lstrip().lower()
-    if not opening:
-        raise DriftlineError("It is empty.")
+        if not (opening := text.read(OPENING).lstrip().lower()):
+            blank = f"Its first {OPENING:,} characters are blank. Remove them."
+            raise DriftlineError(blank if text.read(1) else "It is empty.")
     if opening.count("\0") > len(opening) / 4:
         raise UnicodeError
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
@@ -77,6 +79,10 @@ def _explained(path: Path, reading: SourceSettings) -> Iterator[None]:
         raise DriftlineError(
             f"{path}: It is not text in the encoding {reading.encoding.removesuffix('-sig')}. Save "
             "it as UTF-8, or name its encoding, as in --set encoding=cp1252 or encoding=utf-16."
+        ) from None
+    except MemoryError:
+        raise DriftlineError(
+            f"{path}: Reading it takes more memory than there is. Look for huge values or blocks."
         ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or f"It is damaged or cut short: {error}"

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +12,16 @@ from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
 from producers.column_types import kind_of
 from producers.table import LABEL_NAMES
+from producers.text_lines import MOST_CHARACTERS
 
 SEPARATORS = "\t;|,"
 SPELLED = {"tab": "\t", "space": " "}
 HEAD_LINES = 200
 MOST_TITLE_ROWS = 50
+MOST_CELLS = 100_000
+CHECK_QUOTES = (
+    'Look for a quote that is not closed. Inside a quoted cell, a quote is written twice: "".'
+)
 FRACTION = re.compile(r"\d[.,]\d*[1-9]")
 DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+\D*$)")
 TOTALS = {
@@ -56,19 +61,37 @@ class Layout:
         return {"", name, "\ufeff" + name, *TOTALS}
 
 
+class QuoteError(DriftlineError):
+    """A row cannot be cut into cells."""
+
+
 def split(lines: Iterable[str], separator: str, lines_before: int = 0) -> Iterator[Line]:
+    number, row_size = lines_before, 0
+
+    def this_row() -> str:
+        return f"The row that starts on line {number + 1}"
+
+    def measured(lines: Iterable[str]) -> Iterator[str]:
+        """With quotes, one row can go on over any number of lines."""
+        nonlocal row_size
+        for line in lines:
+            if (row_size := row_size + len(line)) > MOST_CHARACTERS:
+                raise DriftlineError(
+                    f"{this_row()} has over {MOST_CHARACTERS:,} characters. {CHECK_QUOTES}"
+                )
+            yield line
+
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = lines_before
+    reader = csv.reader(measured(lines), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
-            yield (number := lines_before + reader.line_num), cells
+            if len(cells) > MOST_CELLS:
+                raise DriftlineError(f"{this_row()} has over {MOST_CELLS:,} cells.")
+            number, row_size = lines_before + reader.line_num, 0
+            yield number, cells
     except csv.Error as error:
-        raise DriftlineError(
-            f"The row that starts on line {number + 1} cannot be read ({error}). Look for a quote "
-            'that is not closed. Inside a quoted cell, a quote is written twice: "".'
-        ) from None
+        raise QuoteError(f"{this_row()} cannot be read ({error}). {CHECK_QUOTES}") from None
 
 
 def width(cells: list[str]) -> int:
@@ -82,7 +105,7 @@ def find_layout(head: list[str], reading: SourceSettings) -> Layout:
     if len(lines) < 2:
         list(split(head, separator))  # Raises if a quote is why.
     if not lines:
-        raise DriftlineError("It has no rows.")
+        raise DriftlineError(f"It has no rows in its first {len(head):,} lines.")
     rows = [[cell.strip() for cell in cells] for _, cells in lines]
     usual = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
     body = [row for row in rows[len(rows) // 2 :] if len(row) == usual]
@@ -105,7 +128,7 @@ def find_layout(head: list[str], reading: SourceSettings) -> Layout:
 
 def _head_rows(head: list[str], separator: str) -> list[Line]:
     rows: list[Line] = []
-    with suppress(DriftlineError):  # The head may end inside a quoted cell.
+    with suppress(QuoteError):  # The head may end inside a quoted cell.
         rows.extend(islice((line for line in split(head, separator) if width(line[1])), HEAD_LINES))
     return rows
 
@@ -229,11 +252,12 @@ def _names(header: list[str], rows: list[list[str]], may_be_split: bool) -> list
         names.insert(0, "")
     names += [""] * (min(widest, len(header)) - len(names))
     unique: dict[str, None] = {}
+    copies: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
     for n, name in enumerate(names):
         if n == 0 and name in ("", "Unnamed: 0") and has_row_names:
             unique[""] = None
         else:
             name = name or f"column_{n + 1}"
-            choices = (f"{name} ({copy})" if copy > 1 else name for copy in count(1))
+            choices = (f"{name} ({copy})" if copy > 1 else name for copy in copies[name])
             unique[next(choice for choice in choices if choice not in unique)] = None
     return list(unique)

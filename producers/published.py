@@ -7,6 +7,8 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from producers.text_lines import limited_lines
+
 Cells = Iterator[list[Any]]
 
 KDDCUP_COLUMNS = """
@@ -79,4 +81,4 @@ def _unzipped_rows(file: IO[bytes]) -> Cells:
 
 
 def _rows(file: Any) -> Cells:
-    return filter(None, csv.reader(io.TextIOWrapper(file, "utf-8-sig", newline="")))
+    return filter(None, csv.reader(limited_lines(io.TextIOWrapper(file, "utf-8-sig", newline=""))))

@@ -6,18 +6,32 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pipeline.errors import DriftlineError
 from pipeline.records import Label, is_missing
 from pipeline.wire.flatten import feature, leaves, text
-from producers.compressed import about_how_many_lines, open_bytes, open_text
+from producers.compressed import about_how_many_lines, open_bytes
 from producers.table import SAMPLE_ROWS, Record, Roles, Table
+from producers.text_lines import open_lines
 
 Records = Iterator[dict[str, Any]]
 
 QUOTED_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?")
 """JSON often holds amounts as strings. Digits that start with 0, or are many, are a code."""
+MOST_AVRO_BYTES = 256 * 2**20
+
+
+class _LimitedReads:
+    """fastavro reads each block in one call, of whatever size the file claims."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= MOST_AVRO_BYTES:
+            raise ValueError(f"it is damaged, or has a block of over {MOST_AVRO_BYTES:,} bytes")
+        return self._file.read(size)
 
 
 def read_avro(path: Path) -> Table:
@@ -26,7 +40,9 @@ def read_avro(path: Path) -> Table:
     def records() -> Iterator[Any]:
         with open_bytes(path) as file:
             try:
-                yield from fastavro.reader(file)
+                yield from fastavro.reader(_LimitedReads(file))  # type: ignore[arg-type]
+            except MemoryError:
+                raise
             except Exception as error:  # Damaged bytes raise nearly anything in fastavro.
                 raise DriftlineError(f"It cannot be read as Avro: {error}.") from None
 
@@ -36,7 +52,7 @@ def read_avro(path: Path) -> Table:
 
 def read_json_lines(path: Path, encoding: str) -> Table:
     def records() -> Records:
-        with open_text(path, encoding) as file:
+        with open_lines(path, encoding) as file:
             for number, line in enumerate(file, 1):
                 if line.isspace():
                     continue
