@@ -14,6 +14,7 @@ from pipeline.core.stream import Stream
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.learners.registry import LEARNERS
 from pipeline.records import FREEZE, MODEL_ALARM, RESUME, Features, Prediction, Row
+from pipeline.runs import model_files
 from pipeline.settings.model import ModelSettings
 from producers.table import Roles
 
@@ -71,7 +72,7 @@ def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Mo
 
     The file gives `model`, `preset`, `learner`, `task`, `window` and `horizon`.
     """
-    file = Path(path).read_bytes()
+    file = model_files.read(Path(path))
     try:
         tree = portable.read(file)
         stored, columns = tree["memory"]["settings"] | tree["options"], tree["memory"]["columns"]

@@ -1,8 +1,11 @@
 """An exported stream: one safetensors file whose metadata has its format and its SHA-256."""
 
 import hashlib
+import io
 import json
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import safetensors
 
@@ -11,6 +14,18 @@ from pipeline.errors import RejectedError
 
 KEY = "driftline"
 UNSEALED = b"0" * 64
+MOST_HEADER_BYTES = 100_000_000
+"""The limit of the safetensors format itself."""
+BLOCK_BYTES = 1 << 20
+MALFORMED = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    safetensors.SafetensorError,
+)
 
 
 def write(tree: dict[str, Any]) -> bytes:
@@ -20,16 +35,48 @@ def write(tree: dict[str, Any]) -> bytes:
 
 
 def read(file: bytes) -> dict[str, Any]:
-    try:
-        header = json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
-        format, _, checksum = header["__metadata__"][KEY].partition(" ")
-        if int(format) > snapshot.FORMAT:
-            raise RejectedError(
-                f"The file has format {int(format)}, and this release reads {snapshot.FORMAT}. "
-                "Upgrade Driftline."
-            )
-        if hashlib.sha256(file.replace(checksum.encode(), UNSEALED, 1)).hexdigest() != checksum:
-            raise RejectedError("The file is damaged: its checksum is wrong.")
+    check(io.BytesIO(file))
+    with _refusing():
         return snapshot.decode(file)
-    except (KeyError, TypeError, ValueError, AttributeError, safetensors.SafetensorError):
+
+
+def check(file: IO[bytes]) -> None:
+    """Refuse anything but a whole model. Only its header is held in memory."""
+    size = file.seek(0, io.SEEK_END)
+    start, format, checksum, body_size = read_header(file)
+    if format > snapshot.FORMAT:
+        raise RejectedError(
+            f"The file has format {format}, and this release reads {snapshot.FORMAT}. "
+            "Upgrade Driftline."
+        )
+    if size != len(start) + body_size:
+        raise RejectedError(
+            f"The file is damaged: it has {size:,} bytes, and its header says "
+            f"{len(start) + body_size:,}."
+        )
+    digest = hashlib.sha256(start.replace(checksum.encode(), UNSEALED, 1))
+    while block := file.read(BLOCK_BYTES):
+        digest.update(block)
+    if digest.hexdigest() != checksum:
+        raise RejectedError("The file is damaged: its checksum is wrong.")
+
+
+def read_header(file: IO[bytes]) -> tuple[bytes, int, str, int]:
+    """The bytes before the tensors, the format, the checksum, and the size of the tensors."""
+    file.seek(0)
+    with _refusing():
+        length = file.read(8)
+        if (header_size := int.from_bytes(length, "little")) > MOST_HEADER_BYTES:
+            raise ValueError
+        tensors = json.loads(text := file.read(header_size))
+        format, _, checksum = tensors.pop("__metadata__")[KEY].partition(" ")
+        body_size = max(int(tensor["data_offsets"][1]) for tensor in tensors.values())
+        return length + text, int(format), checksum, body_size
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED:
         raise RejectedError("The file is damaged, or is not an exported model.") from None

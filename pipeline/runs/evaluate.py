@@ -13,6 +13,7 @@ from pipeline.errors import DriftlineError, RejectedError
 from pipeline.records import REPORT, Output, Row
 from pipeline.runs import model_files
 from pipeline.runs.garbage import collect_seldom
+from pipeline.runs.inputs import same_file
 from pipeline.runs.results import QuickPrediction, Record, Results
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
@@ -33,10 +34,23 @@ def outputs(
     Streams begin with the model in the file `start`. `save` is a folder for their models, or a
     .safetensors file for the only one.
     """
-    steps, rows = Steps(settings), iter(rows)
     streams: dict[str, Stream] = {}
-    template = start.read_bytes() if start else None
-    one_file = save is not None and save.suffix == model_files.SUFFIX
+    yield from _run(rows, settings, streams, start, _is_one_file(save), in_blocks)
+    for path, stream in _files(streams, save).items():
+        model_files.write(path, controls.export(stream))
+
+
+def _run(
+    rows: Iterable[tuple[str, Row]],
+    settings: ModelSettings,
+    streams: dict[str, Stream],
+    start: Path | None,
+    one_file: bool,
+    in_blocks: bool,
+) -> Iterator[tuple[str, Output]]:
+    """Adds each new stream to `streams`."""
+    steps, rows = Steps(settings), iter(rows)
+    template = model_files.read(start) if start else None
     while chunk := list(islice(rows, min(ROWS_PER_STREAM * max(len(streams), 1), MOST_ROWS))):
         by_stream = defaultdict(list)
         for name, row in chunk:
@@ -51,9 +65,20 @@ def outputs(
         steps.await_compiler()
     for name, stream in streams.items():
         yield name, stream.consume([Row(command=REPORT)])
-        if save:
-            path = save if one_file else model_files.file_in(save, name)
-            model_files.write(path, controls.export(stream))
+
+
+def _is_one_file(save: Path | None) -> bool:
+    return save is not None and save.suffix == model_files.SUFFIX
+
+
+def _files(streams: dict[str, Stream], save: Path | None) -> dict[Path, Stream]:
+    """Where each stream's model is saved."""
+    if save is None:
+        return {}
+    return {
+        save if _is_one_file(save) else model_files.file_in(save, name): stream
+        for name, stream in streams.items()
+    }
 
 
 def _begin(stream: Stream, template: bytes | None) -> Stream:
@@ -78,7 +103,8 @@ def evaluate(
         save.parent.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after.
     collect_seldom()
     results = Results(out, source, settings)
-    for name, output in outputs(source.rows, settings, start, save, in_blocks=True):
+    streams: dict[str, Stream] = {}
+    for name, output in _run(source.rows, settings, streams, start, _is_one_file(save), True):
         records = (block.records(QuickPrediction) for block in output.blocks)
         results.add("predictions", name, list(chain.from_iterable(records)))
         results.add("metrics", name, output.metrics)
@@ -86,4 +112,9 @@ def evaluate(
         letters = [{"stream": name, "reason": reason} for _, reason in output.rejected]
         results.add("dead-letters", name, letters)
         progress(results.counts["predictions"])
-    return results.finish()
+    summary, files = results.finish(), _files(streams, save)
+    # The model that the run started from is replaced last, and only if nothing has failed.
+    for path in sorted(files, key=lambda path: same_file(path, start)):
+        if not (summary["failed_streams"] and same_file(path, start)):
+            model_files.write(path, controls.export(files[path]))
+    return summary

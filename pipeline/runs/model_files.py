@@ -1,11 +1,14 @@
-"""Where exported models go on disk."""
+"""Finds, reads and writes the files of exported models."""
 
 import hashlib
+import os
 import re
+import stat
 import tempfile
 from pathlib import Path
 
-from pipeline.errors import DriftlineError
+from pipeline.errors import DriftlineError, RejectedError
+from pipeline.runs.inputs import refuse_overwriting
 
 SUFFIX = ".safetensors"
 
@@ -22,6 +25,47 @@ def files_at(path: Path) -> list[Path]:
     if not (files := sorted(path.glob(f"*{SUFFIX}")) if path.is_dir() else [path]):
         raise DriftlineError(f"{path} has no {SUFFIX} files.")
     return files
+
+
+def read(path: Path) -> bytes:
+    """A model's bytes. Any other file is refused before it is read into memory."""
+    from pipeline.core import portable  # It imports PyTorch, which most commands do without.
+
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise DriftlineError(f"{path} is not a regular file. Name a {SUFFIX} file.")
+    with path.open("rb") as file:
+        try:
+            portable.check(file)
+        except RejectedError as reason:
+            raise DriftlineError(f"{path}: {reason}") from None
+        file.seek(0)
+        return file.read()
+
+
+def check_save(save: Path, inputs: list[Path | None]) -> None:
+    """Refuse a `--save` that could overwrite an input, or that would fail after all the work."""
+    found = Path(os.path.realpath(save))
+    refuse_overwriting(inputs, [found, *found.glob(f"*{SUFFIX}")], "--save")
+    if found.exists() and found.is_dir() == (save.suffix == SUFFIX):
+        raise DriftlineError(
+            f"{save} is in the way: --save takes a name that ends in {SUFFIX} for a file, and any "
+            "other for a folder."
+        )
+
+
+def check_export(path: Path) -> None:
+    """An export may have any name, so a slip could replace the settings or a file of rows."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    from pipeline.core import portable
+
+    with path.open("rb") as file:
+        try:
+            portable.read_header(file)
+        except RejectedError:
+            raise DriftlineError(
+                f"{path} is not an exported model, so it is not overwritten. Give another path."
+            ) from None
 
 
 def write(path: Path, file: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.records import EXPORT, IMPORT, LIST, PRUNE, TEMPLATE, Features
 from pipeline.runs import model_files
-from pipeline.runs.requests import Request, Requests
+from pipeline.runs.requests import PART_BYTES, Request, Requests
 from pipeline.wire.replies import Reply
 
 Outcome = tuple[str, Reply]
@@ -47,6 +47,7 @@ def export(requests: Requests, stream: str | None, path: Path) -> Iterator[Outco
         if not reply.refusal:
             in_folder = stream is None or path.is_dir()
             target = model_files.file_in(path, request.stream) if in_folder else path
+            model_files.check_export(target)
             model_files.write(target, reply.file)
         yield request.stream, reply
 
@@ -61,7 +62,7 @@ def import_files(
     names = [_read(file)[0] for file in files]  # All are checked before any is sent.
     mode = "continue" if whole else "create" if create or stream is None else "replace"
     asked = (
-        Request(name if stream is None else stream, IMPORT, {"mode": mode}, file.read_bytes())
+        Request(name if stream is None else stream, IMPORT, {"mode": mode}, model_files.read(file))
         for name, file in zip(names, files, strict=True)
     )
     for request, reply in requests.ask(asked):
@@ -75,10 +76,16 @@ def import_template(requests: Requests, name: str, path: Path) -> None:
 
 
 def _read(path: Path) -> tuple[str, bytes]:
-    from pipeline.core import portable  # It imports PyTorch, which the other commands do without.
+    """The name of the file's stream, and the file."""
+    from pipeline.core import portable  # These import PyTorch, which other commands do without.
+    from pipeline.worker.uploads import MOST_PARTS
 
+    if (size := path.stat().st_size) > MOST_PARTS * PART_BYTES:
+        raise DriftlineError(
+            f"{path} has {size:,} bytes, and an import can carry {MOST_PARTS * PART_BYTES:,}."
+        )
     try:
-        return portable.read(file := path.read_bytes())["stream"], file
+        return portable.read(file := model_files.read(path))["stream"], file
     except RejectedError as reason:
         raise DriftlineError(f"{path}: {reason}") from None
 
