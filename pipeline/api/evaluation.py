@@ -21,6 +21,7 @@ from pipeline.errors import DriftlineError
 from pipeline.records import FREEZE, Alarm, Measures, Metrics, Prediction, Row
 from pipeline.report.writing import write_report
 from pipeline.runs import evaluate as run
+from pipeline.runs import model_files, out_folder
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from producers.arrow import as_arrow, read_frame
@@ -61,15 +62,24 @@ def evaluate(
     where `out` or `save` is given.
     """
     model, reading = settings_of([ModelSettings, SourceSettings], settings, config)
-    opener, order = _opener(data, reading, model), list[str]()
-    source = opener()
-    source = replace(source, rows=_noting_streams(source.rows, order))
-    with tempfile.TemporaryDirectory() as scratch, restoring_threads(), restoring_collector():
-        folder = Path(out or scratch)
-        summary = run.evaluate(source, model, folder, lambda _: None, path_of(start), path_of(save))
+    inputs = [Path(data) if isinstance(data, str | os.PathLike) else None, path_of(config)]
+    start, save = path_of(start), path_of(save)
+    if save:
+        model_files.check_save(save, inputs)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        out_folder.replacing(Path(out or scratch), [*inputs, start]) as folder,
+        restoring_threads(),
+        restoring_collector(),
+    ):
+        opener, order = _opener(data, reading, model), list[str]()
+        source = opener()
+        source = replace(source, rows=_noting_streams(source.rows, order))
+        template = model_files.read(start) if start else None  # The run may save over it.
+        summary = run.evaluate(source, model, folder, lambda _: None, start, save)
         if out:
             write_report(folder)
-        refused = _refusals(opener().rows, model, path_of(start)) if summary["dead_letters"] else {}
+        refused = _refusals(opener().rows, model, template) if summary["dead_letters"] else {}
         predictions = (Prediction(**record) for record in _records(folder, "predictions"))
         return Evaluation(
             summary,
@@ -109,7 +119,7 @@ def _metrics(so_far: dict[str, Any], **window: Any) -> Metrics:
     return Metrics(so_far=Measures(**so_far), **window)
 
 
-def _refusals(rows: Rows, settings: ModelSettings, start: Path | None) -> dict[int, str]:
+def _refusals(rows: Rows, settings: ModelSettings, template: bytes | None) -> dict[int, str]:
     """Dead letters have no positions. Streams refuse the same rows when frozen, and are quick."""
     by_stream: dict[str, list[tuple[int, Row]]] = defaultdict(list)
     position = -1
@@ -119,8 +129,8 @@ def _refusals(rows: Rows, settings: ModelSettings, start: Path | None) -> dict[i
     steps, refused = Steps(settings), {}
     for name, placed in by_stream.items():
         stream = Stream(name, steps, {})
-        if start:
-            controls.import_model(stream, start.read_bytes())
+        if template:
+            controls.import_model(stream, template)
         stream.consume([Row(command=FREEZE)])
         for at, reason in stream.consume([row for _, row in placed]).rejected:
             if placed[at][1].features is not None:

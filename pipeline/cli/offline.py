@@ -38,18 +38,25 @@ def evaluate(
     """
     from pipeline.cli.display import progress_bar, show_results
     from pipeline.report.writing import write_report
-    from pipeline.runs import compare, evaluate
+    from pipeline.runs import compare, evaluate, model_files, out_folder
     from producers.sources import open_source
 
     if start and len(models) > 1:
         raise DriftlineError("--start holds one learner's model, so it takes one --model.")
-    opened = open_source(source, reading, models[0])
-    if len(models) > 1:
-        summaries = compare.compare(opened, models, out, progress_bar, save)
-    else:
-        with progress_bar("Evaluating", opened.total) as progress:
-            summaries = [evaluate.evaluate(opened, models[0], out, progress, start, save)]
-    show_results(summaries, write_report(out))
+    folders = compare.folders_of(models) if len(models) > 1 else []
+    inputs = [Path(source), click.get_current_context().params["config"]]
+    if save:
+        for target in [save, *(save / folder for folder in folders)]:
+            model_files.check_save(target, inputs)
+    with out_folder.replacing(out, [*inputs, start], folders) as draft:
+        opened = open_source(source, reading, models[0])
+        if folders:
+            summaries = compare.compare(opened, models, draft, progress_bar, save)
+        else:
+            with progress_bar("Evaluating", opened.total) as progress:
+                summaries = [evaluate.evaluate(opened, models[0], draft, progress, start, save)]
+        write_report(draft)
+    show_results(summaries, out / out_folder.REPORT)
 
 
 @with_settings

@@ -35,13 +35,16 @@ def replay(
     """
     from pipeline.cli.display import progress_bar, show_results
     from pipeline.report.writing import write_report
-    from pipeline.runs import replay
+    from pipeline.runs import out_folder, replay
     from producers.sources import open_source
 
-    opened = open_source(source, reading, model)
-    with progress_bar("Replaying", opened.total) as progress:
-        summary = replay.replay(opened, kafka, working, model, out, progress)
-    show_results([summary], write_report(out))
+    inputs = [Path(source), click.get_current_context().params["config"]]
+    with out_folder.replacing(out, inputs) as draft:
+        opened = open_source(source, reading, model)
+        with progress_bar("Replaying", opened.total) as progress:
+            summary = replay.replay(opened, kafka, working, model, draft, progress)
+        write_report(draft)
+    show_results([summary], out / out_folder.REPORT)
 
 
 @with_settings

@@ -22,6 +22,15 @@ from producers.sources import Rows, Source
 BATCH_ROWS = 1_000
 
 
+def folders_of(models: list[ModelSettings]) -> list[str]:
+    """The name of each learner's folder, in --out and in --save."""
+    folders = [re.sub(r"[^\w.-]", "-", settings.model) for settings in models]
+    for place, folder in enumerate(folders):
+        if folder.casefold() in map(str.casefold, folders[:place]):
+            raise DriftlineError(f"--model names {models[place].model!r} twice.")
+    return folders
+
+
 def compare(
     source: Source,
     models: list[ModelSettings],
@@ -30,10 +39,7 @@ def compare(
     save: Path | None = None,
 ) -> list[Record]:
     """Return each learner's summary. `progress` opens a bar from a title and a total."""
-    folders = [re.sub(r"[^\w.-]", "-", settings.model) for settings in models]
-    for place, folder in enumerate(folders):
-        if folder.casefold() in map(str.casefold, folders[:place]):
-            raise DriftlineError(f"--model names {models[place].model!r} twice.")
+    folders = folders_of(models)
     if save and save.suffix == model_files.SUFFIX:
         raise DriftlineError("There are several models, so --save needs a folder.")
     for settings in models:

@@ -46,7 +46,7 @@ def test_evaluate_writes_each_streams_records_and_a_summary_that_agrees(tmp_path
         (["evaluate", "sea", "--out", "/dev/null/out"], "/dev/null/out"),
     ],
 )
-def test_a_mistake_gets_one_message_and_no_traceback(arguments, message):
+def test_a_mistake_gets_one_message_and_no_traceback(arguments, message, no_settings):
     done = driftline(*arguments)
     assert done.returncode != 0
     assert message in done.stderr and done.stderr.count("Error") == 1
