@@ -81,13 +81,16 @@ def evaluate(
             write_report(folder)
         refused = _refusals(opener().rows, model, template) if summary["dead_letters"] else {}
         predictions = (Prediction(**record) for record in _records(folder, "predictions"))
-        return Evaluation(
+        evaluation = Evaluation(
             summary,
             _in_order(predictions, order, refused),
             [_metrics(**record) for record in _records(folder, "metrics")],
             [Alarm(**record) for record in _records(folder, "alarms")],
             refused,
         )
+    if summary["refusal"]:
+        raise DriftlineError(summary["refusal"])
+    return evaluation
 
 
 def _opener(data: object, reading: SourceSettings, model: ModelSettings) -> Callable[[], Source]:

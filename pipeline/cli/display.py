@@ -64,7 +64,7 @@ def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None
 
 
 def show_results(summaries: list[Summary], report: Path) -> None:
-    """Print one learner's summary or several side by side, and then fail if a stream did."""
+    """Print one learner's summary or several side by side, then fail if a stream or a setting did."""
     console = Console(markup=False, emoji=False, highlight=False)
     first, compared = summaries[0], len(summaries) > 1
     lines = _about_source(first) | ({} if compared else _about_model(first))
@@ -76,6 +76,8 @@ def show_results(summaries: list[Summary], report: Path) -> None:
             whose = f" of {summary['model']}" if compared else ""
             failure = f"The stream {stream!r}{whose} ended without a model. {message}"
             raise DriftlineError(_printable(failure))
+        if summary["refusal"]:
+            raise DriftlineError(_printable(summary["refusal"]))
 
 
 def _about_source(summary: Summary) -> dict[str, str]:
@@ -85,6 +87,12 @@ def _about_source(summary: Summary) -> dict[str, str]:
         "rows": f"{summary['rows']:,}, of which {summary.get('scored', 0):,} scored",
         "streams": f"{summary['streams']:,}",
     }
+    if count := summary["untrained_streams"]:
+        lines["streams"] += f", of which {count:,} had too few labels to predict anything"
+        if count > 1:
+            lines["streams"] += ". Each value of --stream-by has a model of its own"
+    if message := summary["first_data_alarm"]:
+        lines["data alarm"] = message
     if count := summary["dead_letters"]:
         lines["dead letters"] = f"{count:,}, first: {summary['first_dead_letter']}"
     return lines

@@ -1,6 +1,7 @@
 """A run without Kafka, on the same core as the worker."""
 
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -9,6 +10,7 @@ from pathlib import Path
 from pipeline.core import controls
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
+from pipeline.core.stream_count import StreamCount
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.records import REPORT, Output, Row
 from pipeline.runs import model_files
@@ -17,6 +19,8 @@ from pipeline.runs.inputs import same_file
 from pipeline.runs.results import QuickPrediction, Record, Results
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
+
+log = logging.getLogger(__name__)
 
 ROWS_PER_STREAM = 4_000
 MOST_ROWS = 200_000
@@ -51,10 +55,14 @@ def _run(
     """Adds each new stream to `streams`."""
     steps, rows = Steps(settings), iter(rows)
     template = model_files.read(start) if start else None
+    counts, stream_count = Counter[str](), StreamCount()
     while chunk := list(islice(rows, min(ROWS_PER_STREAM * max(len(streams), 1), MOST_ROWS))):
         by_stream = defaultdict(list)
         for name, row in chunk:
             by_stream[name].append(row)
+        counts.update({name: len(its_rows) for name, its_rows in by_stream.items()})
+        if warning := stream_count.warning(counts.values()):
+            log.warning("%s", warning)
         for name in by_stream:
             if name not in streams:
                 if streams and one_file:

@@ -11,7 +11,8 @@ from typing import Any
 
 import msgspec
 
-from pipeline.records import MODEL_ALARM, Prediction
+from pipeline.core.labels import known_name
+from pipeline.records import DATA_ALARM, MODEL_ALARM, Prediction
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source
 
@@ -40,7 +41,9 @@ class Results:
         self._alarms = Counter[str]()
         self._first_reason: str | None = None
         self._model_alarms: dict[str, str] = {}
+        self._data_alarms: dict[str, str] = {}
         self._predicts: dict[str, bool] = {}
+        self._classes: set[str] = set()
 
     def add(self, kind: str, stream: str, records: Sequence[Any]) -> None:
         """Take a stream's next records, as dataclasses or dicts.
@@ -55,12 +58,15 @@ class Results:
         records = msgspec.to_builtins(records if kind == "alarms" else [records[0], records[-1]])
         if kind == "predictions":
             self._predicts[stream] = records[-1]["prediction"] is not None
+            self._classes.update(records[-1]["probabilities"])
         elif kind == "metrics":
             self._measures[stream] = records[-1]["so_far"]
         elif kind == "alarms":
             self._alarms.update(record["kind"] for record in records)
             if messages := [r["message"] for r in records if r["kind"] == MODEL_ALARM]:
                 self._model_alarms[stream] = messages[-1]
+            if messages := [r["message"] for r in records if r["kind"] == DATA_ALARM]:
+                self._data_alarms.setdefault(stream, messages[0])
         elif kind == "dead-letters":
             self._first_reason = self._first_reason or records[0]["reason"]
 
@@ -85,11 +91,29 @@ class Results:
                 for stream, message in sorted(self._model_alarms.items())
                 if not self._predicts.get(stream)
             },
+            "untrained_streams": sum(
+                not predicts and stream not in self._model_alarms
+                for stream, predicts in self._predicts.items()
+            ),
+            "first_data_alarm": min(self._data_alarms.items(), default=(None, None))[1],
+            "refusal": self._refusal(),
             "seconds": time.monotonic() - self._started,
             "by_stream": dict(sorted(self._measures.items())),
         }
         (self.out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
         return summary
+
+    def _refusal(self) -> str | None:
+        """Names a setting that only the whole run could show to be wrong."""
+        positive, classes = self.settings.positive, self._classes
+        if positive is None or len(classes) < 2 or known_name(positive, classes) in classes:
+            return None
+        if any(measures["recall"] is not None for measures in self._measures.values()):
+            return None  # It came too late for a model to learn it.
+        return (
+            f"positive is {positive!r}, which is none of the classes: "
+            f"{', '.join(map(repr, sorted(classes))):.300}."
+        )
 
     def _write(self, kind: str) -> None:
         with (self.out / f"{kind}.jsonl").open("wb") as file:

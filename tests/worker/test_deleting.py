@@ -48,7 +48,7 @@ def test_a_deleted_stream_leaves_nothing_and_starts_anew_through_any_crash():
 def test_a_quarantined_stream_can_be_deleted():
     bench = Bench()
     bench.send("s", ROWS, save=True)
-    bench.changelog[next(key for key in bench.changelog if b"/state" in key)] = None
+    del bench.changelog[next(key for key in bench.changelog if b"/state" in key)]
     bench.crash()
     assert bench.ask("s", "delete")["refusal"] is None
     bench.crash()
