@@ -24,13 +24,13 @@ MESSY_ROWS = 800
 
 def gives_valid_probabilities(settings: ModelSettings) -> None:
     predictions = _run(settings, scripts.messy(MESSY_ROWS)).predictions
-    assert [p.row for p in predictions] == list(range(MESSY_ROWS)), "a row was lost or doubled"
-    assert predictions[-1].model_version, "it never trained"
+    _require([p.row for p in predictions] == list(range(MESSY_ROWS)), "a row was lost or doubled")
+    _require(predictions[-1].model_version > 0, "it never trained")
     for p in predictions:
-        assert (p.prediction is None) == (p.model_version == 0), f"wrongly null: {p}"
+        _require((p.prediction is None) == (p.model_version == 0), f"wrongly null: {p}")
         if p.model_version:
             values = p.probabilities.values()
-            assert min(values) >= 0 and isclose(sum(values), 1, abs_tol=1e-4), f"invalid: {p}"
+            _require(min(values) >= 0 and isclose(sum(values), 1, abs_tol=1e-4), f"invalid: {p}")
 
 
 def predicting_changes_nothing(settings: ModelSettings) -> None:
@@ -39,19 +39,21 @@ def predicting_changes_nothing(settings: ModelSettings) -> None:
     before = {name: tensor.clone() for name, tensor in stream.memory.model.state.items()}
     _consume(stream, [replace(row, label=None) for row in scripts.flipping(150, flip=0)])
     for name, tensor in stream.memory.model.state.items():
-        assert same(tensor, before[name]), f"predict changed {name}"
+        _require(same(tensor, before[name]), f"predict changed {name}")
 
 
 def is_the_same_however_rows_are_split(settings: ModelSettings) -> None:
     rows = scripts.messy(MESSY_ROWS)
     cuts = Random(0).sample(range(len(rows)), len(rows) // 5)
-    assert _run(settings, rows, cuts) == _run(settings, rows), "the output depends on the fetches"
+    _require(
+        _run(settings, rows, cuts) == _run(settings, rows), "the output depends on the fetches"
+    )
 
 
 def continues_from_any_snapshot(settings: ModelSettings) -> None:
     rows = scripts.messy(MESSY_ROWS)
     cuts = [0, 1, *Random(1).sample(range(len(rows)), 20)]
-    assert _run(settings, rows, cuts, restore=True) == _run(settings, rows), "state was lost"
+    _require(_run(settings, rows, cuts, restore=True) == _run(settings, rows), "state was lost")
 
 
 def takes_any_window(settings: ModelSettings) -> None:
@@ -59,27 +61,28 @@ def takes_any_window(settings: ModelSettings) -> None:
         narrow = replace(settings, window=window)
         rows = scripts.flipping(Steps(narrow).learner.first_window + count, flip=10_000)
         last = _run(narrow, rows).predictions[-1]
-        assert isclose(sum(last.probabilities.values()), 1, abs_tol=1e-4), f"--window {window}"
+        _require(isclose(sum(last.probabilities.values()), 1, abs_tol=1e-4), f"--window {window}")
 
 
 def learns_a_new_column_and_class(settings: ModelSettings) -> None:
     rows = scripts.growing(2_500)
     accuracy = _accuracy(_run(settings, rows).predictions[-300:], rows)
-    assert accuracy > 0.85, f"accuracy is {accuracy:.0%} with a column that gives the label away"
+    _require(accuracy > 0.85, f"accuracy is {accuracy:.0%} with a column that gives the label away")
 
 
 def learns_and_recovers_from_a_drift(settings: ModelSettings) -> None:
     rows = scripts.flipping(3_500, flip=1_500)
     predictions = _run(settings, rows).predictions
     before, after = _accuracy(predictions[1_200:1_500], rows), _accuracy(predictions[-300:], rows)
-    assert before > 0.9, f"accuracy is {before:.0%} on a plain rule"
-    assert after > 0.9, f"accuracy is {after:.0%}, 2,000 rows after the rule was reversed"
+    _require(before > 0.9, f"accuracy is {before:.0%} on a plain rule")
+    _require(after > 0.9, f"accuracy is {after:.0%}, 2,000 rows after the rule was reversed")
 
 
 def learns_a_number(settings: ModelSettings) -> None:
     output = _run(replace(settings, task="regression"), scripts.numeric(1_500))
-    assert all(isfinite(float(p.prediction or 0)) for p in output.predictions), "not finite"
-    assert (r2 := output.metrics[-1].r2) and r2 > 0.8, f"R² is {r2} on a plain rule"
+    _require(all(isfinite(float(p.prediction or 0)) for p in output.predictions), "not finite")
+    r2 = output.metrics[-1].r2
+    _require(r2 is not None and r2 > 0.8, f"R² is {r2} on a plain rule")
 
 
 def keeps_its_state_bounded(settings: ModelSettings) -> None:
@@ -89,7 +92,7 @@ def keeps_its_state_bounded(settings: ModelSettings) -> None:
     for part in rows[:full], rows[full:]:
         _consume(stream, part)
         sizes.append(sum(tensor.nbytes for tensor in stream.memory.model.state.values()))
-    assert sizes[1] == sizes[0], "the state keeps growing"
+    _require(sizes[1] == sizes[0], "the state keeps growing")
 
 
 def keeps_stacked_streams_apart(settings: ModelSettings) -> None:
@@ -99,7 +102,7 @@ def keeps_stacked_streams_apart(settings: ModelSettings) -> None:
     jobs = [partial(_consume, Stream("check", steps, {}), part) for part in parts]
     alone = [_consume(Stream("check", steps, {}), part) for part in parts[:3]]
     together = steps.together(jobs)
-    assert together[:3] == alone and together[3] == alone[0], "streams affect each other"
+    _require(together[:3] == alone and together[3] == alone[0], "streams affect each other")
 
 
 def never_reads_a_value_back(settings: ModelSettings) -> None:
@@ -114,8 +117,8 @@ def never_reads_a_value_back(settings: ModelSettings) -> None:
         learner.learn(state, batch)
         learner.skim(state, batch)
         expected = 1, 100, 2 * (1 + learner.members)
-        assert learner.predict(state, batch).shape == expected, "predict has the wrong shape"
-    assert all(state[name] is tensors.get(name) for name in state), "learn must work in place"
+        _require(learner.predict(state, batch).shape == expected, "predict has the wrong shape")
+    _require(all(state[name] is tensors.get(name) for name in state), "learn must work in place")
 
 
 CHECKS: tuple[Callable[[ModelSettings], None], ...] = (
@@ -139,6 +142,12 @@ def check_learner(model: str, **options: Any) -> None:
         check(ModelSettings(model=model, learner=options))
 
 
+def _require(holds: bool, fault: object) -> None:
+    """Like `assert`, which `python -O` would skip."""
+    if not holds:
+        raise AssertionError(fault)
+
+
 def _run(
     settings: ModelSettings, rows: list[Row], cuts: Iterable[int] = (), restore: bool = False
 ) -> Output:
@@ -156,7 +165,7 @@ def _consume(stream: Stream, rows: list[Row]) -> Output:
     """The core heals or halts a failing learner, which must not hide the failure here."""
     output = stream.consume(rows)
     failures = [alarm.message for alarm in output.alarms if alarm.kind == MODEL_ALARM]
-    assert not failures and not output.rejected, failures or output.rejected
+    _require(not failures and not output.rejected, failures or output.rejected)
     return output
 
 

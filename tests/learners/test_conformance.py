@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -85,3 +88,9 @@ class Leaks(Linear):
 def test_each_check_catches_a_faulty_learner(learner, check):
     with pytest.raises(AssertionError):
         check(ModelSettings(model=f"{__name__}:{learner.__name__}", device="cpu"))
+
+
+def test_a_faulty_learner_fails_when_python_drops_assert_statements():
+    code = f"import driftline; driftline.check_learner('{__name__}:Unnormalised')"
+    done = subprocess.run([sys.executable, "-O", "-c", code], capture_output=True, text=True)
+    assert "AssertionError: invalid" in done.stderr
