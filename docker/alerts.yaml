@@ -2,6 +2,40 @@
 groups:
   - name: driftline
     rules:
+      # A dead worker's series vanish, so the rules further down cannot fire for it. These four do.
+      # They know a pipeline by its job: one that has had a worker in the last day.
+      # `up` is 0 while Prometheus still has a worker's address, and gets no answer there.
+      # A job with "driftline" in its name counts even if no worker of it has ever answered.
+      - alert: DriftlineWorkerDown
+        expr: >-
+          up == 0 and on (job) last_over_time(driftline_state{state="running"}[1d])
+          or up{job=~".*driftline.*"} == 0
+        for: 5m
+        annotations:
+          summary: The worker does not answer. See its log, and check health_host and health_port.
+      # Service discovery drops a dead worker's address, and then `up` vanishes too. Workers are
+      # counted, since a replacement has another address. Scaling down also fires this, for an hour.
+      - alert: DriftlineFewerWorkers
+        expr: >-
+          count by (job) (up)
+          < quantile_over_time(0.5, count by (job) (driftline_state{state="running"})[2h:1m])
+        for: 10m
+        annotations:
+          summary: The pipeline has fewer workers than for most of the last two hours.
+      - alert: DriftlinePipelineDown
+        expr: >-
+          group by (job) (last_over_time(driftline_state{state="running"}[1d]))
+          unless on (job) driftline_state
+        for: 5m
+        annotations:
+          summary: No worker of the pipeline answers, so its rows may be going unprocessed.
+      # This needs no history, so it never lapses. With several pipelines, copy it for each, as
+      # absent(driftline_state{job="fraud"}).
+      - alert: DriftlineNoWorkers
+        expr: absent(driftline_state)
+        for: 5m
+        annotations:
+          summary: No worker of any pipeline answers.
       - alert: DriftlineNotRunning
         expr: sum by (job, instance) (driftline_state{state=~"running|standing by"}) == 0
         for: 5m
