@@ -3,9 +3,8 @@
 from dataclasses import fields
 from pkgutil import resolve_name
 
-import torch
-
 from pipeline.errors import DriftlineError
+from pipeline.learners.device import choose_device
 from pipeline.learners.interface import Learner, Setup
 from pipeline.settings.model import ModelSettings
 
@@ -46,13 +45,5 @@ def build_learner(settings: ModelSettings) -> Learner:
             f"It has: {', '.join(known) or 'none'}."
         )
     options = learner.Options(**learner.presets.get(settings.preset, {}) | settings.learner)
-    regression = settings.task == "regression"
-    return learner(options, Setup(regression, settings.window, settings.seed, _device(settings)))
-
-
-def _device(settings: ModelSettings) -> torch.device:
-    if settings.device != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if settings.device == "cuda":
-        raise DriftlineError("--device cuda was given, but PyTorch finds no GPU.")
-    return torch.device("cpu")
+    regression, device = settings.task == "regression", choose_device(settings.device)
+    return learner(options, Setup(regression, settings.window, settings.seed, device))
