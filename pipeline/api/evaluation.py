@@ -14,6 +14,7 @@ from pydantic_core import from_json
 from pipeline.api.keywords import AnyPath, path_of, settings_of
 from pipeline.api.tuning import restoring_collector, restoring_threads
 from pipeline.api.values import Frame
+from pipeline.cli.secrets import refuse_misplaced
 from pipeline.core import controls
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
@@ -95,6 +96,7 @@ def evaluate(
 
 def _opener(data: object, reading: SourceSettings, model: ModelSettings) -> Callable[[], Source]:
     if isinstance(data, str):
+        refuse_misplaced("The data's name", data)
         return partial(open_source, data, reading, model)
     if isinstance(data, os.PathLike):  # Path("./sea") loses its dot, and must not be the dataset.
         return partial(open_source, str(Path(data).absolute()), reading, model)

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import sys
 import tomllib
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from dataclasses import MISSING, Field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, get_origin
 
 import pydantic
 
+from pipeline.cli.secrets import SECRETS, check_bootstrap, refuse_misplaced
 from pipeline.errors import DriftlineError
 from pipeline.settings.model import ModelSettings
 
@@ -21,21 +23,25 @@ STRICTNESS = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, coerce_num
 
 def load_settings(
     groups: Iterable[Any],
-    wanted: Iterable[Any],
+    wanted: Collection[Any],
     options: dict[str, Any],
     pairs: Iterable[str],
     file: Path | None,
 ) -> list[Any]:
     """Check the settings of all the groups, and return those of the wanted ones."""
     declared = {setting.name: setting for group in groups for setting in fields(group)}
-    assignments = [_parse(pair, declared) for pair in (*_environment(declared), *pairs)]
+    shared = [_read(file), *(_parse(pair, declared) for pair in _environment(declared))]
+    given = [*(_parse(pair, declared) for pair in pairs), options]
     merged: dict[str, Any] = {}
-    for layer in (_read(file), *assignments, options):
+    for layer in (*shared, *given):
         for name, value in layer.items():
             nested = isinstance(value, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | value if nested else value
     _refuse_unknown(merged, declared.keys(), "")
     values = _validate(declared, merged, "")
+    check_bootstrap(values["bootstrap"] or "")
+    for name in merged.keys() - {*SECRETS, "bootstrap", "learner"}:  # A learner may need a login.
+        refuse_misplaced(f"Setting {name}", values[name])
     return [_group(kind, values) for kind in wanted]
 
 
@@ -77,9 +83,14 @@ def _field(setting: Field[Any]) -> Any:
 
 def _refuse_unknown(values: dict[str, Any], known: Set[str], prefix: str) -> None:
     for name in values.keys() - known:
-        close = get_close_matches(name, known, 1)
-        hint = f" Did you mean {prefix}{close[0]}?" if close else ""
-        raise DriftlineError(f"Unknown setting {prefix}{name}.{hint}")
+        # A name with other characters may be a name and a secret that ran together.
+        shown = f" {prefix}{name}" if name.isidentifier() else ", with a space or sign in its name"
+        raise DriftlineError(f"Unknown setting{shown}.{_hint(name, known, prefix)}")
+
+
+def _hint(name: str, known: Set[str], prefix: str = "") -> str:
+    close = get_close_matches(name, known, 1)
+    return f" Did you mean {prefix}{close[0]}?" if close else ""
 
 
 def _validate(
@@ -90,17 +101,23 @@ def _validate(
     try:
         return dict(schema.model_validate(values))
     except pydantic.ValidationError as error:
-        problem = error.errors()[0]  # Its input is left out, since that may be a secret.
-        raise DriftlineError(f"Setting {prefix}{problem['loc'][0]}: {problem['msg']}.") from None
+        problem = error.errors()[0]
+    # Raised here, it has no link to pydantic's error, whose input may be a secret.
+    raise DriftlineError(f"Setting {prefix}{problem['loc'][0]}: {problem['msg']}.")
 
 
 def _read(file: Path | None) -> dict[str, Any]:
     if file is None and not DEFAULT_FILE.exists():
         return {}
+    file = file or DEFAULT_FILE
+    # A UnicodeDecodeError would hold the whole file, with its secrets.
+    text = file.read_text("utf-8-sig", errors="surrogateescape")
+    if re.search(r"[\udc80-\udcff]", text):
+        raise DriftlineError(f"{file} is not valid TOML: save it as UTF-8.")
     try:
-        table = tomllib.loads((file or DEFAULT_FILE).read_text("utf-8-sig"))
+        table = tomllib.loads(text)
     except ValueError as error:
-        raise DriftlineError(f"{file or DEFAULT_FILE} is not valid TOML: {error}.") from None
+        raise DriftlineError(f"{file} is not valid TOML: {error}.") from None
     return {
         # As text, true and false serve for a switch and for a class alike.
         name.replace("-", "_"): str(value).lower() if isinstance(value, bool) else value
@@ -128,10 +145,13 @@ def _parse(pair: str, declared: dict[str, Field[Any]]) -> dict[str, Any]:
     if not equals:
         raise DriftlineError("--set takes KEY=VALUE.")
     name, dot, inner = key.replace("-", "_").partition(".")
+    if name not in declared:  # It is not shown, since a secret can end in "=" too.
+        hint = _hint(name, declared.keys()) or " `driftline settings` lists them."
+        raise DriftlineError(f"--set takes KEY=VALUE, and one KEY is no setting.{hint}")
     if dot:
         try:
             return {name: {inner: json.loads(text)}}
         except ValueError:
             return {name: {inner: text}}
-    is_list = name in declared and get_origin(declared[name].type) is list
+    is_list = get_origin(declared[name].type) is list
     return {name: text.split(",") if is_list else text}

@@ -5,6 +5,7 @@ import sys
 import click
 
 from pipeline.cli import models, offline, online, reference
+from pipeline.cli.secrets import hiding_secrets
 from pipeline.errors import DriftlineError
 
 driftline = click.Group(
@@ -17,7 +18,14 @@ driftline = click.Group(
 
 def main() -> None:
     try:
-        driftline()
-    except (DriftlineError, OSError) as error:
+        with hiding_secrets(sys.argv[1:]):
+            sys.exit(driftline(standalone_mode=False))  # So that click leaves its errors to us.
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        click.echo("Aborted!", err=True)
+        sys.exit(1)
+    except DriftlineError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(1)

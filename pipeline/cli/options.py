@@ -20,6 +20,10 @@ GROUPS: tuple[Any, ...] = (
     ModelSettings,
     SourceSettings,
 )
+EXTRA_ARGUMENTS = (
+    "Got an extra argument. It is not shown, in case it is a secret. "
+    "--set takes KEY=VALUE as one word, and a value with spaces needs quotes."
+)
 
 out_option = click.option(
     "--out",
@@ -55,6 +59,8 @@ def with_settings(command: click.Command) -> click.Command:
     def run(config: Path | None, pairs: tuple[str, ...], **arguments: Any) -> None:
         from pipeline.cli.loading import load_settings
 
+        if click.get_current_context().args:
+            raise click.UsageError(EXTRA_ARGUMENTS)
         given = {
             f.name: value for _, f in flags if (value := arguments.pop(f.name)) not in (None, ())
         }
@@ -62,6 +68,7 @@ def with_settings(command: click.Command) -> click.Command:
         function(**arguments, **dict(zip(groups, loaded, strict=True)))
 
     command.callback = run
+    command.allow_extra_args = True  # Click's own refusal would quote them.
     return command
 
 

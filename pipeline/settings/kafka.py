@@ -38,7 +38,7 @@ class KafkaSettings:
     )
     sasl_username: str | None = setting(None, "The user, or OAUTHBEARER's client id.")
     sasl_password: str | None = secret("The user's password, or OAUTHBEARER's client secret.")
-    oauth_token_url: str | None = setting(None, "Where OAUTHBEARER gets its tokens.")
+    oauth_token_url: str | None = secret("Where OAUTHBEARER gets its tokens.")
     oauth_scope: str | None = setting(None, "The scope that OAUTHBEARER asks for.")
     schema_registry: str | None = secret(  # A URL can hold a password.
         "A schema registry's URL. With one, values have Confluent's prefix."
