@@ -62,7 +62,9 @@ def evaluate(
     `data` is a DataFrame or an Arrow table, a file, or a dataset's name. Files are written only
     where `out` or `save` is given.
     """
-    model, reading = settings_of([ModelSettings, SourceSettings], settings, config)
+    model, reading = settings_of(
+        "evaluate", [ModelSettings, SourceSettings], settings, config, data
+    )
     inputs = [Path(data) if isinstance(data, str | os.PathLike) else None, path_of(config)]
     start, save = path_of(start), path_of(save)
     if save:

@@ -6,14 +6,24 @@ from typing import Any
 
 from pipeline.cli.loading import load_settings
 from pipeline.cli.options import GROUPS
+from pipeline.cli.unused import Use
 
 AnyPath = str | os.PathLike[str]
 
 
-def settings_of(wanted: list[Any], keywords: dict[str, Any], config: AnyPath | None) -> list[Any]:
-    """The wanted groups. Keywords stand where a command's options do, and are checked likewise."""
+def settings_of(
+    caller: str,
+    wanted: list[Any],
+    keywords: dict[str, Any],
+    config: AnyPath | None,
+    data: object = None,
+) -> list[Any]:
+    """The wanted groups. Keywords stand where a command's options do, and are checked likewise.
+
+    `caller` is the function of the API that they were given to, and `data` what it reads.
+    """
     options = {name: _as_option(value) for name, value in keywords.items()}
-    return load_settings(GROUPS, wanted, options, (), path_of(config))
+    return load_settings(GROUPS, wanted, options, (), path_of(config), Use(caller, data))
 
 
 def path_of(path: AnyPath | None) -> Path | None:

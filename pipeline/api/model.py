@@ -1,6 +1,7 @@
 """Predicts with an exported model, outside a pipeline."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -81,8 +82,9 @@ def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Mo
                 f"{path} needs the learner {stored['model']!r:.100}. A file may not choose the "
                 "code to import: if you trust that learner, name it as model=."
             )
+        (model,) = settings_of("load", [ModelSettings], stored | settings, config)
         # With no default label, a row that has no id does not wait in memory.
-        (model,) = settings_of([ModelSettings], stored | settings | {"default_label": None}, config)
+        model = replace(model, default_label=None)
         with restoring_threads():
             steps = Steps(model)
             controls.read_model(steps, file)  # It refuses one that is untrained or not finite.

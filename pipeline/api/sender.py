@@ -36,7 +36,7 @@ class Sender:
     ) -> None:
         if not 0.1 <= timeout <= 86_400:
             raise DriftlineError("timeout must be between 0.1 and 86,400 seconds.")
-        kafka, reading = settings_of([KafkaSettings, SourceSettings], settings, config)
+        kafka, reading = settings_of("Sender", [KafkaSettings, SourceSettings], settings, config)
         ensure_topics(kafka)
         self._topic, self._categorical = topic_name(kafka, ROWS), set(reading.categorical)
         self._producer, self._lock = RowProducer(kafka, Event(), LINGER_MS, timeout), Lock()

@@ -9,11 +9,12 @@ from collections.abc import Collection, Iterable, Set
 from dataclasses import MISSING, Field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 import pydantic
 
 from pipeline.cli.secrets import SECRETS, check_bootstrap, refuse_misplaced
+from pipeline.cli.unused import Use, check_use
 from pipeline.errors import DriftlineError
 from pipeline.settings.model import ModelSettings
 
@@ -27,8 +28,12 @@ def load_settings(
     options: dict[str, Any],
     pairs: Iterable[str],
     file: Path | None,
+    use: Use | None = None,
 ) -> list[Any]:
-    """Check the settings of all the groups, and return those of the wanted ones."""
+    """Check the settings of all the groups, and return those of the wanted ones.
+
+    With a `use`, those that cannot take effect there are refused, or noted on standard error.
+    """
     declared = {setting.name: setting for group in groups for setting in fields(group)}
     shared = [_read(file), *(_parse(pair, declared) for pair in _environment(declared))]
     given = [*(_parse(pair, declared) for pair in pairs), options]
@@ -42,7 +47,11 @@ def load_settings(
     check_bootstrap(values["bootstrap"] or "")
     for name in merged.keys() - {*SECRETS, "bootstrap", "learner"}:  # A learner may need a login.
         refuse_misplaced(f"Setting {name}", values[name])
-    return [_group(kind, values) for kind in wanted]
+    loaded = [_group(kind, values) for kind in wanted]
+    if use:
+        taken = [(get_args(kind) or [kind])[0] for kind in wanted]
+        check_use(use, taken, values, {name for layer in given for name in layer})
+    return loaded
 
 
 def _group(kind: Any, values: dict[str, Any]) -> Any:

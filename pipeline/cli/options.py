@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import click
 
+from pipeline.cli.unused import Use, never_used
 from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
@@ -44,9 +45,10 @@ def with_settings(command: click.Command) -> click.Command:
     hints = get_type_hints(function)
     groups = {name: kind for name, kind in hints.items() if kind in (*GROUPS, list[ModelSettings])}
     used = [(get_args(kind) or [kind])[0] for kind in groups.values()]
-    # Every command takes every option, so that one line of them serves a whole pipeline.
-    flags = [(group, f) for group in GROUPS for f in fields(group) if f.metadata["flag"]]
-    command.params += [_option(f, hidden=group not in used) for group, f in flags]
+    # Every command parses every option, so that it can say why one has no effect on it.
+    flags = [f for group in GROUPS for f in fields(group) if f.metadata["flag"]]
+    unused = never_used(str(command.name), used)
+    command.params += [_option(f, hidden=f.name in unused) for f in flags]
     command.params += [
         click.Option(
             ["--config"],
@@ -61,10 +63,9 @@ def with_settings(command: click.Command) -> click.Command:
 
         if click.get_current_context().args:
             raise click.UsageError(EXTRA_ARGUMENTS)
-        given = {
-            f.name: value for _, f in flags if (value := arguments.pop(f.name)) not in (None, ())
-        }
-        loaded = load_settings(GROUPS, groups.values(), given, pairs, config)
+        given = {f.name: value for f in flags if (value := arguments.pop(f.name)) not in (None, ())}
+        use = Use(str(command.name), arguments.get("source"))
+        loaded = load_settings(GROUPS, groups.values(), given, pairs, config, use)
         function(**arguments, **dict(zip(groups, loaded, strict=True)))
 
     command.callback = run

@@ -1,0 +1,164 @@
+"""When each setting has no effect, and why. unused.py applies these rules."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pipeline.settings.intake import IntakeSettings
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.model import ModelSettings
+from pipeline.settings.source import SourceSettings
+from pipeline.settings.worker import WorkerSettings
+
+
+@dataclass(frozen=True)
+class Rule:
+    """These settings have no effect, for this reason."""
+
+    settings: set[str]
+    why: str
+    commands: Collection[str] = ()
+    """The commands, or functions of the Python API, where the rule holds. Default: all."""
+    when: Callable[[Any], object] | None = None
+    """A further condition, on an object that has every setting, `command` and `source`."""
+
+
+def names_in(group: Any, *prefixes: str) -> set[str]:
+    return {setting.name for setting in fields(group) if setting.name.startswith(prefixes or "")}
+
+
+def _format(run: Any) -> str:
+    """The format of the user's file. It is known by its content, so this opens the file."""
+    from producers.datasets import DATASETS
+    from producers.files import open_file
+
+    if not isinstance(run.source, str | PathLike) or _is_generated(run) or run.source in DATASETS:
+        return "no file"
+    if not Path(run.source).is_file():  # It is a CSV file in data_dir, or a mistake.
+        return "CSV"
+    reading = SourceSettings(**{name: getattr(run, name) for name in SOURCE})
+    return open_file(Path(run.source), reading).read["format"]
+
+
+def _is_generated(run: Any) -> bool:
+    from producers.generators import GENERATORS
+
+    return run.source in GENERATORS
+
+
+def _is_recurrent(run: Any) -> bool:
+    from pipeline.learners.registry import find_learner
+
+    return all(find_learner(name.strip()).recurrent for name in run.model.split(","))
+
+
+INTAKE, MODEL, SOURCE = names_in(IntakeSettings), names_in(ModelSettings), names_in(SourceSettings)
+SECURITY = names_in(KafkaSettings, "security_", "ssl_", "sasl_", "oauth_", "schema_registry")
+OAUTH = names_in(KafkaSettings, "oauth_")
+NEED_A_WORKER = {"template", "expire_days"}
+COLUMN_ROLES = {"stream_by", "id", "ignore", "categorical"}
+FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"}
+IN_A_MODEL_FILE = {"model", "preset", "learner", "task", "window", "horizon"}
+FOR_PREDICTING = {"label", "seed", "device", "compile", "compile_cache", "lanes", "max_columns"}
+READERS = ("evaluate", "replay", "produce")
+TOPIC_CREATORS = ("worker", "replay", "produce", "Sender")
+
+# Why a command has no use for a group that its function does not take.
+GROUP_REASONS = {
+    KafkaSettings: "it does not use Kafka",
+    WorkerSettings: "it runs no worker",
+    IntakeSettings: "only `driftline worker` reads your topics",
+    ModelSettings: "it runs no model",
+    SourceSettings: "it reads no file or dataset",
+}
+
+# `check_security` and the intake's `plan_feeds` refuse more, wherever it came from: a login with
+# no SASL, or labels_id with no labels_topic.
+RULES = (
+    # What a command never uses, of the groups that it takes.
+    Rule(NEED_A_WORKER, "it runs no worker", ["evaluate"]),
+    Rule({"wait_days"}, "a file's rows have no event time", ["evaluate", "replay"]),
+    Rule({"template"}, "a new pipeline has no templates", ["replay"]),
+    Rule({"log_format"}, "it does not show its worker's log", ["replay"]),
+    Rule({"partitions"}, "it creates no topics", when=lambda s: s.command not in TOPIC_CREATORS),
+    Rule(SOURCE - COLUMN_ROLES, "it reads no file or dataset", ["worker"]),
+    Rule(SOURCE - {"data_dir"}, "it only lists the datasets", ["datasets"]),
+    Rule(SOURCE - {"categorical"}, "it sends rows as they are given", ["Sender"]),
+    Rule(MODEL - FOR_PRODUCING, "it runs no model", ["produce"]),
+    Rule(MODEL - IN_A_MODEL_FILE - FOR_PREDICTING, "the model only predicts", ["load"]),
+    # What the source leaves unused.
+    Rule({"seed"}, "the source is not generated", ["produce"], lambda s: not _is_generated(s)),
+    Rule(
+        {"separator", "header", "decimal", "date_order", "missing"},
+        "the source is not a CSV or TSV file of yours",
+        READERS,
+        lambda s: _format(s) not in ("CSV", "TSV"),
+    ),
+    Rule(
+        {"encoding"},
+        "the source is not a text file of yours",
+        READERS,
+        lambda s: _format(s) not in ("CSV", "TSV", "JSON lines", "ARFF"),
+    ),
+    # What another setting leaves unused.
+    Rule(
+        INTAKE | COLUMN_ROLES, "source_topic is not set", ["worker"], lambda s: not s.source_topic
+    ),
+    Rule(
+        {"label"},
+        "without source_topic or horizon, each row brings its own label",
+        ["worker"],
+        lambda s: not (s.source_topic or s.horizon),
+    ),
+    Rule(
+        {"positive", "threshold", "max_classes"},
+        "regression has no classes",
+        when=lambda s: s.task == "regression",
+    ),
+    Rule(
+        {"wait_days", "max_waiting", "default_label"},
+        "with horizon, no row waits for a label",
+        when=lambda s: s.horizon,
+    ),
+    Rule({"keep_every"}, "keep_versions is 0", when=lambda s: not s.keep_versions),
+    Rule({"compile_cache"}, "compile is off", when=lambda s: s.compile == "off"),
+    Rule(
+        {"compile", "compile_cache"},
+        "nothing is compiled for a GPU, for several lanes or for a recurrent learner",
+        when=lambda s: (
+            s.compile != "off" and (s.device == "cuda" or (s.lanes or 1) > 1 or _is_recurrent(s))
+        ),
+    ),
+    Rule(
+        {"lanes"},
+        "a recurrent learner has one lane",
+        when=lambda s: s.lanes != 1 and _is_recurrent(s),
+    ),
+    Rule({"health_host"}, "health_port is not set", when=lambda s: not s.health_port),
+    Rule(
+        SECURITY | {"connect_seconds"},
+        "without bootstrap, it starts a Kafka of its own",
+        ["replay"],
+        lambda s: not s.bootstrap,
+    ),
+    Rule(
+        OAUTH | {"sasl_mechanism"},
+        "security_protocol is not SASL_SSL or SASL_PLAINTEXT",
+        when=lambda s: not s.security_protocol.startswith("SASL"),
+    ),
+    Rule(
+        OAUTH, "sasl_mechanism is not OAUTHBEARER", when=lambda s: s.sasl_mechanism != "OAUTHBEARER"
+    ),
+    Rule(
+        names_in(KafkaSettings, "ssl_key_"),
+        "ssl_cert_file is not set",
+        when=lambda s: not s.ssl_cert_file,
+    ),
+    Rule(
+        names_in(KafkaSettings, "schema_registry_"),
+        "schema_registry is not set",
+        when=lambda s: not s.schema_registry,
+    ),
+)
