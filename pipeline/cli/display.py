@@ -64,7 +64,7 @@ def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None
 
 
 def show_results(summaries: list[Summary], report: Path) -> None:
-    """Print one learner's summary or several side by side, then fail if a stream or a setting did."""
+    """Print one learner's summary or several side by side. Fail if a stream or setting did."""
     console = Console(markup=False, emoji=False, highlight=False)
     first, compared = summaries[0], len(summaries) > 1
     lines = _about_source(first) | ({} if compared else _about_model(first))

@@ -57,7 +57,7 @@ def _is_recurrent(run: Any) -> bool:
 INTAKE, MODEL, SOURCE = names_in(IntakeSettings), names_in(ModelSettings), names_in(SourceSettings)
 SECURITY = names_in(KafkaSettings, "security_", "ssl_", "sasl_", "oauth_", "schema_registry")
 OAUTH = names_in(KafkaSettings, "oauth_")
-NEED_A_WORKER = {"template", "expire_days"}
+NEED_A_WORKER = {"template", "expire_days", "formerly"}
 COLUMN_ROLES = {"stream_by", "id", "ignore", "categorical"}
 FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"}
 IN_A_MODEL_FILE = {"model", "preset", "learner", "task", "window", "horizon"}
