@@ -98,3 +98,8 @@ def test_keywords_come_before_the_settings_file(orders):
 def test_mistakes_are_named(data, settings, message):
     with pytest.raises(driftline.DriftlineError, match=message):
         driftline.evaluate(data, model=Linear, **settings)
+
+
+def test_a_positive_that_names_no_class_is_refused():
+    with pytest.raises(driftline.DriftlineError, match="positive is 'yes', which is none"):
+        driftline.evaluate("sea", limit=300, model=Linear, positive="yes")

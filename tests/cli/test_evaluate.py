@@ -63,3 +63,19 @@ def test_help_imports_nothing_heavy():
     code = "import sys, pipeline.cli.main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "numpy", "pydantic", "faust", "confluent_kafka"} & set(modules)
+
+
+def test_a_positive_that_names_no_class_fails_the_run_and_lists_the_classes(tmp_path):
+    done = driftline("evaluate", "sea", "--limit=300", LINEAR, "--positive=yes", "--out", tmp_path)
+    assert done.returncode == 1
+    assert "positive is 'yes', which is none of the classes: '0', '1'." in done.stderr
+
+
+def test_streams_of_one_row_are_pointed_out_early_and_in_the_summary(tmp_path):
+    lines = [f"order{n},{n % 5},{n % 2}" for n in range(300)]
+    (tmp_path / "rows.csv").write_text("\n".join(["order,x,label", *lines]))
+    done = driftline(
+        "evaluate", tmp_path / "rows.csv", LINEAR, "--stream-by=order", "--out", tmp_path / "out"
+    )
+    assert "300 streams have had only 300 rows" in done.stderr
+    assert "300, of which 300 had too few labels to predict anything" in done.stdout

@@ -22,7 +22,7 @@ CODECS = {kind: Codec(KafkaSettings(), kind) for kind in SCHEMA_FILES}
 class Bench:
     def __init__(self, **settings):
         self.messages, self.changelog, self.replies = [], {}, []
-        self.made, self.letters = defaultdict(list), []
+        self.made, self.letters, self.refused = defaultdict(list), [], set()
         self.crash(**settings)
 
     def crash(self, **settings):
@@ -57,6 +57,7 @@ class Bench:
         for kind, key, value, headers in partition.drain():
             if kind == "dead-letters":
                 self.letters.append((key.decode(), dict(headers)["reason"].decode()))
+                self.refused.add(int(dict(headers)["offset"]))
             elif kind != "changelog":
                 self.made[kind, key.decode()].append(CODECS[kind].decode(value))
             elif key == b"/@reply":
