@@ -25,9 +25,10 @@ CASES = [
 
 
 def calm(settings):
-    """Ordinary rows for the busiest stream, which an operator has resumed."""
+    """Ordinary rows with a new field, for the busiest stream, which an operator has resumed."""
     rng = random.Random(0)
     rows = [ordinary(rng, f"calm{n}", settings.task) for n in range(250)]
+    rows = [replace(row, features=row.features | {"new": 1.0}) for row in rows]
     return [Sent("a", encode(vars(row)), row) for row in [Row("r", command="resume"), *rows]]
 
 
@@ -41,7 +42,7 @@ def through_a_partition(sent, case, seed=None):
             bench.commit(save=rng.random() < 0.5)
             if rng.random() < 0.4:
                 bench.crash(**case)
-    bench.commit()
+    bench.commit(save=True)
     return bench
 
 
@@ -54,6 +55,7 @@ def test_no_record_or_command_stops_a_stream_or_escapes_a_replay(seed, case):
     assert_all_answered(sent, bench.refused, {s: bench.column(s, "id") for s in STREAMS})
     assert 20 < len(bench.refused) < len(sent) / 5
     assert not bench.partition.quarantine.reasons
+    assert sum(map(len, bench.changelog.values())) < 5_000_000
     if settings.max_classes > 5:  # Otherwise stray labels may have taken all the classes.
         assert max(bench.refused) < len(sent) - 250
         assert bench.column("a", "prediction")[-1] is not None
