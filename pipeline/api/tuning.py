@@ -1,14 +1,17 @@
 """A run tunes its process as if that were its own. A caller's must be left as it was."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import torch
 
 
 @contextmanager
 def restoring_threads() -> Iterator[None]:
+    """Only a PyTorch learner changes them, and its module has imported PyTorch by now."""
+    if (torch := sys.modules.get("torch")) is None:
+        yield
+        return
     threads = torch.get_num_threads()
     try:
         yield

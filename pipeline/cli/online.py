@@ -34,12 +34,12 @@ def replay(
     Without --bootstrap it starts a Kafka of its own.
     """
     from pipeline.cli.display import progress_bar, show_results
-    from pipeline.learners.device import choose_device
+    from pipeline.core.steps import Steps
     from pipeline.report.writing import write_report
     from pipeline.runs import out_folder, replay
     from producers.sources import open_source
 
-    choose_device(model.device)  # The worker chooses likewise, but its log is not shown.
+    Steps(model)  # To tell of the device and of compiling here: the worker's log is not shown.
     inputs = [Path(source), click.get_current_context().params["config"]]
     with out_folder.replacing(out, inputs) as draft:
         opened = open_source(source, reading, model)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.core.examples import BLOCK, widen
 from pipeline.core.scaling import FAR, Moments
-from pipeline.learners.interface import CONTEXT_RATES
+from pipeline.learners.estimator import CONTEXT_RATES
 
 # Weighting later rows up, where an average would weight earlier ones down, makes the recurrence
 # a cumulative sum. That is quick, and rounds the same however the rows are split.

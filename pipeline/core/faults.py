@@ -2,20 +2,11 @@
 
 import re
 import sqlite3
-
-import torch
+import sys
 
 from pipeline.errors import DriftlineError
 
-OF_THE_MACHINE = (
-    MemoryError,
-    OSError,
-    ImportError,
-    sqlite3.Error,
-    torch.OutOfMemoryError,
-    torch.AcceleratorError,
-    DriftlineError,
-)
+OF_THE_MACHINE = MemoryError, OSError, ImportError, sqlite3.Error, DriftlineError
 # PyTorch reports these as a plain RuntimeError.
 SYMPTOMS = re.compile(r"allocat|out of memory|bad_alloc|cuda|cublas|cudnn|cusolver", re.IGNORECASE)
 
@@ -27,6 +18,9 @@ class NotFiniteError(Exception):
 def is_the_streams(error: BaseException) -> bool:
     """False for trouble that a replay might not meet, which must never become a result."""
     if isinstance(error, OF_THE_MACHINE):
+        return False
+    torch = sys.modules.get("torch")  # Only some learners load it.
+    if torch and isinstance(error, torch.OutOfMemoryError | torch.AcceleratorError):
         return False
     if isinstance(error, RuntimeError) and SYMPTOMS.search(str(error)):
         return False

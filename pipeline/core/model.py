@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from math import isfinite, nan
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from pipeline.core.examples import BLOCK, NOTHING, Examples, widen
 from pipeline.core.faults import NotFiniteError
@@ -14,7 +13,7 @@ from pipeline.core.intervals import Interval
 from pipeline.core.scaling import Moments, Scale
 from pipeline.core.snapshot import MisfitError, checksum
 from pipeline.core.steps import Steps
-from pipeline.learners.interface import Batch, Learner, Shape, State
+from pipeline.learners.estimator import Arrays, Encoding, Shape, StateFitError, Window, layout_of
 
 LEAST_ROWS = 256
 
@@ -24,9 +23,10 @@ class _Run(NamedTuple):
 
     rows: range
     values: np.ndarray
-    batch: Batch
+    converted: np.ndarray
+    """The values in the learner's units."""
     outputs: np.ndarray
-    """[rows, 1 + members, outputs]"""
+    """[1 + members, rows, outputs]"""
 
     def is_of(self, rows: Examples) -> bool:
         return len(self.rows) == len(rows) and self.rows == range(rows[0].row, rows[-1].row + 1)
@@ -37,7 +37,7 @@ class Model:
     version: int = 0
     learned: int = 0
     shape: list[int] = field(default_factory=list)
-    state: State = field(default_factory=dict)
+    state: Arrays = field(default_factory=dict)
     scale: Scale = field(default_factory=Scale)
     class_counts: np.ndarray = field(default_factory=lambda: NOTHING)
     label_block: np.ndarray = field(default_factory=lambda: NOTHING)
@@ -49,13 +49,13 @@ class Model:
     def __post_init__(self) -> None:
         self._adopted: tuple[Moments | None, list[int]] = None, []
         self._latest: _Run | None = None
-        self._flat: list[torch.Tensor] = []
 
     def predict(self, steps: Steps, rows: range, values: np.ndarray) -> np.ndarray:
         """What to issue for each of some consecutive rows, which are [rows, views, columns]."""
-        self._latest = _Run(rows, values, *self._run(steps, values))
-        outputs = self._latest.outputs[:, 0].astype(np.float64)
-        if not steps.learner.setup.regression:
+        converted = self._convert(values)
+        outputs = steps.learner.predict(self.state, converted, self._encoding)
+        self._latest, outputs = _Run(rows, values, converted, outputs), outputs[0].astype(float)
+        if steps.settings.task != "regression":
             return outputs[:, : len(self.class_counts)]
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
         with np.errstate(invalid="ignore", over="ignore"):  # The stream checks what it issues.
@@ -63,65 +63,65 @@ class Model:
 
     def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
         """Train on rows in arrival order, some of which may have no label."""
-        labels, regression = rows.labels(), steps.learner.setup.regression
+        labels, regression = rows.labels(), steps.settings.task == "regression"
         known = labels[~np.isnan(labels)]
         latest = self._latest if self._latest and self._latest.is_of(rows) else None
         values = latest.values if latest else rows.values(steps.learner.views, 0)
         self._latest, votes = None, None
         # A jump of the scale hurts some members more than others, so they are judged after it.
         if steps.learner.members and self.shape and not self.scale.is_far_from(moments):
-            votes = latest.outputs[:, 1:] if latest else self._votes(steps, values)
+            votes = latest.outputs[1:] if latest else self._votes(steps, values)
         if regression:
             self._count_numbers(rows, known)
             labels = self.label_scale.convert(labels)[0]
         else:
             self._count_classes(known)
-        size = -(-len(rows) // steps.settings.window) * steps.settings.window
-        self.learned += size
-        self._make_room(steps, moments.count.shape[-1], 1 if regression else len(self.class_counts))
-        rescaled, start = self._rescale(moments, regression), size - len(rows)
-        if latest and not rescaled and not start and latest.batch.labels.shape[1] == size:
-            batch = latest.batch
-        else:  # Padding goes first, so that a sequence ends with its newest row.
-            batch = self._batch(values, size, start)
-        batch = batch._replace(labels=batch.labels.clone())
-        batch.labels.numpy()[0, start:] = labels
-        if steps.learner.members:
-            votes = self._votes(steps, values) if votes is None else votes
-            batch = batch._replace(votes=torch.zeros(1, size, votes.shape[1], self.shape[1]))
-            batch.votes.numpy()[0, start:, :, : votes.shape[2]] = votes
-        steps.learn(self.state, batch, self.shape[2])
+        self.learned += -(-len(rows) // steps.settings.window) * steps.settings.window
+        self._make_room(steps, moments.count.shape[-1])
+        rescaled = self._rescale(moments, regression)
+        converted = latest.converted if latest and not rescaled else self._convert(values)
+        votes = self._votes(steps, values) if votes is None else votes
+        window = Window(converted, labels.astype(np.float32), votes)
+        steps.learner.learn(self.state, window, self._encoding)
 
     def check_finite(self, steps: Steps) -> None:
-        """Every tensor that is finite in a new state must still be. NaN pads the others."""
-        names = _finite_at_first(steps.learner)
-        self._flat = self._flat or [self.state[name].view(-1) for name in names]
-        if names and not isfinite(torch.cat(self._flat).sum()):
-            for name in names:  # A sum is quicker, but it can overflow.
-                if not self.state[name].isfinite().all():
-                    raise NotFiniteError(f"its tensor {name!r}")
+        if (name := steps.learner.not_finite(self.state)) is not None:
+            raise NotFiniteError(f"its tensor {name!r}")
 
     def resume(self, steps: Steps) -> None:
-        """Check a state that was just loaded against the learner, and move it to its device."""
-        if self.shape:
-            expected = steps.learner.init(Shape(*self.shape))
-            if _shapes(expected) != _shapes(self.state) or self.shape[2] > steps.learner.memory:
-                raise MisfitError("does not fit the learner's options")
-            self._place(steps, self.state)
+        """Check a state that was just loaded, and have the learner take it over."""
+        if not self.shape:
+            return
+        if not self._is_consistent(steps):
+            raise MisfitError("has sizes that contradict each other")
+        if self.shape[2] > steps.learner.memory:
+            raise MisfitError("does not fit the learner's options")
+        try:
+            self.state = steps.learner.restore(self.state, Shape(*self.shape))
+        except StateFitError as error:
+            raise MisfitError(str(error)) from None
 
-    def _run(self, steps: Steps, values: np.ndarray) -> tuple[Batch, np.ndarray]:
-        """The block is padded, so that rounding never varies."""
-        batch = self._batch(values, min(steps.settings.window, BLOCK), 0)
-        outputs = steps.predict(self.state, batch, self.shape[2])[0, : len(values)]
-        return batch, outputs.reshape(len(values), -1, self.shape[1])
+    def _is_consistent(self, steps: Steps) -> bool:
+        """A file states its own shape, which must be borne out before memory is taken for it."""
+        if len(self.shape) != 3 or not all(type(size) is int for size in self.shape):
+            return False
+        columns, outputs, rows = self.shape
+        scales = {np.shape(array) for array in vars(self.scale).values()}
+        return (
+            scales == {(steps.learner.views, columns)}
+            and 0 < outputs <= _room(len(self.class_counts))
+            and rows >= 0
+            and all(isinstance(array, np.ndarray) for array in self.state.values())
+        )
 
     def _votes(self, steps: Steps, values: np.ndarray) -> np.ndarray:
         """Today's members' votes: when labels are late, the issued ones say little about them."""
-        if not self.version:
-            return np.zeros((len(values), steps.learner.members, 0))
-        size = min(steps.settings.window, BLOCK)
-        blocks = (values[start : start + size] for start in range(0, len(values), size))
-        return np.concatenate([self._run(steps, block)[1][:, 1:] for block in blocks])
+        learner, size = steps.learner, min(steps.settings.window, BLOCK)
+        if not (self.version and learner.members):
+            return np.empty((learner.members, len(values), 0), np.float32)
+        blocks = (self._convert(values[at : at + size]) for at in range(0, len(values), size))
+        outputs = [learner.predict(self.state, block, self._encoding) for block in blocks]
+        return np.concatenate(outputs, 1)[1:]
 
     def _count_classes(self, labels: np.ndarray) -> None:
         counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
@@ -144,15 +144,15 @@ class Model:
             return False
         self.scale.adopt(moments, self.shape[0])
         self._adopted = moments, basis
-        self.__dict__.pop("_constants", None)
+        self.__dict__.pop("_encoding", None)
         return True
 
-    def _make_room(self, steps: Steps, columns: int, outputs: int) -> None:
+    def _make_room(self, steps: Steps, columns: int) -> None:
         learner = steps.learner
         rows = LEAST_ROWS
         while rows < min(self.learned, learner.memory):
             rows *= 4
-        outputs = 1 if learner.setup.regression else _room(outputs)
+        outputs = 1 if steps.settings.task == "regression" else _room(len(self.class_counts))
         columns = max(columns, 2)
         if self.shape and self.shape[0] >= columns:
             columns = self.shape[0]
@@ -160,63 +160,28 @@ class Model:
             columns = _room(columns)
         shape = Shape(columns, outputs, min(rows, learner.most_rows(columns)))
         if not self.shape:
-            self._place(steps, learner.init(shape))
+            self.state = learner.init(shape)
         elif list(shape) != self.shape:
-            state = {name: tensor.cpu() for name, tensor in self.state.items()}
-            self._place(steps, learner.grow(state, Shape(*self.shape), shape))
+            self.state = learner.grow(self.state, Shape(*self.shape), shape)
         self.shape = list(shape)
 
-    def _place(self, steps: Steps, state: State) -> None:
-        device = steps.learner.setup.device
-        self.state = {name: tensor.to(device).contiguous() for name, tensor in state.items()}
-        self._flat = []
-
-    def _batch(self, values: np.ndarray, size: int, start: int) -> Batch:
-        """With no labels and no votes."""
-        (rows, views, _), columns = values.shape, self.shape[0]
-        padded = torch.empty(1, size, views, columns)
-        if rows < size:
-            padded.fill_(nan)
-        converted = self.scale.convert(widen(values, columns)[..., :columns])
-        padded.numpy()[0, start : start + rows] = converted
-        return Batch(padded, **_blanks(size, self.shape[1]), **self._constants)
+    def _convert(self, values: np.ndarray) -> np.ndarray:
+        columns = self.shape[0]
+        return self.scale.convert(widen(values, columns)[..., :columns]).astype(np.float32)
 
     @cached_property
-    def _constants(self) -> dict[str, torch.Tensor]:
-        regression = not len(self.class_counts)
-        centre, spread = self.scale.moments()
-        label_centre, label_spread = (
-            self.label_scale.moments() if regression else (np.zeros((1, 1)), np.ones((1, 1)))
-        )
-        unknown = np.arange(self.shape[1]) >= max(len(self.class_counts), 1)
-        return {
-            "centre": _tensor(centre[None]),
-            "spread": _tensor(spread[None]),
-            "label_centre": _tensor(label_centre),
-            "label_spread": _tensor(label_spread),
-            "padding": _tensor(-1e9 * unknown[None]),
-        }
+    def _encoding(self) -> Encoding:
+        classes = len(self.class_counts)
+        centre, spread = (moment.astype(np.float32) for moment in self.scale.moments())
+        of_labels = (0, 1) if classes else (moment.item() for moment in self.label_scale.moments())
+        return Encoding(Shape(*self.shape), classes, centre, spread, *map(np.float32, of_labels))
 
 
-@lru_cache(64)
-def _blanks(rows: int, outputs: int) -> dict[str, torch.Tensor]:
-    return {"labels": torch.full((1, rows), nan), "votes": torch.empty(1, rows, 0, outputs)}
-
-
-def layout(learner: Learner) -> str:
+def layout(steps: Steps) -> str:
     """A checksum that learners share if each can go on from the other's states."""
-    return checksum(repr((learner.memory, sorted(_shapes(_smallest(learner)).items()))).encode())
-
-
-def _smallest(learner: Learner) -> State:
-    outputs = 1 if learner.setup.regression else 2
-    return learner.init(Shape(2, outputs, min(LEAST_ROWS, learner.memory)))
-
-
-@lru_cache(16)
-def _finite_at_first(learner: Learner) -> list[str]:
-    state = _smallest(learner)
-    return [name for name, t in state.items() if t.is_floating_point() and t.isfinite().all()]
+    learner, outputs = steps.learner, 1 if steps.settings.task == "regression" else 2
+    smallest = learner.init(Shape(2, outputs, min(LEAST_ROWS, learner.memory)))
+    return checksum(repr((learner.memory, sorted(layout_of(smallest).items()))).encode())
 
 
 @lru_cache(64)
@@ -224,14 +189,3 @@ def _room(needed: int) -> int:
     """The first of 2, 3, 4, 6, 8, 12, 16, 24… that is enough."""
     power = 1 << (max(needed, 2) - 1).bit_length()
     return power * 3 // 4 if power > 2 and needed <= power * 3 // 4 else power
-
-
-def _tensor(array: np.ndarray) -> torch.Tensor:
-    """A stack of one, in PyTorch's own memory, whose alignment never varies."""
-    tensor = torch.empty(1, *array.shape)
-    tensor.numpy()[0] = array
-    return tensor
-
-
-def _shapes(state: State) -> dict[str, tuple[torch.Size, torch.dtype]]:
-    return {name: (tensor.shape, tensor.dtype) for name, tensor in state.items()}

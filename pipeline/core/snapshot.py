@@ -8,20 +8,30 @@ import json
 from collections.abc import Iterator, MutableMapping
 from dataclasses import fields, is_dataclass
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
-import safetensors.torch
-import torch
+import safetensors.numpy
 
 from pipeline.core.examples import Examples
 from pipeline.errors import StateError
+from pipeline.learners.estimator import to_numpy
 
 FORMAT = 2
-"""Format 2 only adds fields. Those that an older state lacks keep their defaults."""
+"""Fields that an older state lacks keep their defaults. The committee's arrays are converted by
+learners/committee/migration.py."""
 HEAD = "head"
 PIECE_BYTES = 64 * 1024
 SPARSE_SIZE = 128
+MOST_SPARSE = 2**27
+"""The most numbers in all of a file's sparse arrays, whose shapes a few bytes can claim."""
+DTYPES = {
+    **{f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "IU" for bits in (8, 16, 32, 64)},
+    **{"F16": "<f2", "F32": "<f4", "F64": "<f8", "C64": "<c8", "BOOL": "?"},
+    **{"BF16": "<i2", "F8_E4M3": "i1", "F8_E5M2": "i1"},  # As bits, like `to_numpy`.
+}
+"""The numpy type for each of safetensors' own."""
 
 Shelf = MutableMapping[str, bytes]
 """One stream's pieces by name: a dict, or the worker's copy of the changelog on disk."""
@@ -101,46 +111,60 @@ def get(shelf: Shelf, names: list[str]) -> Any:
             raise DamagedError(
                 f"The stored state is damaged: its piece {name} is wrong or missing."
             )
-    return decode(b"".join(pieces))
+    try:
+        return decode(b"".join(pieces))
+    except (LookupError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        raise DamagedError(f"The stored state is damaged: {error}.") from error
 
 
 def encode(tree: Any, metadata: dict[str, str] | None = None) -> bytes:
-    tensors: dict[str, torch.Tensor] = {}
+    tensors: dict[str, np.ndarray] = {}
+    allowance = MOST_SPARSE
 
-    def name(tensor: torch.Tensor) -> str:
-        tensors[key := f"{len(tensors):04}"] = tensor.contiguous()
+    def name(array: np.ndarray) -> str:
+        tensors[key := f"{len(tensors):04}"] = np.asarray(array, order="C")
         return key
 
-    def set_aside(array: np.ndarray | torch.Tensor) -> dict[str, list[Any]]:
-        if not isinstance(array, np.ndarray):
-            return {"$": ["tensor", name(torch.as_tensor(array).cpu())]}
-        if array.size >= SPARSE_SIZE and array.dtype == np.float64:
+    def set_aside(array: Any) -> dict[str, list[Any]]:
+        nonlocal allowance
+        array = to_numpy(array)
+        if SPARSE_SIZE <= array.size <= allowance and array.dtype == np.float64:
             at = np.flatnonzero(array.view(np.int64))  # As bits, so that -0.0 is kept.
             if len(at) < array.size / 2:
-                parts = torch.tensor(at, dtype=torch.int32), torch.tensor(array.flat[at])
+                allowance -= array.size
+                parts = at.astype(np.int32), array.flat[at]
                 return {"$": ["sparse", *map(name, parts), list(array.shape)]}
-        return {"$": ["array", name(torch.tensor(array))]}
+        return {"$": ["array", name(array)]}
 
     text = json.dumps(tree, default=set_aside, separators=(",", ":"))
-    tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
-    return safetensors.torch.save(tensors, metadata)
+    tensors["json"] = np.frombuffer(text.encode(), np.uint8)
+    return safetensors.numpy.save(tensors, metadata)
 
 
 def decode(file: bytes) -> Any:
-    tensors = safetensors.torch.load(file)
+    """Every array is numpy's, also one that was a tensor."""
+    tensors = {name: _array(**entry) for name, entry in safetensors.deserialize(file)}
+    text, allowance = tensors.pop("json").tobytes(), MOST_SPARSE
 
     def take_back(node: dict[str, Any]) -> Any:
+        nonlocal allowance
         match node:
-            case {"$": [("array" | "tensor") as kind, str(name)]}:
-                tensor = tensors[name].clone()  # Kernels may round by alignment, so realign.
-                return tensor.numpy() if kind == "array" else tensor
+            case {"$": ["array" | "tensor", str(name)]}:
+                return tensors.pop(name)  # Each has one place, so no two parts of a state share it.
             case {"$": ["sparse", str(at), str(values), list(shape)]}:
+                is_shape = all(type(size) is int and size > 0 for size in shape)
+                if not is_shape or (allowance := allowance - prod(shape)) < 0:
+                    raise ValueError(f"a sparse array has the impossible shape {shape!r:.100}")
                 array = np.zeros(shape)
-                array.flat[tensors[at].numpy()] = tensors[values].numpy()
+                array.flat[tensors.pop(at)] = tensors.pop(values)
                 return array
         return node
 
-    return json.loads(tensors["json"].numpy().tobytes(), object_hook=take_back)
+    return json.loads(text, object_hook=take_back)
+
+
+def _array(dtype: str, shape: list[int], data: bytearray) -> np.ndarray:
+    return np.frombuffer(data, DTYPES[dtype]).reshape(shape).copy()
 
 
 def _cut(file: bytes) -> Iterator[bytes]:

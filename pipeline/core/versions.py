@@ -3,10 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-import numpy as np
-import torch
-
 from pipeline.core import snapshot
+from pipeline.learners.estimator import to_numpy
 from pipeline.settings.model import ModelSettings
 
 
@@ -98,6 +96,4 @@ def _copy(tree: Any) -> Any:
         return {name: _copy(value) for name, value in tree.items()}
     if isinstance(tree, list):
         return [_copy(value) for value in tree]
-    if isinstance(tree, torch.Tensor):
-        return tree.to("cpu", copy=True)
-    return tree.copy() if isinstance(tree, np.ndarray) else tree
+    return tree if isinstance(tree, str | int | float | None) else to_numpy(tree).copy()

@@ -1,1 +1,1 @@
-"""Runs a learner's steps: as they are, compiled, stacked, or as CUDA graphs."""
+"""Runs a PyTorch learner's steps: as they are, compiled, stacked, or as CUDA graphs."""

@@ -1,1 +1,1 @@
-"""The learner interface, the registry and one file per learner."""
+"""The learners, their two interfaces and their registry."""

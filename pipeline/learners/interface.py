@@ -1,30 +1,16 @@
-"""What a learner is given, and what it must do."""
+"""What a PyTorch learner is given, and what it must do. Its `Traits` are in estimator.py."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from pipeline.learners.estimator import FEATURE_LIMIT, TARGET_LIMIT, Shape, Traits, embed
+
 State = dict[str, Tensor]
 """All that a learner knows. Every tensor's first axis is the stream."""
-
-CONTEXT_RATES = (0.5, 0.05)
-"""A row's context is its distance from moving averages, at these rates, of the rows before it."""
-
-FEATURE_LIMIT = 6.0
-TARGET_LIMIT = 10.0
-
-
-class Shape(NamedTuple):
-    """The room that a stream has. It grows in steps, and what is not yet used is padding."""
-
-    columns: int
-    outputs: int
-    """Classes, or 1 for regression."""
-    rows: int
-    """Rows to remember: at least all learned so far, until that passes `Learner.most_rows`."""
 
 
 class Batch(NamedTuple):
@@ -59,31 +45,13 @@ class Setup:
     device: torch.device
 
 
-class Learner(ABC):
+class Learner(Traits, ABC):
     """A way to learn. It holds constants only: whatever changes is in a `State`.
 
     `predict`, `learn` and `skim` may be captured once and replayed, so they must not read a value
     back from a tensor, draw from a random generator, or let one stream touch another.
     """
 
-    @dataclass(frozen=True)
-    class Options:
-        """What users may set, as `learner.NAME`."""
-
-    presets: ClassVar[dict[str, dict[str, Any]]] = {}
-    """Options by the name of a `--preset`."""
-    views: int = 1
-    """1 for the values alone, or `1 + len(CONTEXT_RATES)` to get their context too."""
-    memory: int = 0
-    """The most rows that it remembers."""
-    snug: bool = False
-    """Whether a stream's first room is just its columns. Later room always comes in steps."""
-    members: int = 0
-    """For an ensemble: `predict` gives this many votes after its outputs, and `learn` gets them."""
-    first_window: int = 0
-    """Labels to collect for the first training, if that is more than a window."""
-    sequential: bool = False
-    """Whether to learn from the unlabelled rows between the labelled ones too."""
     recurrent: bool = False
     """Whether it calls PyTorch's recurrent layers, which can be neither stacked nor compiled."""
 
@@ -108,10 +76,6 @@ class Learner(ABC):
 
         To be called again with the same batch, return a [streams] tensor that is true.
         """
-
-    def most_rows(self, columns: int) -> int:
-        """The rows to remember of a stream this wide. If that falls, `grow` must drop some."""
-        return self.memory
 
     def may_skim(self, state: State) -> bool:
         """Whether `skim` will do for one stream's next window. It may read values back."""
@@ -146,9 +110,3 @@ class Learner(ABC):
         if self.setup.regression:
             return (logits - targets).square().sum(-1) / 2
         return -((logits + batch.padding).log_softmax(-1) * targets).sum(-1)
-
-
-def embed(old: Tensor, fresh: Tensor) -> Tensor:
-    """Write `old` over the leading corner of `fresh`."""
-    fresh[tuple(slice(size) for size in old.shape)] = old
-    return fresh

@@ -1,16 +1,19 @@
 """Learners by name."""
 
+import logging
 from dataclasses import fields
 from pkgutil import resolve_name
+from typing import Any
 
 from pipeline.errors import DriftlineError
-from pipeline.learners.device import choose_device
-from pipeline.learners.interface import Learner, Setup
+from pipeline.learners.estimator import Estimator, Traits
 from pipeline.settings.model import ModelSettings
 
+log = logging.getLogger(__name__)
+
 LEARNERS = {
-    "committee": "pipeline.learners.committee:Committee",
-    "committee-large": "pipeline.learners.committee:LargeCommittee",
+    "committee": "pipeline.learners.committee.learner:Committee",
+    "committee-large": "pipeline.learners.committee.learner:LargeCommittee",
     "aoil": "pipeline.learners.aoil:Aoil",
     "aoil-dae": "pipeline.learners.aoil:DenoisingAoil",
     "aoil-no-memory": "pipeline.learners.aoil:AoilWithoutMemory",
@@ -19,8 +22,8 @@ LEARNERS = {
 }
 
 
-def find_learner(name: str) -> type[Learner]:
-    """A registered learner, or a user's own as `package.module:Class`."""
+def find_learner(name: str) -> Any:
+    """The class of a registered learner, or of a user's own as `package.module:Class`."""
     if name not in LEARNERS and ":" not in name:
         raise DriftlineError(
             f"Unknown model {name!r}. Choose {', '.join(LEARNERS)}, or package.module:Class."
@@ -29,12 +32,24 @@ def find_learner(name: str) -> type[Learner]:
         learner = resolve_name(LEARNERS.get(name, name))
     except (ImportError, AttributeError, ValueError) as error:
         raise DriftlineError(f"Cannot load the model {name!r}: {error}.") from error
-    if not (isinstance(learner, type) and issubclass(learner, Learner)):
+    if not (isinstance(learner, type) and issubclass(learner, Traits)):
         raise DriftlineError(f"The model {name!r} is not a subclass of driftline.Learner.")
     return learner
 
 
-def build_learner(settings: ModelSettings) -> Learner:
+def uses_pytorch(name: str) -> bool:
+    return not issubclass(find_learner(name), Estimator)
+
+
+def build_estimator(settings: ModelSettings) -> Estimator:
+    """For a learner that does not use PyTorch."""
+    if settings.device == "cuda":
+        log.warning("The model %s runs on the CPU, also with --device cuda.", settings.model)
+    return find_learner(settings.model)(options_of(settings), settings)
+
+
+def options_of(settings: ModelSettings) -> Any:
+    """The learner's `Options`, from its preset and from what the user has set."""
     learner = find_learner(settings.model)
     if settings.preset != "default" and settings.preset not in learner.presets:
         raise DriftlineError(f"The model {settings.model} has no preset {settings.preset!r}.")
@@ -44,6 +59,4 @@ def build_learner(settings: ModelSettings) -> Learner:
             f"The model {settings.model} has no option {unknown[0]!r}. "
             f"It has: {', '.join(known) or 'none'}."
         )
-    options = learner.Options(**learner.presets.get(settings.preset, {}) | settings.learner)
-    regression, device = settings.task == "regression", choose_device(settings.device)
-    return learner(options, Setup(regression, settings.window, settings.seed, device))
+    return learner.Options(**learner.presets.get(settings.preset, {}) | settings.learner)

@@ -4,6 +4,6 @@ import gc
 
 
 def collect_seldom() -> None:
-    """Call once PyTorch is loaded: every full collection would walk all of its objects."""
+    """Call once the learner is imported, or every full collection walks all its libraries' objects."""
     gc.freeze()
     gc.set_threshold(50_000)

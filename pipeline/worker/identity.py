@@ -35,7 +35,7 @@ class Identity:
             # Other labels come with their rows. The intake guards the fields that it reads.
             "target": {"label": model.label or "label"} if model.horizon else {},
             "options": {f"learner.{name}": value for name, value in options.items()},
-            "layout": layout(steps.learner),
+            "layout": layout(steps),
         }
         self._own: dict[str, Any] = json.loads(json.dumps(own, default=str))
         self._is_stored = False

@@ -10,7 +10,7 @@ from pipeline.conformance import scripts
 from pipeline.core.context import Context
 from pipeline.core.features import SHARED_SLOTS, SLOTS_PER_COLUMN, Columns
 from pipeline.core.scaling import Moments
-from pipeline.learners.interface import CONTEXT_RATES
+from pipeline.learners.estimator import CONTEXT_RATES
 from pipeline.records import Row
 from tests.core.streams import new_stream
 

@@ -1,0 +1,1 @@
+"""The default learner, as compiled loops. Start at learner.py."""

@@ -1,0 +1,157 @@
+"""The committee: nets, neighbours and simpler members, mixed by how well each has done lately.
+
+Kernels trust their arguments' shapes. So `restore` checks a stored state, and `predict` and
+`learn` check what comes with it.
+"""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy import float32
+
+from pipeline.kernels import Matrix, load_kernels
+from pipeline.learners.committee import bulk, migration, options, pace, replay
+from pipeline.learners.committee.inputs import VIEWS, Scaler
+from pipeline.learners.committee.linear import Linear
+from pipeline.learners.committee.member import Members
+from pipeline.learners.committee.mixer import Mixer
+from pipeline.learners.committee.neighbours import Neighbours
+from pipeline.learners.committee.nets import KINDS, Net
+from pipeline.learners.committee.threshold import Threshold
+from pipeline.learners.estimator import (
+    Arrays,
+    Encoding,
+    Estimator,
+    Shape,
+    StateFitError,
+    Window,
+    embed,
+    layout_of,
+)
+from pipeline.settings.model import ModelSettings
+
+WIDE = 512
+"""A stream with more columns than this remembers fewer rows, and so takes no more memory."""
+MOST_COUNTED = 2**62
+
+
+class Committee(Estimator):
+    Options = options.Options  # type: ignore[assignment]
+    views = VIEWS
+    snug = True  # Whitening's cost rises with the square of the columns.
+
+    def __init__(self, options: options.Options, settings: ModelSettings) -> None:
+        load_kernels(settings.compile_cache)
+        self.options, self.memory = options, options.memory
+        self._regression = settings.task == "regression"
+        nets = [Net(kind, options, settings) for kind in KINDS]
+        neighbours = Neighbours(min(options.neighbours, self.memory), settings.window, nets[-1])
+        self._groups: list[Members] = [*nets, neighbours, Threshold()]
+        if self._regression:
+            self._groups.append(Linear())
+        self.names = [name for group in self._groups for name in group.names]
+        self.members = len(self.names)
+        edges = accumulate((len(group.names) for group in self._groups), initial=0)
+        self._seats = [slice(*pair) for pair in pairwise(edges)]
+        self._mixer = Mixer(self.members, self._regression, settings.window)
+
+    def init(self, shape: Shape) -> Arrays:
+        state = replay.init(shape) | bulk.init(shape) | self._mixer.init() | pace.init()
+        for group in self._groups:
+            state |= group.init(shape)
+        return state
+
+    @np.errstate(all="ignore")  # The core checks that the outputs and the state are finite.
+    def predict(self, state: Arrays, values: np.ndarray, encoding: Encoding) -> np.ndarray:
+        rows, scaler = self._read(state, values, encoding)
+        outputs = np.empty((1 + self.members, len(rows), max(scaler.classes, 1)), float32)
+        votes = outputs[1:]
+        for group, seats in zip(self._groups, self._seats, strict=True):
+            group.vote(state, scaler, rows, votes[seats])
+        outputs[0] = self._mixer.mix(state, votes, scaler.classes)
+        if self._regression:  # In stored units, since the scale moves before they are judged.
+            votes *= scaler.label_spread if np.isfinite(scaler.label_spread) else 0
+            votes += scaler.label_centre
+        return outputs
+
+    @np.errstate(all="ignore")
+    def learn(self, state: Arrays, window: Window, encoding: Encoding) -> None:
+        (rows, scaler), labels = self._read(state, window.values, encoding), window.labels
+        if replay.seen(state):  # Before that the members know nothing.
+            votes = np.zeros((self.members, len(labels), max(scaler.classes, 1)), float32)
+            embed(window.votes, votes)  # A class that is new in this window got no votes.
+            if self._regression:
+                votes = (votes - scaler.label_centre) / scaler.label_spread
+            self._mixer.learn(state, scaler, votes, labels)
+        replay.remember(state, rows, labels)
+        # A number's error goes on falling with more training, long after a class's has stopped.
+        skims = not self._regression and bool(state["pace.may_skim"].item())
+        if not skims:
+            bulk.update(state, scaler, state["pace.skimmed"].item() + len(labels))
+        for group in self._groups:
+            (group.skim if skims else group.learn)(state, scaler)
+        pace.note(state, len(labels), scaler.classes, skims)
+
+    def most_rows(self, columns: int) -> int:
+        return min(self.memory, max(self.memory * WIDE // columns, 256))
+
+    def grow(self, state: Arrays, old: Shape, new: Shape) -> Arrays:
+        """The preconditioners' blocks may change, so the next window is learned in full."""
+        fresh = self.init(new)
+        if new.rows != old.rows:
+            state = state | replay.unwound(state, new.rows)
+        kept = (name for name in fresh if not name.endswith((".preconditioner", ".may_skim")))
+        return fresh | {name: embed(state[name], fresh[name]) for name in kept}
+
+    def restore(self, stored: Arrays, shape: Shape) -> Arrays:
+        try:
+            state = migration.from_format_1(stored) if migration.is_format_1(stored) else stored
+            # This comes first, so that a new state is only made in a shape that the arrays have.
+            fits = shape.rows > 0 and shape == _shape_of(state)
+        except (LookupError, ValueError, ZeroDivisionError):
+            fits = False
+        if not fits or layout_of(state) != layout_of(fresh := self.init(shape)):
+            raise StateFitError("does not fit the learner's options")
+        labels = state["replay.labels"][~np.isnan(state["replay.labels"])]
+        in_range = {
+            "replay.seen": 0 <= replay.seen(state) < MOST_COUNTED,
+            "replay.labels": self._regression or np.isin(labels, range(shape.outputs)).all(),
+            "pace.skimmed": 0 <= state["pace.skimmed"].item() <= pace.MOST_SKIMMED,
+            "threshold.column": 0 <= state["threshold.column"].item() < shape.columns,
+        }
+        for name, holds in in_range.items():
+            if not holds:
+                raise StateFitError(f"has an impossible number in its array {name!r}")
+        return {name: embed(state[name], array) for name, array in fresh.items()}
+
+    def not_finite(self, state: Arrays) -> str | None:
+        """The replay buffer is left out, since NaN marks what is missing there."""
+        names = [name for name in state if not name.startswith("replay.")]
+        if np.isfinite(np.concatenate([state[name] for name in names], None, dtype=float32)).all():
+            return None
+        return next(name for name in names if not np.isfinite(state[name]).all())
+
+    def gauges(self, state: Arrays) -> dict[str, float]:
+        shares = state["mixer.shares"].tolist()
+        return {f"share_{name}": share for name, share in zip(self.names, shares, strict=True)}
+
+    def _read(self, state: Arrays, values: np.ndarray, encoding: Encoding) -> tuple[Matrix, Scaler]:
+        """The values as [rows, inputs], and how to scale them."""
+        shape, classes = _shape_of(state), encoding.classes
+        sizes = {values.shape[1:], encoding.centre.shape, encoding.spread.shape}
+        if sizes != {(VIEWS, shape.columns)}:
+            raise ValueError("The values or their scale do not have the model's columns.")
+        if not (classes == 0 if self._regression else 0 < classes <= shape.outputs):
+            raise ValueError(f"The model has no room for {classes} classes.")
+        rows = np.ascontiguousarray(values.mT).reshape(len(values), -1)
+        centre, spread = encoding.centre.T.ravel(), encoding.spread.T.ravel()
+        return rows, Scaler(centre, spread, classes, encoding.label_centre, encoding.label_spread)
+
+
+class LargeCommittee(Committee):
+    Options = options.LargeOptions
+
+
+def _shape_of(state: Arrays) -> Shape:
+    rows, inputs = state["replay.rows"].shape
+    return Shape(inputs // VIEWS, state["threshold.sides"].shape[1], rows)

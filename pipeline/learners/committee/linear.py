@@ -1,0 +1,61 @@
+"""A linear member for regression: on a smooth series, nets are too coarse to beat "no change"."""
+
+import numpy as np
+from numpy import float32
+
+from pipeline.kernels import Matrices, Matrix
+from pipeline.learners.committee import replay
+from pipeline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Scaler
+from pipeline.learners.committee.matmul import matmul
+from pipeline.learners.committee.member import Members
+from pipeline.learners.committee.whitening import (
+    blank_preconditioner,
+    fit_preconditioner,
+    multiply_blocks,
+)
+from pipeline.learners.estimator import Arrays, Shape
+
+ROWS = 1_000
+FADING = np.sqrt(np.exp(np.arange(ROWS) / -400)).astype(float32)
+"""The square root of a row's weight, by its age."""
+DAMPING = 1e-3
+RIDGE = 10.0
+"""The penalty on the weights, as a multiple of the mean squared error."""
+STEPS = 3
+
+
+class Linear(Members):
+    """Ridge regression on the latest rows, continued from the last window's weights."""
+
+    names = ("linear",)
+
+    def init(self, shape: Shape) -> Arrays:
+        return {"linear.weights": np.zeros((1 + VIEWS * shape.columns, 1), float32)}
+
+    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
+        x = scaler.standardised(rows, np.arange(len(rows)), WITH_CONTEXT, spare=1)
+        x[0] = 1
+        votes[0] = matmul(x.T, state["linear.weights"])
+
+    def learn(self, state: Arrays, scaler: Scaler) -> None:
+        """Whitened steps, each as long as is best. A direct solution is cubic in the columns."""
+        at, weights = replay.latest(state, ROWS), state["linear.weights"]
+        labels = state["replay.labels"][at]
+        shares = FADING[: len(at)] * ~np.isnan(labels)
+        x = scaler.standardised(state["replay.rows"], at, WITH_CONTEXT, spare=1)
+        x[0] = 1
+        x *= shares
+        targets, count = scaler.targets(labels) * shares[:, None], _dot(shares, shares) + 1e-3
+        fit_preconditioner(preconditioner := blank_preconditioner(len(x)), x.T, DAMPING)
+        for _ in range(STEPS):
+            error = targets - matmul(weights.T, x).T
+            ridge = RIDGE * _dot(error, error) / count
+            slope = matmul(x, error) - ridge * weights
+            direction = multiply_blocks(preconditioner, slope)
+            change = matmul(direction.T, x)
+            curvature = _dot(change, change) + ridge * _dot(direction, direction)
+            weights += direction * (_dot(slope, direction) / (curvature + 1e-12))
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> float32:
+    return (a * b).sum()

@@ -1,0 +1,28 @@
+"""What the committee needs of its members."""
+
+from abc import ABC, abstractmethod
+
+from pipeline.kernels import Matrices, Matrix
+from pipeline.learners.committee.inputs import Scaler
+from pipeline.learners.estimator import Arrays, Shape
+
+
+class Members(ABC):
+    """One or more members that share their arrays in the state. They hold constants only."""
+
+    names: tuple[str, ...]
+
+    @abstractmethod
+    def init(self, shape: Shape) -> Arrays:
+        """Their arrays, under the names that snapshots store."""
+
+    @abstractmethod
+    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
+        """Fill in [members, rows, outputs]. A row's votes must not depend on the other rows."""
+
+    @abstractmethod
+    def learn(self, state: Arrays, scaler: Scaler) -> None:
+        """Train on the replay buffer, to which a window has just been added."""
+
+    def skim(self, state: Arrays, scaler: Scaler) -> None:  # noqa: B027
+        """What to do in place of `learn` while the stream is calm."""

@@ -1,0 +1,131 @@
+"""Turns the members' votes into one prediction, in two stages.
+
+The first averages the votes, with shares that follow each member's recent squared error. It moves
+within a window or two. The second is a regression of the label on that average and on the votes,
+in logarithms for classes. It calibrates, and it lets members that know different things add up.
+"""
+
+import numpy as np
+from numpy import float32
+
+from pipeline.kernels import Matrices, Matrix, Single, Vector, kernel
+from pipeline.learners.committee.elementwise import log, softmax
+from pipeline.learners.committee.inputs import Scaler
+from pipeline.learners.committee.matmul import matmul, transpose
+from pipeline.learners.committee.whitening import inverse_cholesky, mean_diagonal
+from pipeline.learners.estimator import Arrays
+
+SHARPNESS = 5.0
+LOSS_KEPT = 0.6
+EVIDENCE_KEPT = 0.95
+PRIOR = 120.0
+"""How firmly the second stage holds to its starting weights, in about rows of evidence."""
+TRUST = 0.7
+"""The average's starting weight, for classes. The members share the rest."""
+DOUBT = 0.01
+"""Probability spread over the classes before taking logarithms, so that no vote is a veto."""
+LEAST_BRIER = 0.01
+LEAST_SQUARED_ERROR = 1e-8
+TEMPERING = 3.0
+"""A number's errors are seldom independent, so count this many rows as one."""
+
+
+@kernel
+def _take_logarithms(terms: Matrix, floor: Single) -> None:
+    flat = terms.ravel()
+    for n in range(len(flat)):
+        flat[n] = log(flat[n] + floor)
+
+
+@kernel
+def _subtract_expectation(terms: Matrices, probabilities: Matrix) -> None:
+    """Centre [terms, rows, classes] on each row's mean under these probabilities."""
+    count, rows, classes = terms.shape
+    for term in range(count):
+        for i in range(rows):
+            mean = float32(0)
+            for c in range(classes):
+                mean += terms[term, i, c] * probabilities[i, c]
+            for c in range(classes):
+                terms[term, i, c] -= mean
+
+
+class Mixer:
+    """Votes are [members, rows, outputs]."""
+
+    def __init__(self, members: int, regression: bool, window: int) -> None:
+        self._members, self._window, hundreds = members, window, window / 100
+        self._loss_kept, self._evidence_kept = LOSS_KEPT**hundreds, EVIDENCE_KEPT**hundreds
+        self._least_loss = LEAST_SQUARED_ERROR if regression else LEAST_BRIER
+        trust = 1.0 if regression else TRUST
+        self._start = np.array([[(1 - trust) / members]] * members + [[trust]], float32)
+
+    def init(self) -> Arrays:
+        members, terms = self._members, self._members + 1
+        return {
+            "mixer.losses": np.zeros(members, float32),
+            "mixer.shares": np.full(members, 1 / members, float32),
+            "mixer.curvature": np.zeros((terms, terms), float32),
+            "mixer.evidence": np.zeros((terms, 1), float32),
+            "mixer.correction": np.zeros((terms, 1), float32),
+        }
+
+    def mix(self, state: Arrays, votes: Matrices, classes: int) -> Matrix:
+        """[rows, outputs]"""
+        return self._pool(state, _terms(state, votes, classes), classes)
+
+    def learn(self, state: Arrays, scaler: Scaler, votes: Matrices, labels: Vector) -> None:
+        """Judge votes that were cast before the members saw these labels."""
+        if not (known := labels == labels).all():
+            votes, labels = np.ascontiguousarray(votes[:, known]), labels[known]
+        targets, terms = scaler.targets(labels), _terms(state, votes, scaler.classes)
+        pooled = self._pool(state, terms, scaler.classes)
+        least = self._update_shares(state, np.square(votes - targets).sum((1, 2)) / self._window)
+        if scaler.classes:
+            _subtract_expectation(terms.reshape(len(terms), *targets.shape), pooled)
+            # Counting the true class keeps a step short where the pool was sure and wrong.
+            weights, pulls = (pooled + targets) / 2, targets
+        else:
+            # Huber's weights, in units of the best member's error.
+            unit, errors = np.sqrt(least), targets - pooled
+            weights = 1 / (TEMPERING * unit * np.maximum(np.abs(errors), unit / 2))
+            pulls = weights * errors
+        curvature = matmul(terms * weights.ravel(), transpose(terms))
+        self._update_correction(state, matmul(terms, pulls.reshape(-1, 1)), curvature)
+
+    def _update_shares(self, state: Arrays, window_losses: Vector) -> float32:
+        """Gives the best member's recent loss."""
+        losses = state["mixer.losses"]
+        losses += (window_losses - losses) * (1 - self._loss_kept)
+        least = losses.min() + self._least_loss
+        shares = np.exp(np.minimum(losses / least, 10) * -SHARPNESS)
+        state["mixer.shares"][:] = shares / shares.sum()
+        return least
+
+    def _update_correction(self, state: Arrays, slope: Matrix, curvature: Matrix) -> None:
+        """Go to the minimum of all windows' losses, each as a quadratic and discounted by age."""
+        evidence, total = state["mixer.evidence"], state["mixer.curvature"]
+        evidence *= self._evidence_kept
+        evidence += slope + matmul(curvature, state["mixer.correction"])
+        total *= self._evidence_kept
+        total += curvature
+        # The second term keeps the matrix positive in float32, however alike the members are.
+        half = inverse_cholesky(total, PRIOR + 1e-4 * mean_diagonal(total))
+        state["mixer.correction"][:] = matmul(half.T, matmul(half, evidence))
+
+    def _pool(self, state: Arrays, terms: Matrix, classes: int) -> Matrix:
+        weights = state["mixer.correction"] + self._start
+        pooled = matmul(weights.T, terms).reshape(-1, max(classes, 1))
+        if classes:
+            softmax(pooled, classes)
+        return pooled
+
+
+def _terms(state: Arrays, votes: Matrices, classes: int) -> Matrix:
+    """What the second stage weighs, as [members + 1, rows * outputs]. The last is the average."""
+    flat = votes.reshape(len(votes), -1)
+    average = matmul(state["mixer.shares"][None], flat)
+    if not classes:
+        return np.concatenate([flat - average, average])
+    _take_logarithms(terms := np.concatenate([flat, average]), DOUBT / classes)
+    return terms

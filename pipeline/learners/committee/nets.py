@@ -1,0 +1,198 @@
+"""The members that are nets: what each sees, and which remembered rows it trains on."""
+
+from functools import lru_cache
+from math import ceil
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32
+
+from pipeline.kernels import Indices, Matrices, Matrix, Vector, kernel
+from pipeline.learners.committee import network, replay
+from pipeline.learners.committee.elementwise import blend, exp
+from pipeline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Scaler
+from pipeline.learners.committee.member import Members
+from pipeline.learners.committee.options import Options
+from pipeline.learners.committee.whitening import blank_preconditioner, fit_preconditioner
+from pipeline.learners.estimator import Arrays, Shape
+from pipeline.settings.model import ModelSettings
+
+
+class Kind(NamedTuple):
+    name: str
+    step: int
+    """Which of a row's inputs it sees."""
+    quick: bool
+    """A quick net gets squashed values and each row's age. A steady one gets standardised ones."""
+
+
+KINDS = (
+    Kind("steady_net", PLAIN, quick=False),
+    Kind("quick_net", PLAIN, quick=True),
+    Kind("steady_context_net", WITH_CONTEXT, quick=False),
+    Kind("quick_context_net", WITH_CONTEXT, quick=True),
+)
+LAYERS = ("first", "second", "last")
+
+STAMPS = 3
+"""A net's first inputs: the bias, and two that rise with the row's age. With those it can learn
+from old rows without taking them for today's rule. It predicts with the stamps of age 0."""
+STEADY_KNEE, QUICK_KNEE = 300.0, 70.0
+"""Rows up to this age are drawn about equally often, and older ones in inverse to their age."""
+WHITENING_ROWS = 192
+DAMPING = 0.3
+DECAY = 0.03
+HOME = 0.3
+"""Weights decay to this share of their first values. Decayed to 0, a dead unit would stay dead."""
+PEAK_KEPT = 0.9
+CREST = 4.0
+"""In one step, a unit's steepest weight moves by at most this many times the rate."""
+MOST_ROUNDS = 20
+SKIMMED_STEPS = 0.5
+AVERAGE_KEPT, SKIMMED_AVERAGE_KEPT = 0.65, 0.8
+
+
+@kernel
+def draw_ages(strata: Vector, jitter: float, count: int, knee: float) -> Indices:
+    """Ages below `count`, by the inverse of their distribution function. `strata` are fractions."""
+    ages = np.empty(len(strata), np.int64)
+    span, shift = float32(np.log(count / knee + 1)), float32(jitter)
+    for i in range(len(strata)):
+        fraction = strata[i] + shift
+        fraction -= float32(fraction >= 1)
+        ages[i] = min(np.int32((exp(fraction * span) - float32(1)) * float32(knee)), count - 1)
+    return ages
+
+
+@kernel
+def stamp(x: Matrix, ages: Indices, quick: bool) -> None:
+    """Fill in the first `STAMPS` of [inputs, rows]."""
+    for i in range(len(ages)):
+        age = float32(ages[i])
+        x[0, i] = 1
+        x[1, i] = float32(2) * age / (age + float32(200)) - float32(1) if quick else float32(0)
+        x[2, i] = float32(2) * age / (age + float32(2000)) - float32(0.6) if quick else float32(0)
+
+
+class Effort(NamedTuple):
+    """For one round of training."""
+
+    steps: int
+    rate: float
+    decay: float
+    average_kept: float
+    whitens: bool
+    """Whether it works out the preconditioners anew."""
+
+
+class Net(Members):
+    """It votes twice: with its latest weights, and with their moving average."""
+
+    def __init__(self, kind: Kind, options: Options, settings: ModelSettings) -> None:
+        self.names = kind.name, f"{kind.name}_averaged"
+        self._kind, self._options, self._window = kind, options, settings.window
+        self._seed = settings.seed, KINDS.index(kind)
+        self._weights, self._averaged, self._peaks, self._preconditioners = (
+            itemgetter(*(f"{kind.name}.{layer}.{part}" for layer in LAYERS))
+            for part in ("weights", "averaged", "peaks", "preconditioner")
+        )
+        hundreds = settings.window / 100
+        self._rounds = min(ceil(hundreds), MOST_ROUNDS)
+        self._peak_kept = PEAK_KEPT ** min(hundreds, 1)
+        self._knee = max(QUICK_KNEE if kind.quick else STEADY_KNEE, QUICK_KNEE * hundreds)
+        rate = options.rate if kind.quick else options.steady_rate
+
+        def effort(share: float, average_kept: float, whitens: bool) -> Effort:
+            earned = options.steps * share * min(hundreds / self._rounds, 1)
+            # A window too short to earn a whole step gets a smaller one, with as much noise a row.
+            smaller, decay = rate * (earned / ceil(earned)) ** 0.5, min(rate * DECAY * earned, 1)
+            return Effort(ceil(earned), smaller * CREST, decay, average_kept**hundreds, whitens)
+
+        self._full = effort(1, AVERAGE_KEPT, whitens=True)
+        self._light = effort(SKIMMED_STEPS, SKIMMED_AVERAGE_KEPT, whitens=False)
+        # A batch has one draw from each stratum of ages, so that it has both old rows and new ones.
+        batches = max(self._full.steps, ceil(WHITENING_ROWS / options.batch))
+        offsets = np.random.RandomState(self._seed).rand(batches, options.batch)
+        self._strata = ((np.arange(options.batch) + offsets) / options.batch).astype(float32).ravel()
+
+    def init(self, shape: Shape) -> Arrays:
+        inputs, units = STAMPS + VIEWS * shape.columns // self._kind.step, self._options.units
+        last = np.zeros((units, shape.outputs), float32)
+        state = {}
+        for layer, weights in zip(LAYERS, [*_origins(self._seed, inputs, units), last], strict=True):
+            name = f"{self._kind.name}.{layer}"
+            state[f"{name}.weights"], state[f"{name}.averaged"] = weights, weights.copy()
+            state[f"{name}.peaks"] = np.zeros(weights.shape[1], float32)
+            state[f"{name}.preconditioner"] = blank_preconditioner(len(weights))
+        return state
+
+    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
+        x = self._inputs(state, scaler, rows, np.arange(len(rows)), np.zeros(len(rows), int)).T
+        outputs = votes.shape[2]
+        votes[0] = network.forward(self._weights(state), x, scaler.classes)[2][:, :outputs]
+        votes[1] = network.forward(self._averaged(state), x, scaler.classes)[2][:, :outputs]
+
+    def learn(self, state: Arrays, scaler: Scaler) -> None:
+        self._train(state, scaler, self._full)
+
+    def skim(self, state: Arrays, scaler: Scaler) -> None:
+        self._train(state, scaler, self._light)
+
+    def projection(self, state: Arrays) -> Matrix:
+        """[inputs, units]: the directions in which it has found the inputs to matter."""
+        return self._averaged(state)[0][STAMPS:]
+
+    def _train(self, state: Arrays, scaler: Scaler, effort: Effort) -> None:
+        weights = self._weights(state)
+        homes = _homes(self._seed, len(weights[0]), *weights[2].shape)
+        for turn in range(self._rounds):
+            self._descend(state, scaler, effort, turn)
+            for layer, home in zip(weights, homes, strict=True):
+                blend(layer, home, effort.decay)
+        share = min(max(self._window / replay.seen(state), 1 - effort.average_kept), 1)
+        for average, layer in zip(self._averaged(state), weights, strict=True):
+            blend(average, layer, share)
+
+    def _descend(self, state: Arrays, scaler: Scaler, effort: Effort, turn: int) -> None:
+        batch, classes = self._options.batch, scaler.classes
+        strata = self._strata if effort.whitens else self._strata[: effort.steps * batch]
+        ages = draw_ages(strata, replay.jitter(state, turn), replay.size(state), self._knee)
+        at = replay.positions(state, ages)
+        x = self._inputs(state, scaler, state["replay.rows"], at, ages)
+        weights, peaks = self._weights(state), self._peaks(state)
+        preconditioners = self._preconditioners(state)
+        if effort.whitens:
+            sample = x.T[:WHITENING_ROWS]
+            first, second, _ = network.forward(weights, sample, classes)
+            for blocks, inputs in zip(preconditioners, (sample, first, second), strict=True):
+                fit_preconditioner(blocks, inputs, DAMPING)
+        for layer in peaks:
+            network.fade_peaks(layer, self._peak_kept)
+        labels = state["replay.labels"][at]
+        examples = x, scaler.targets(labels), labels, classes
+        network.train(weights, peaks, preconditioners, *examples, effort.steps, batch, effort.rate)
+
+    def _inputs(
+        self, state: Arrays, scaler: Scaler, rows: Matrix, at: Indices, ages: Indices
+    ) -> Matrix:
+        if self._kind.quick:
+            x = scaler.squashed(state, rows, at, self._kind.step, STAMPS)
+        else:
+            x = scaler.standardised(rows, at, self._kind.step, STAMPS)
+        stamp(x, ages, self._kind.quick)
+        return x
+
+
+def _origins(seed: tuple[int, int], inputs: int, units: int) -> list[Matrix]:
+    """The hidden layers' first weights. More inputs add rows, and leave the others' signs alone."""
+    random = np.random.RandomState((*seed, 1))  # Unlike a Generator's, its numbers never change.
+    second, first = (random.randn(size, units) / size**0.5 for size in (units, inputs))
+    return [first.astype(float32), second.astype(float32)]
+
+
+@lru_cache(256)
+def _homes(seed: tuple[int, int], inputs: int, units: int, outputs: int) -> list[Matrix]:
+    """What each layer decays towards. The last one's is not quite 0, since denormals are slow."""
+    hidden = [origin * float32(HOME) for origin in _origins(seed, inputs, units)]
+    return [*hidden, np.full((units, outputs), 1e-20, float32)]

@@ -1,0 +1,71 @@
+"""The replay buffer: a ring of the latest labelled rows. The newest row's age is 0."""
+
+import numpy as np
+
+from pipeline.kernels import Indices, Matrix, Vector, kernel
+from pipeline.learners.committee.inputs import VIEWS
+from pipeline.learners.estimator import Arrays, Shape
+
+
+def init(shape: Shape) -> Arrays:
+    return {
+        "replay.rows": np.full((shape.rows, VIEWS * shape.columns), np.nan, np.float32),
+        "replay.labels": np.full(shape.rows, np.nan, np.float32),
+        "replay.seen": np.zeros(1, np.int64),
+    }
+
+
+def seen(state: Arrays) -> int:
+    """How many rows have been put into the ring."""
+    return state["replay.seen"].item()
+
+
+def size(state: Arrays) -> int:
+    """How many rows the ring holds."""
+    return min(seen(state), len(state["replay.labels"]))
+
+
+def remember(state: Arrays, rows: Matrix, labels: Vector) -> None:
+    count = min(len(labels), len(state["replay.labels"]))
+    state["replay.seen"][0] += count
+    at = latest(state, count)[::-1]
+    state["replay.rows"][at], state["replay.labels"][at] = rows[-count:], labels[-count:]
+
+
+@kernel
+def _positions(ages: Indices, seen: int, room: int) -> Indices:
+    at, newest = np.empty(len(ages), np.int64), (seen - 1) % room
+    for i in range(len(ages)):
+        if not 0 <= ages[i] < room:
+            raise IndexError("No remembered row has this age.")
+        at[i] = newest - ages[i] + (room if ages[i] > newest else 0)
+    return at
+
+
+def positions(state: Arrays, ages: Indices) -> Indices:
+    """Where in the ring the rows of these ages are."""
+    return _positions(ages, seen(state), len(state["replay.labels"]))
+
+
+def latest(state: Arrays, most: int) -> Indices:
+    """The positions of the latest rows, newest first."""
+    return positions(state, np.arange(min(most, size(state))))
+
+
+def spread_out(state: Arrays, count: int) -> Indices:
+    """The positions of rows at even steps through the whole ring."""
+    fractions = (np.arange(count) / count + jitter(state)) % 1
+    return positions(state, (fractions * size(state)).astype(np.int64))
+
+
+def jitter(state: Arrays, turn: int = 0) -> float:
+    """A fraction that changes with every window, in place of a random draw."""
+    prime = 65_521
+    return (seen(state) + turn) ** 2 * 40_503 % prime / prime
+
+
+def unwound(state: Arrays, most: int) -> Arrays:
+    """The latest rows, oldest first, to start a ring of another size with."""
+    at = latest(state, most)[::-1]
+    rows, labels = state["replay.rows"][at], state["replay.labels"][at]
+    return {"replay.rows": rows, "replay.labels": labels, "replay.seen": np.array([len(at)])}
