@@ -62,11 +62,3 @@ def softmax(logits: Matrix, classes: int) -> None:
             total += logits[i, c]
         for c in range(outputs):
             logits[i, c] = logits[i, c] / total if c < classes else float32(0)
-
-
-@kernel
-def blend(old: Matrix, new: Matrix, share: Single) -> None:
-    """Move `old` this share of the way to `new`."""
-    target, source = old.ravel(), new.ravel()
-    for n in range(len(target)):
-        target[n] += (source[n] - target[n]) * share

@@ -7,7 +7,7 @@ inputs come last. Members get them as [inputs, rows], where the loops over rows 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
 from pipeline.kernels import Indices, Matrix, Single, Vector, kernel
 from pipeline.learners.committee.elementwise import clip, log
@@ -18,15 +18,21 @@ PLAIN, WITH_CONTEXT = VIEWS, 1
 """Steps through a row's inputs that take the values alone, and that take everything."""
 
 LIMIT = float32(FEATURE_LIMIT)
+CHUNK = 64
+"""Rows that are gathered at a time, so that they stay in the cache."""
 
 
 @kernel
-def gather(rows: Matrix, at: Indices, step: int, out: Matrix) -> None:
-    """`out[:] = rows[at, ::step].T`"""
-    for j in range(len(out)):
-        for i in range(len(at)):
-            # An unsigned index spares Numba the test for one that counts from the end.
-            out[j, i] = rows[np.uint64(at[i]), np.uint64(j * step)]
+def gather(rows: Matrix, at: Indices, step: int, spare: int) -> Matrix:
+    """`rows[at, ::step].T`, below so many spare inputs for the caller to fill in."""
+    x = np.empty((spare + rows.shape[1] // step, len(at)), np.float32)
+    for start in range(0, len(at), CHUNK):
+        chunk = at[start : start + CHUNK]
+        for j in range(len(x) - spare):
+            for i in range(len(chunk)):
+                # An unsigned index spares Numba the test for one that counts from the end.
+                x[spare + j, uint64(start + i)] = rows[uint64(chunk[i]), j * step]
+    return x
 
 
 @kernel
@@ -79,7 +85,7 @@ class Scaler(NamedTuple):
 
     def standardised(self, rows: Matrix, at: Indices, step: int, spare: int = 0) -> Matrix:
         """[spare + inputs, rows] for `rows[at]`. The caller fills in the first `spare`."""
-        x = _gathered(rows, at, step, spare)
+        x = gather(rows, at, step, spare)
         standardise(x[spare:], step, self.centre, self.spread)
         return x
 
@@ -87,16 +93,10 @@ class Scaler(NamedTuple):
         self, state: Arrays, rows: Matrix, at: Indices, step: int, spare: int = 0
     ) -> Matrix:
         """Like `standardised`."""
-        x = _gathered(rows, at, step, spare)
+        x = gather(rows, at, step, spare)
         squash(x[spare:], step, state["bulk.median"], state["bulk.width"], self.spread)
         return x
 
     def targets(self, labels: Vector) -> Matrix:
         """[rows, outputs]: one-hot classes, or standardised numbers. A missing label gives 0."""
         return _targets(labels, self.classes, self.label_centre, self.label_spread)
-
-
-def _gathered(rows: Matrix, at: Indices, step: int, spare: int) -> Matrix:
-    x = np.empty((spare + rows.shape[1] // step, len(at)), float32)
-    gather(rows, at, step, x[spare:])
-    return x

@@ -54,6 +54,9 @@ class Committee(Estimator):
         edges = accumulate((len(group.names) for group in self._groups), initial=0)
         self._seats = [slice(*pair) for pair in pairwise(edges)]
         self._mixer = Mixer(self.members, self._regression, settings.window)
+        # All the floats but the replay buffer's, in which NaN marks what is missing.
+        floats = (name for name, a in self.init(Shape(1, 1, 1)).items() if a.dtype == float32)
+        self._finite = [name for name in floats if not name.startswith("replay.")]
 
     def init(self, shape: Shape) -> Arrays:
         state = replay.init(shape) | bulk.init(shape) | self._mixer.init() | pace.init()
@@ -125,11 +128,10 @@ class Committee(Estimator):
         return {name: embed(state[name], array) for name, array in fresh.items()}
 
     def not_finite(self, state: Arrays) -> str | None:
-        """The replay buffer is left out, since NaN marks what is missing there."""
-        names = [name for name in state if not name.startswith("replay.")]
-        if np.isfinite(np.concatenate([state[name] for name in names], None, dtype=float32)).all():
+        joined = b"".join([state[name] for name in self._finite])  # Quicker than np.concatenate.
+        if np.isfinite(np.frombuffer(joined, float32)).all():
             return None
-        return next(name for name in names if not np.isfinite(state[name]).all())
+        return next(name for name in self._finite if not np.isfinite(state[name]).all())
 
     def gauges(self, state: Arrays) -> dict[str, float]:
         shares = state["mixer.shares"].tolist()

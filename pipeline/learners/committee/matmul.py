@@ -15,23 +15,21 @@ from numba.extending import intrinsic
 
 from pipeline.kernels import Matrix, Strided, kernel
 
-TILE_ROWS = 4
-
 
 @intrinsic(prefer_literal=True)
-def _tile(_: Any, a: Any, b: Any, out: Any, top: Any, left: Any, width: Any) -> Any:
-    """`out[top : top + 4, left : left + width] = a[top : top + 4] @ b[:, left : left + width]`
+def _tile(_: Any, a: Any, b: Any, out: Any, top: Any, left: Any, height: Any, width: Any) -> Any:
+    """Work out `height` rows and `width` columns of `out = a @ b`, from `top` and `left` on.
 
-    `width` is a constant. Rows past the last one are taken to be the last one.
+    The two sizes are constants. Rows past the last one are taken to be the last one.
     """
-    if not isinstance(width, types.IntegerLiteral):
+    if not all(isinstance(size, types.IntegerLiteral) for size in (height, width)):
         return None
     vector = ir.VectorType(ir.FloatType(), width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kinds, (top, left) = signature.args, arguments[3:5]
         arrays = [context.make_array(kinds[n])(context, builder, arguments[n]) for n in range(3)]
-        a, b, out = zip(kinds, arrays, strict=False)
+        a, b, out = zip(kinds[:3], arrays, strict=True)
 
         def address(matrix: Any, row: Any, column: Any) -> Any:
             return cgutils.get_item_pointer(context, builder, *matrix, [row, column])
@@ -47,9 +45,9 @@ def _tile(_: Any, a: Any, b: Any, out: Any, top: Any, left: Any, width: Any) -> 
         multiply_add = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{vector.count}f32"
         )
-        height, depth = cgutils.unpack_tuple(builder, arrays[0].shape)
-        last = builder.sub(height, top.type(1))
-        rows = [builder.add(top, top.type(n)) for n in range(TILE_ROWS)]
+        count, depth = cgutils.unpack_tuple(builder, arrays[0].shape)
+        last = builder.sub(count, top.type(1))
+        rows = [builder.add(top, top.type(n)) for n in range(height.literal_value)]
         rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
         with cgutils.for_range(builder, depth) as loop:
@@ -60,7 +58,7 @@ def _tile(_: Any, a: Any, b: Any, out: Any, top: Any, left: Any, width: Any) -> 
         for row, total in zip(rows, sums, strict=True):
             builder.store(builder.load(total), vector_address(out, row), align=4)
 
-    return types.void(a, b, out, types.intp, types.intp, width), generate
+    return types.void(a, b, out, types.intp, types.intp, height, width), generate
 
 
 @kernel
@@ -68,20 +66,24 @@ def matmul_into(a: Strided, b: Matrix, out: Matrix) -> None:
     """`out[:] = a @ b`"""
     if a.shape[1] != len(b) or len(out) != len(a) or out.shape[1] != b.shape[1]:
         raise ValueError("The matrices' shapes do not match.")
-    columns = b.shape[1]
-    for top in range(0, len(a), TILE_ROWS):
-        # A last tile that would stick out is moved left, and works some columns out again.
+    # Every tile has eight registers of sums. A last one that would stick out to the right is
+    # moved left, and works some columns out again.
+    rows, columns = out.shape
+    for top in range(0, rows, 4 if columns >= 16 else 8):
         if columns >= 16:
             for left in range(0, columns, 16):
-                _tile(a, b, out, top, min(left, columns - 16), 16)
+                _tile(a, b, out, top, min(left, columns - 16), 4, 16)
+        elif columns >= 8:
+            for left in range(0, columns, 8):
+                _tile(a, b, out, top, min(left, columns - 8), 8, 8)
         elif columns >= 4:
             for left in range(0, columns, 4):
-                _tile(a, b, out, top, min(left, columns - 4), 4)
+                _tile(a, b, out, top, min(left, columns - 4), 8, 4)
         elif columns >= 2:
             for left in range(0, columns, 2):
-                _tile(a, b, out, top, min(left, columns - 2), 2)
+                _tile(a, b, out, top, min(left, columns - 2), 8, 2)
         elif columns == 1:
-            _tile(a, b, out, top, 0, 1)
+            _tile(a, b, out, top, 0, 8, 1)
 
 
 @kernel

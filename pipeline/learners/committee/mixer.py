@@ -11,7 +11,7 @@ from numpy import float32
 from pipeline.kernels import Matrices, Matrix, Single, Vector, kernel
 from pipeline.learners.committee.elementwise import log, softmax
 from pipeline.learners.committee.inputs import Scaler
-from pipeline.learners.committee.matmul import matmul, transpose
+from pipeline.learners.committee.matmul import matmul, matmul_into, transpose
 from pipeline.learners.committee.whitening import inverse_cholesky, mean_diagonal
 from pipeline.learners.estimator import Arrays
 
@@ -50,11 +50,49 @@ def _subtract_expectation(terms: Matrices, probabilities: Matrix) -> None:
                 terms[term, i, c] -= mean
 
 
+@kernel
+def _update_shares(
+    losses: Vector, shares: Vector, votes: Matrices, targets: Matrix, kept: float, floor: float
+) -> float:
+    """Average in each member's squared error, and give the best one's, plus the floor."""
+    least, total, wanted = np.inf, 0.0, targets.ravel()
+    for member in range(len(losses)):
+        given, loss = votes[member].ravel(), 0.0
+        for n in range(len(wanted)):
+            loss += (given[n] - wanted[n]) ** 2
+        losses[member] += (loss / len(targets) - losses[member]) * (1 - kept)
+        least = min(least, losses[member] + floor)
+    for member in range(len(losses)):
+        shares[member] = np.exp(-SHARPNESS * min(losses[member] / least, 10))
+        total += shares[member]
+    for member in range(len(losses)):
+        shares[member] /= total
+    return least
+
+
+@kernel
+def _update_correction(
+    correction: Matrix, evidence: Matrix, total: Matrix, slope: Matrix, bend: Matrix, kept: Single
+) -> None:
+    """Go to the minimum of all windows' losses, each as a quadratic and discounted by age.
+
+    `slope` and `bend` are the new window's, at the present correction. `total` sums the bends.
+    """
+    shift = matmul(bend, correction)
+    for i in range(len(total)):
+        evidence[i, 0] = evidence[i, 0] * kept + slope[i, 0] + shift[i, 0]
+        for j in range(len(total)):
+            total[i, j] = total[i, j] * kept + bend[i, j]
+    # The second term keeps the matrix positive in float32, however alike the members are.
+    half = inverse_cholesky(total, PRIOR + 1e-4 * mean_diagonal(total))
+    matmul_into(half.T, matmul(half, evidence), correction)
+
+
 class Mixer:
     """Votes are [members, rows, outputs]."""
 
     def __init__(self, members: int, regression: bool, window: int) -> None:
-        self._members, self._window, hundreds = members, window, window / 100
+        self._members, hundreds = members, window / 100
         self._loss_kept, self._evidence_kept = LOSS_KEPT**hundreds, EVIDENCE_KEPT**hundreds
         self._least_loss = LEAST_SQUARED_ERROR if regression else LEAST_BRIER
         trust = 1.0 if regression else TRUST
@@ -76,42 +114,27 @@ class Mixer:
 
     def learn(self, state: Arrays, scaler: Scaler, votes: Matrices, labels: Vector) -> None:
         """Judge votes that were cast before the members saw these labels."""
-        if not (known := labels == labels).all():
-            votes, labels = np.ascontiguousarray(votes[:, known]), labels[known]
+        if np.count_nonzero(missing := np.isnan(labels)):
+            votes, labels = np.ascontiguousarray(votes[:, ~missing]), labels[~missing]
+        if not len(labels):
+            return
         targets, terms = scaler.targets(labels), _terms(state, votes, scaler.classes)
         pooled = self._pool(state, terms, scaler.classes)
-        least = self._update_shares(state, np.square(votes - targets).sum((1, 2)) / self._window)
+        losses, shares = state["mixer.losses"], state["mixer.shares"]
+        least = _update_shares(losses, shares, votes, targets, self._loss_kept, self._least_loss)
         if scaler.classes:
             _subtract_expectation(terms.reshape(len(terms), *targets.shape), pooled)
             # Counting the true class keeps a step short where the pool was sure and wrong.
             weights, pulls = (pooled + targets) / 2, targets
         else:
             # Huber's weights, in units of the best member's error.
-            unit, errors = np.sqrt(least), targets - pooled
+            unit, errors = least**0.5, targets - pooled
             weights = 1 / (TEMPERING * unit * np.maximum(np.abs(errors), unit / 2))
             pulls = weights * errors
-        curvature = matmul(terms * weights.ravel(), transpose(terms))
-        self._update_correction(state, matmul(terms, pulls.reshape(-1, 1)), curvature)
-
-    def _update_shares(self, state: Arrays, window_losses: Vector) -> float32:
-        """Gives the best member's recent loss."""
-        losses = state["mixer.losses"]
-        losses += (window_losses - losses) * (1 - self._loss_kept)
-        least = losses.min() + self._least_loss
-        shares = np.exp(np.minimum(losses / least, 10) * -SHARPNESS)
-        state["mixer.shares"][:] = shares / shares.sum()
-        return least
-
-    def _update_correction(self, state: Arrays, slope: Matrix, curvature: Matrix) -> None:
-        """Go to the minimum of all windows' losses, each as a quadratic and discounted by age."""
-        evidence, total = state["mixer.evidence"], state["mixer.curvature"]
-        evidence *= self._evidence_kept
-        evidence += slope + matmul(curvature, state["mixer.correction"])
-        total *= self._evidence_kept
-        total += curvature
-        # The second term keeps the matrix positive in float32, however alike the members are.
-        half = inverse_cholesky(total, PRIOR + 1e-4 * mean_diagonal(total))
-        state["mixer.correction"][:] = matmul(half.T, matmul(half, evidence))
+        slope = matmul(terms, pulls.reshape(-1, 1))
+        bend = matmul(terms * weights.ravel(), transpose(terms))
+        sums = state["mixer.evidence"], state["mixer.curvature"]
+        _update_correction(state["mixer.correction"], *sums, slope, bend, self._evidence_kept)
 
     def _pool(self, state: Arrays, terms: Matrix, classes: int) -> Matrix:
         weights = state["mixer.correction"] + self._start

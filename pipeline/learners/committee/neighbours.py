@@ -63,9 +63,9 @@ def vote_by_distance(
         dots = matmul(old[:, start : start + CHUNK].T, new)
         for n in range(len(dots)):
             age = start + n
-            column = int(labels[age]) if outputs > 1 and 0 <= labels[age] < outputs else 0
-            if labels[age] != labels[age]:
+            if np.isnan(labels[age]):
                 continue
+            column = int(labels[age]) if outputs > 1 and 0 <= labels[age] < outputs else 0
             target, norm, handicap = targets[age, column], old_norms[age] + NEAREST, handicaps[age]
             for i in range(rows):
                 distance = (norm + new_norms[i] - float32(2) * dots[n, i]) * handicap

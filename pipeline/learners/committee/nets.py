@@ -10,7 +10,7 @@ from numpy import float32
 
 from pipeline.kernels import Indices, Matrices, Matrix, Vector, kernel
 from pipeline.learners.committee import network, replay
-from pipeline.learners.committee.elementwise import blend, exp
+from pipeline.learners.committee.elementwise import exp
 from pipeline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Scaler
 from pipeline.learners.committee.member import Members
 from pipeline.learners.committee.options import Options
@@ -128,10 +128,9 @@ class Net(Members):
         return state
 
     def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
-        x = self._inputs(state, scaler, rows, np.arange(len(rows)), np.zeros(len(rows), int)).T
-        outputs = votes.shape[2]
-        votes[0] = network.forward(self._weights(state), x, scaler.classes)[2][:, :outputs]
-        votes[1] = network.forward(self._averaged(state), x, scaler.classes)[2][:, :outputs]
+        x = self._inputs(state, scaler, rows, np.arange(len(rows)), np.zeros(len(rows), int))
+        network.predict(self._weights(state), x, scaler.classes, votes[0])
+        network.predict(self._averaged(state), x, scaler.classes, votes[1])
 
     def learn(self, state: Arrays, scaler: Scaler) -> None:
         self._train(state, scaler, self._full)
@@ -148,11 +147,9 @@ class Net(Members):
         homes = _homes(self._seed, len(weights[0]), *weights[2].shape)
         for turn in range(self._rounds):
             self._descend(state, scaler, effort, turn)
-            for layer, home in zip(weights, homes, strict=True):
-                blend(layer, home, effort.decay)
+            network.blend(weights, homes, effort.decay)
         share = min(max(self._window / replay.seen(state), 1 - effort.average_kept), 1)
-        for average, layer in zip(self._averaged(state), weights, strict=True):
-            blend(average, layer, share)
+        network.blend(self._averaged(state), weights, share)
 
     def _descend(self, state: Arrays, scaler: Scaler, effort: Effort, turn: int) -> None:
         batch, classes = self._options.batch, scaler.classes
@@ -167,8 +164,7 @@ class Net(Members):
             first, second, _ = network.forward(weights, sample, classes)
             for blocks, inputs in zip(preconditioners, (sample, first, second), strict=True):
                 fit_preconditioner(blocks, inputs, DAMPING)
-        for layer in peaks:
-            network.fade_peaks(layer, self._peak_kept)
+        network.fade_peaks(peaks, self._peak_kept)
         labels = state["replay.labels"][at]
         examples = x, scaler.targets(labels), labels, classes
         network.train(weights, peaks, preconditioners, *examples, effort.steps, batch, effort.rate)
@@ -192,7 +188,7 @@ def _origins(seed: tuple[int, int], inputs: int, units: int) -> list[Matrix]:
 
 
 @lru_cache(256)
-def _homes(seed: tuple[int, int], inputs: int, units: int, outputs: int) -> list[Matrix]:
+def _homes(seed: tuple[int, int], inputs: int, units: int, outputs: int) -> network.Layers:
     """What each layer decays towards. The last one's is not quite 0, since denormals are slow."""
-    hidden = [origin * float32(HOME) for origin in _origins(seed, inputs, units)]
-    return [*hidden, np.full((units, outputs), 1e-20, float32)]
+    first, second = (origin * HOME for origin in _origins(seed, inputs, units))
+    return first, second, np.full((units, outputs), 1e-20, float32)

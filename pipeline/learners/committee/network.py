@@ -12,6 +12,7 @@ from pipeline.learners.committee.matmul import matmul, transpose
 from pipeline.learners.committee.whitening import multiply_blocks
 
 Layers = tuple[Matrix, Matrix, Matrix]
+Peaks = tuple[Vector, Vector, Vector]
 
 HUBER = float32(1)
 """In regression, errors of more spreads than this pull no harder."""
@@ -21,10 +22,10 @@ LEAST_PEAK = float32(0.005)
 
 @kernel
 def relu(x: Matrix) -> Matrix:
-    """In place."""
+    """In place. With a comparison this would compile to masked stores, which are slow."""
     flat = x.ravel()
     for n in range(len(flat)):
-        flat[n] = float32(0) if flat[n] < 0 else flat[n]
+        flat[n] = (flat[n] + abs(flat[n])) * float32(0.5)
     return x
 
 
@@ -33,7 +34,7 @@ def relu_backward(error: Matrix, activations: Matrix) -> Matrix:
     """In place."""
     flat, active = error.ravel(), activations.ravel()
     for n in range(len(flat)):
-        flat[n] = flat[n] if active[n] > 0 else float32(0)
+        flat[n] *= float32(active[n] > 0)
     return error
 
 
@@ -49,6 +50,15 @@ def forward(weights: Layers, x: Strided, classes: int) -> Layers:
 
 
 @kernel
+def predict(weights: Layers, x: Matrix, classes: int, out: Matrix) -> None:
+    """For [inputs, rows]. `out` has no room for later classes."""
+    outputs = forward(weights, x.T, classes)[2]
+    for i in range(len(out)):
+        for c in range(out.shape[1]):
+            out[i, c] = outputs[i, c]
+
+
+@kernel
 def loss_gradient(outputs: Matrix, targets: Matrix, labels: Vector, classes: int) -> Matrix:
     """Of cross-entropy by the logits, or of Huber's loss. It is 0 for a row with no label."""
     error = np.zeros(outputs.shape, np.float32)
@@ -61,9 +71,19 @@ def loss_gradient(outputs: Matrix, targets: Matrix, labels: Vector, classes: int
 
 
 @kernel
-def fade_peaks(peaks: Vector, kept: Single) -> None:
-    for unit in range(len(peaks)):
-        peaks[unit] = max(peaks[unit] * kept, LEAST_PEAK)
+def blend(old: Layers, new: Layers, share: Single) -> None:
+    """Move the `old` weights this share of the way to the `new`."""
+    for layer in range(3):
+        target, source = old[layer].ravel(), new[layer].ravel()
+        for n in range(len(target)):
+            target[n] += (source[n] - target[n]) * share
+
+
+@kernel
+def fade_peaks(peaks: Peaks, kept: Single) -> None:
+    for layer in peaks:
+        for unit in range(len(layer)):
+            layer[unit] = max(layer[unit] * kept, LEAST_PEAK)
 
 
 @kernel
@@ -72,7 +92,7 @@ def descend(weights: Matrix, slope: Matrix, peaks: Vector, rate: Single) -> None
     inputs, units = weights.shape
     for j in range(inputs):
         for unit in range(units):
-            peaks[unit] = max(peaks[unit], abs(slope[j, unit]))
+            peaks[unit] = np.maximum(peaks[unit], abs(slope[j, unit]))
     for j in range(inputs):
         for unit in range(units):
             weights[j, unit] -= slope[j, unit] * rate / peaks[unit]
@@ -81,7 +101,7 @@ def descend(weights: Matrix, slope: Matrix, peaks: Vector, rate: Single) -> None
 @kernel
 def train(
     weights: Layers,
-    peaks: tuple[Vector, Vector, Vector],
+    peaks: Peaks,
     preconditioners: tuple[Matrices, Matrices, Matrices],
     x: Matrix,
     targets: Matrix,

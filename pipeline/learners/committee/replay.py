@@ -28,7 +28,7 @@ def size(state: Arrays) -> int:
 def remember(state: Arrays, rows: Matrix, labels: Vector) -> None:
     count = min(len(labels), len(state["replay.labels"]))
     state["replay.seen"][0] += count
-    at = latest(state, count)[::-1]
+    at = positions(state, np.arange(count - 1, -1, -1))
     state["replay.rows"][at], state["replay.labels"][at] = rows[-count:], labels[-count:]
 
 
@@ -36,9 +36,8 @@ def remember(state: Arrays, rows: Matrix, labels: Vector) -> None:
 def _positions(ages: Indices, seen: int, room: int) -> Indices:
     at, newest = np.empty(len(ages), np.int64), (seen - 1) % room
     for i in range(len(ages)):
-        if not 0 <= ages[i] < room:
-            raise IndexError("No remembered row has this age.")
-        at[i] = newest - ages[i] + (room if ages[i] > newest else 0)
+        age = min(max(ages[i], 0), room - 1)  # Kernels index by the result, whatever the age was.
+        at[i] = newest - age + room * (age > newest)
     return at
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Matrices, Matrix, Vector
+from pipeline.kernels import Indices, Matrices, Matrix, Single, Vector, kernel
 from pipeline.learners.committee import replay
 from pipeline.learners.committee.inputs import VIEWS, Scaler
 from pipeline.learners.committee.matmul import matmul
@@ -13,6 +13,35 @@ from pipeline.learners.estimator import Arrays, Shape
 ROWS = 256
 COLUMNS = 8
 """Each fit tries this many: the last one chosen, and a run of the others."""
+
+
+@kernel
+def _vote(rows: Matrix, index: int, median: Single, cut: Single, sides: Matrix, out: Matrix) -> None:
+    for i in range(len(rows)):
+        value = median if np.isnan(rows[i, index]) else rows[i, index]
+        for c in range(out.shape[1]):
+            out[i, c] = sides[int(value > cut), c]
+
+
+@kernel
+def best_split(values: Matrix, order: Indices, target: Vector) -> tuple[int, float]:
+    """The one of [columns, rows], and its cut, that leave the least squared error.
+
+    `order` is each column's argsort, one after another.
+    """
+    columns, rows = values.shape
+    total, most, best, cut = 0.0, -1.0, 0, values[0, 0]
+    for i in range(rows):
+        total += target[i]
+    for column in range(columns):
+        ranked, left = order[column * rows : (column + 1) * rows], 0.0
+        for below in range(1, rows):
+            left += target[ranked[below - 1]]
+            lower, upper = values[column, ranked[below - 1]], values[column, ranked[below]]
+            gain = left**2 / below + (total - left) ** 2 / (rows - below)
+            if gain > most and upper > lower:
+                most, best, cut = gain, column, (lower + upper) / float32(2)
+    return best, cut
 
 
 class Threshold(Members):
@@ -28,19 +57,17 @@ class Threshold(Members):
         }
 
     def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
-        index = VIEWS * state["threshold.column"].item()
-        values, cut = rows[:, index], state["threshold.cut"]
-        above = np.where(np.isnan(values), state["bulk.median"][index], values) > cut
-        votes[0] = state["threshold.sides"][:, : votes.shape[2]].take(above, 0)
+        index, cut = VIEWS * state["threshold.column"].item(), state["threshold.cut"][0]
+        _vote(rows, index, state["bulk.median"][index], cut, state["threshold.sides"], votes[0])
 
     def learn(self, state: Arrays, scaler: Scaler) -> None:
         """Choose the cut that best explains the commonest class, or the number."""
         at, tried = replay.spread_out(state, ROWS), self._candidates(state)
-        values = state["replay.rows"][at, VIEWS * tried[:, None]]
+        values = state["replay.rows"].take(at * len(state["bulk.median"]) + VIEWS * tried[:, None])
         values = np.where(np.isnan(values), state["bulk.median"][VIEWS * tried, None], values)
         targets = scaler.targets(state["replay.labels"][at])
         totals = targets.sum(0)
-        best, cut = _best_split(values, targets[:, totals.argmax()])
+        best, cut = best_split(values, values.argsort().ravel(), targets[:, totals.argmax()].copy())
         state["threshold.column"][0], state["threshold.cut"][0] = tried[best], cut
         above = values[best] > cut
         sides = np.array([~above, above], float32)
@@ -53,14 +80,3 @@ class Threshold(Members):
         first = int(replay.jitter(state, 1) * columns)
         others = [(first + n) % columns for n in range(min(COLUMNS - 1, columns))]
         return np.array([state["threshold.column"].item(), *others])
-
-
-def _best_split(values: Matrix, target: Vector) -> tuple[int, float32]:
-    """The one of [columns, rows], and its cut, that leave the least squared error."""
-    order = values.argsort()
-    ordered, sums = np.sort(values), target[order].cumsum(1, dtype=float)
-    left, right, below = sums[:, :-1], sums[:, -1:] - sums[:, :-1], np.arange(1, len(target))
-    gain = left**2 / below + right**2 / below[::-1]
-    lower, upper = ordered[:, :-1], ordered[:, 1:]
-    column, place = divmod(int((gain * (upper > lower)).argmax()), len(below))
-    return column, (lower[column, place] + upper[column, place]) / 2
