@@ -23,7 +23,14 @@ RUN case "$VARIANT" in \
 COPY . .
 RUN uv pip install --python /opt/driftline --no-deps .
 
-FROM ${BASE}
+# Kernels are compiled for a kind of processor, and not for the one that builds the image.
+# On an x86 without AVX2, run with NUMBA_CPU_NAME=generic: they are then compiled at the start.
+FROM ${BASE} AS for-amd64
+ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=""
+FROM ${BASE} AS for-arm64
+ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES=""
+
+FROM for-${TARGETARCH}
 RUN useradd --uid 10001 --create-home driftline \
     && install --directory --owner driftline /var/lib/driftline
 COPY --from=build /opt/driftline /opt/driftline
@@ -32,5 +39,7 @@ ENV PATH=/opt/driftline/bin:$PATH SQLITE_TMPDIR=/var/lib/driftline
 VOLUME /var/lib/driftline
 USER 10001
 WORKDIR /home/driftline
+# A short run fills the user's kernel cache, so that a container starts without compiling.
+RUN driftline evaluate sea --limit 200 --out /tmp/warm && rm -r /tmp/warm
 ENTRYPOINT ["driftline"]
 CMD ["worker"]

@@ -46,7 +46,7 @@ _lock = Lock()
 
 
 def kernel(function: Function) -> Function:
-    dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher = numba.njit(function, error_model="numpy")
     _unloaded.append(dispatcher)
     return dispatcher
 
@@ -152,7 +152,8 @@ def _fingerprint() -> str:
     """All that compiled code depends on. A kernel can use a constant from any of our modules."""
     target = registry.cpu_target.target_context.codegen().magic_tuple()
     versions = sys.implementation.cache_tag, numba.__version__, np.__version__
-    digest = hashlib.sha256(repr((target, versions, numba.config.BOUNDSCHECK)).encode())
+    checks_bounds = vars(numba.config)["BOUNDSCHECK"]  # Set by NUMBA_BOUNDSCHECK=1.
+    digest = hashlib.sha256(repr((target, versions, checks_bounds)).encode())
     for file in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(file.read_bytes())
     return digest.hexdigest()[:24]

@@ -5,7 +5,9 @@ import uuid
 
 import pytest
 
+from pipeline.core.steps import Steps
 from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.model import ModelSettings
 
 IMAGE = "confluentinc/cp-kafka:7.9.2"
 
@@ -17,6 +19,12 @@ def docker_answers():
         return docker.from_env(timeout=5).ping()
     except (docker.errors.DockerException, OSError):
         return False
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_kernels():
+    """Every test, and every process that one starts, then finds them in the user's cache."""
+    Steps(ModelSettings())
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,8 @@ jobs:
         run: |
           test "$(docker run --rm --entrypoint id driftline -u)" != 0
           docker run --rm driftline evaluate sea --limit 2000
+      - name: Its kernels are warm
+        run: test "$(docker run --rm driftline evaluate sea --limit 200 2>&1 | grep -c Compiling)" = 0
 
   compose:
     runs-on: ubuntu-24.04

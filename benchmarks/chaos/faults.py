@@ -18,6 +18,7 @@ from benchmarks.chaos.cluster import NODES, Cluster
 from benchmarks.chaos.feed import Feed
 from benchmarks.chaos.judge import Judge, is_exact, wait_until
 from benchmarks.chaos.workers import Worker
+from pipeline.learners.registry import uses_pytorch
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.wire.topics import CHANGELOG, ROWS, ensure_topics, topic_name
@@ -170,6 +171,7 @@ class Run:
             launcher.TRAP_FILE: str(log.with_suffix(".trap")),
             launcher.NO_TRANSACTIONS: "" if self._transactions else "1",
         }
+        pytorch = uses_pytorch(self._model.model)
         worker = Worker(
             self._kafka,
             log,
@@ -182,7 +184,8 @@ class Run:
             session_seconds=SESSION_SECONDS,
             transaction_seconds=5,
             snapshot_seconds=self._random.choice([0, 2, 10]),
-            compile=self._random.choice(["auto", "off"]),  # With a warm cache, the two then mix.
+            # With a warm cache, compiled and uncompiled PyTorch steps then mix.
+            compile=self._random.choice(["auto", "off" if pytorch else "auto"]),
             memory_mb=self._random.choice([1, 1500, 1500]),
         )
         self._workers[self._cleanup.enter_context(worker)] = number

@@ -40,21 +40,20 @@ class Bench(ExitStack):
 
     def forests(self) -> Lines:
         """Without Kafka, against the forests"""
-        yield "stream", "Driftline", "uncompiled", "River ARF", "MOA ARF", "times the faster"
+        yield "stream", "Driftline", "River ARF", "MOA ARF", "times the faster"
         ratios = []
         for data in self._named(STREAMS):
-            runs = [self._evaluation(Workload(data), compile) for compile in ("auto", "off")]
+            runs = [self._evaluation(Workload(data))]
             for name in "river", "moa":
                 runs.append(partial(self._apart, name, offline.peer, data, f"{name}-arf"))
-            ours, eager, *peers = offline.in_turns(runs, OFFLINE_SECONDS)
+            ours, *peers = offline.in_turns(runs, OFFLINE_SECONDS)
             ratios.append(ours.rate / max(peer.rate for peer in peers))
-            yield data.name, ours, f"{eager.rate:,.0f}", *peers, f"{ratios[-1]:.2f}"
-        yield "median", "", "", "", "", f"{median(ratios):.2f}"
+            yield data.name, ours, *peers, f"{ratios[-1]:.2f}"
+        yield "median", "", "", "", f"{median(ratios):.2f}"
 
     def kafka(self) -> Lines:
         """Through Kafka, against River in Quix Streams"""
-        ours = "Driftline", "uncompiled"
-        yield "stream", "streams", *ours, "forest", "logistic", "times the forest", "uncompiled"
+        yield "stream", "streams", "Driftline", "forest", "logistic", "times the forest"
         for data in self._named(["electricity", "insects_gradual"]):
             for streams, workload in {
                 "1": Workload(data),
@@ -65,13 +64,12 @@ class Bench(ExitStack):
             }.items():
                 self._apart("ours", offline.warm_up, workload)
                 kinds = ["forest"] if data.name == "insects_gradual" else ["forest", "logistic"]
-                compiled, eager, forest, *logistic = self._drain(
-                    *(self._contender(Driftline, workload, compile=c) for c in ("auto", "off")),
+                ours, forest, *logistic = self._drain(
+                    self._contender(Driftline, workload),
                     *(self._contender(Quix, workload, kind=kind) for kind in kinds),
                 )
-                speeds = compiled, f"{eager.rate:,.0f}", forest, logistic[0] if logistic else ""
-                ratios = (f"{speed.rate / forest.rate:.2f}" for speed in (compiled, eager))
-                yield data.name, streams, *speeds, *ratios
+                speeds = ours, forest, logistic[0] if logistic else ""
+                yield data.name, streams, *speeds, f"{ours.rate / forest.rate:.2f}"
 
     def operation(self) -> Lines:
         """Latency, start-up, recovery and memory"""
@@ -156,10 +154,9 @@ class Bench(ExitStack):
     def _made(self, rows: int, columns: int = 8, regression: bool = False) -> Data:
         return generated(self.folder, self._scaled(rows), columns, regression)
 
-    def _evaluation(self, workload: Workload, compile: str = "auto") -> Callable[[], offline.Speed]:
-        if compile != "off":
-            self._apart("ours", offline.warm_up, workload)
-        return partial(self._apart, "ours", offline.ours, workload, compile)
+    def _evaluation(self, workload: Workload) -> Callable[[], offline.Speed]:
+        self._apart("ours", offline.warm_up, workload)
+        return partial(self._apart, "ours", offline.ours, workload)
 
     def _apart(self, process: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """So that no library pays for another's threads or garbage."""

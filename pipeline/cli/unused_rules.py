@@ -48,10 +48,24 @@ def _is_generated(run: Any) -> bool:
     return run.source in GENERATORS
 
 
-def _is_recurrent(run: Any) -> bool:
-    from pipeline.learners.registry import find_learner
+def _pytorch_learners(run: Any) -> list[Any]:
+    from pipeline.learners.registry import find_learner, uses_pytorch
 
-    return all(find_learner(name.strip()).recurrent for name in run.model.split(","))
+    names = [name.strip() for name in run.model.split(",")]
+    return [find_learner(name) for name in names if uses_pytorch(name)]
+
+
+def _is_recurrent(run: Any) -> bool:
+    return all(learner.recurrent for learner in _pytorch_learners(run))
+
+
+def _compiles_no_step(run: Any) -> bool:
+    return run.device == "cuda" or (run.lanes or 1) > 1 or _is_recurrent(run)
+
+
+def _has_no_committee(run: Any) -> bool:
+    """The committee always compiles its kernels, waits for them, and keeps them in the cache."""
+    return len(_pytorch_learners(run)) == len(run.model.split(","))
 
 
 INTAKE, MODEL, SOURCE = names_in(IntakeSettings), names_in(ModelSettings), names_in(SourceSettings)
@@ -123,13 +137,25 @@ RULES = (
         when=lambda s: s.horizon,
     ),
     Rule({"keep_every"}, "keep_versions is 0", when=lambda s: not s.keep_versions),
-    Rule({"compile_cache"}, "compile is off", when=lambda s: s.compile == "off"),
+    Rule(
+        {"compile"},
+        "the committee is always compiled",
+        when=lambda s: s.compile == "off" and not _pytorch_learners(s),
+    ),
+    Rule(
+        {"lanes"},
+        "the committee takes one stream at a time",
+        when=lambda s: s.lanes != 1 and not _pytorch_learners(s),
+    ),
+    Rule(
+        {"compile_cache"},
+        "compile is off",
+        when=lambda s: s.compile == "off" and _has_no_committee(s),
+    ),
     Rule(
         {"compile", "compile_cache"},
         "nothing is compiled for a GPU, for several lanes or for a recurrent learner",
-        when=lambda s: (
-            s.compile != "off" and (s.device == "cuda" or (s.lanes or 1) > 1 or _is_recurrent(s))
-        ),
+        when=lambda s: s.compile != "off" and _has_no_committee(s) and _compiles_no_step(s),
     ),
     Rule(
         {"lanes"},

@@ -8,14 +8,11 @@ from math import isclose, isfinite
 from random import Random
 from typing import Any
 
-import torch
-
 from pipeline.conformance import scripts
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
-from pipeline.execution.library import same
-from pipeline.learners.interface import Batch, Shape
-from pipeline.learners.samples import sample_batch
+from pipeline.learners.estimator import Shape, to_numpy
+from pipeline.learners.registry import uses_pytorch
 from pipeline.records import MODEL_ALARM, Output, Prediction, Row
 from pipeline.settings.model import ModelSettings
 
@@ -36,10 +33,10 @@ def gives_valid_probabilities(settings: ModelSettings) -> None:
 def predicting_changes_nothing(settings: ModelSettings) -> None:
     stream = Stream("check", Steps(settings), {})
     _consume(stream, scripts.flipping(400, flip=400))
-    before = {name: tensor.clone() for name, tensor in stream.memory.model.state.items()}
+    before = _contents(stream)
     _consume(stream, [replace(row, label=None) for row in scripts.flipping(150, flip=0)])
-    for name, tensor in stream.memory.model.state.items():
-        _require(same(tensor, before[name]), f"predict changed {name}")
+    for name, content in _contents(stream).items():
+        _require(content == before[name], f"predict changed {name}")
 
 
 def is_the_same_however_rows_are_split(settings: ModelSettings) -> None:
@@ -106,8 +103,16 @@ def keeps_stacked_streams_apart(settings: ModelSettings) -> None:
 
 
 def never_reads_a_value_back(settings: ModelSettings) -> None:
-    """The meta device has no values. A step that runs there can be a CUDA graph."""
-    model = Steps(replace(settings, device="cpu")).learner
+    """The meta device has no values. A PyTorch step that runs there can be a CUDA graph."""
+    if not uses_pytorch(settings.model):
+        return
+    import torch
+
+    from pipeline.learners.building import build_learner
+    from pipeline.learners.interface import Batch
+    from pipeline.learners.samples import sample_batch
+
+    model = build_learner(replace(settings, device="cpu"))
     learner = type(model)(model.options, replace(model.setup, device=torch.device("meta")))
     shape = Shape(4, 2, min(256, learner.memory))
     state = {name: tensor.to("meta") for name, tensor in model.init(shape).items()}
@@ -146,6 +151,10 @@ def _require(holds: bool, fault: object) -> None:
     """Like `assert`, which `python -O` would skip."""
     if not holds:
         raise AssertionError(fault)
+
+
+def _contents(stream: Stream) -> dict[str, bytes]:
+    return {name: to_numpy(array).tobytes() for name, array in stream.memory.model.state.items()}
 
 
 def _run(

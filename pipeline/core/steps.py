@@ -17,7 +17,7 @@ class Steps:
         self.settings, self.runner, self.lanes = settings, None, 1
         self.learner: Estimator
         if uses_pytorch(settings.model):
-            # Imported here, since PyTorch takes a second and 200 MB that the committee can spare.
+            # Imported here, since PyTorch takes time and memory that the committee can spare.
             from pipeline.execution.adapter import TorchAdapter
             from pipeline.execution.runner import Runner
 

@@ -16,8 +16,8 @@ from filelock import FileLock
 from pipeline.execution.calls import Size
 from pipeline.execution.compiled import INEXACT, REFUSAL
 from pipeline.execution.library import Library, agrees
-from pipeline.learners.interface import Learner, Shape
 from pipeline.learners.building import build_learner
+from pipeline.learners.interface import Learner, Shape
 from pipeline.learners.samples import sample_batch
 from pipeline.settings.model import ModelSettings
 

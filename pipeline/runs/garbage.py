@@ -4,6 +4,6 @@ import gc
 
 
 def collect_seldom() -> None:
-    """Call once the learner is imported, or every full collection walks all its libraries' objects."""
+    """Call once the learner is imported: a full collection would walk its libraries' objects."""
     gc.freeze()
     gc.set_threshold(50_000)

@@ -19,19 +19,22 @@ class ModelSettings:
     window: int = setting(100, "Train after this many labels.", flag=True, ge=1, le=10_000)
     seed: int = setting(0, "Seeds the learner and the generators.", flag=True, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = setting(
-        "auto", "`auto` uses a GPU where there is one.", flag=True
+        "auto", "`auto` gives a PyTorch learner a GPU where there is one.", flag=True
     )
     compile: Literal["auto", "on", "off"] = setting(
         "auto",
-        "Compiled CPU steps give the same results, sooner. `auto` builds them in the background "
-        "of a long run, and `on` waits for them.",
+        "A PyTorch learner's compiled CPU steps give the same results, sooner. `auto` builds them "
+        "in the background of a long run, and `on` waits for them.",
         flag=True,
     )
     compile_cache: str | None = setting(
-        None, "The folder for compiled steps. Default: driftline/compiled in the user's cache."
+        None, "The folder for compiled code. Default: driftline/compiled in the user's cache."
     )
     lanes: int | None = setting(
-        None, "Streams that share one step. Default: 16 on a GPU, and 1 on a CPU.", ge=1, le=1024
+        None,
+        "Streams that share one PyTorch step. Default: 16 on a GPU, and 1 on a CPU.",
+        ge=1,
+        le=1024,
     )
     label: str | None = setting(
         None,

@@ -67,7 +67,9 @@ def run(line):
         (f"{EVALUATE} --task regression", "threshold=0.2", "regression"),
         (f"{EVALUATE} --horizon 1", "default_label=0", "horizon"),
         (f"{EVALUATE} --set keep_versions=0", "keep_every=5", "keep_versions"),
-        (f"{EVALUATE} --compile off", "compile_cache=built", "off"),
+        (f"{EVALUATE} --model aoil --compile off", "compile_cache=built", "off"),
+        (EVALUATE, "compile=off", "always compiled"),
+        ("worker", "lanes=4", "one stream at a time"),
         ("replay sea", "source_topic=orders", "worker"),
         ("replay sea", "template=warm", "new pipeline"),
         ("replay sea", "connect_seconds=1", "of its own"),
@@ -113,6 +115,9 @@ def test_an_option_is_refused_like_a_set_and_is_not_in_the_help():
         "evaluate rows.csv --set separator=, --set encoding=cp1252",
         f"{EVALUATE} --task regression --threshold 0.5",
         "datasets --set data_dir=.",
+        f"{EVALUATE} --compile on --device cuda",
+        "worker --set compile_cache=built",
+        f"{EVALUATE} --model committee,aoil --compile off --set lanes=2",
     ],
 )
 def test_what_takes_effect_or_is_the_default_passes(line):

@@ -122,6 +122,6 @@ def test_no_nan_is_issued_and_the_outcome_does_not_depend_on_the_splits(learner,
 )
 def test_the_machines_trouble_is_raised_and_never_becomes_a_result(error):
     stream = fragile(RaisesInLearn)
-    stream.steps.learner.error = error
+    stream.steps.runner.learner.error = error
     with pytest.raises(type(error)):
         stream.consume(poisoned(150))

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import pytest
-import torch
 
 from pipeline.conformance import scripts
 from pipeline.core import controls, portable
 from pipeline.core import stream as streams
 from pipeline.errors import RejectedError
-from pipeline.learners import committee
+from pipeline.learners.committee import learner as committee
 from pipeline.records import REPORT, Row
 from tests.core.streams import new_stream, restored
 
@@ -82,15 +81,15 @@ def test_a_full_stream_goes_on_without_a_new_column_and_says_so_once():
 
 def test_a_committee_remembers_its_latest_rows_in_no_more_room_once_a_stream_is_wide(monkeypatch):
     monkeypatch.setattr(committee, "WIDE", 4)
-    stream = new_stream(model="committee", compile="off", learner={"memory": 1_024})
+    stream = new_stream(model="committee", learner={"memory": 1_024})
     rows = scripts.flipping(2_000, flip=2_000)
     stream.consume(rows[:1_500])
-    before = stream.memory.model.state["rows"].numel()
+    before = stream.memory.model.state["replay.rows"].size
     output = stream.consume(with_more(rows[1_500:1_600], lambda n, _: wide(5, float(n % 7))))
     state, index = stream.memory.model.state, stream.memory.classes.indices
-    assert state["rows"].shape[1] == 512 and state["rows"].numel() <= 2 * before
-    latest = torch.tensor([float(index[row.label]) for row in rows[1_600 - 512 : 1_600]])
-    assert torch.equal(state["labels"][0].roll(-100), latest)
+    assert len(state["replay.rows"]) == 512 and state["replay.rows"].size <= 2 * before
+    latest = [index[row.label] for row in rows[1_600 - 512 : 1_600]]
+    assert state["replay.labels"].tolist() == latest[-100:] + latest[:-100]
     assert not output.alarms and stream.consume(rows[1_600:]).metrics[-1].accuracy > 0.9
 
 

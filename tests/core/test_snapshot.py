@@ -1,11 +1,16 @@
 import json
 
+import numpy as np
 import pytest
+import safetensors.numpy
+import torch
 
 from pipeline.conformance import scripts
+from pipeline.core import snapshot
 from pipeline.core.snapshot import FORMAT, HEAD, PIECE_BYTES
 from pipeline.errors import StateError
-from tests.core.streams import new_stream
+from tests.core.streams import new_stream, restored
+from tests.learners.linear import Linear
 
 
 def saved_shelf(**settings):
@@ -50,3 +55,48 @@ def test_a_snapshot_rewrites_few_of_the_remembered_rows():
     sizes = {name: len(piece) for name, piece in stream.shelf.items()}
     assert max(sizes.values()) <= PIECE_BYTES
     assert sum(sizes[name] for name in changed) < sum(sizes.values()) / 3
+
+
+def claiming(*shapes):
+    """A file with a sparse array of each shape."""
+    nodes = [{"$": ["sparse", f"at{n}", f"values{n}", shape]} for n, shape in enumerate(shapes)]
+    tensors = {"json": np.frombuffer(json.dumps(nodes).encode(), np.uint8)}
+    for n in range(len(shapes)):
+        tensors |= {f"at{n}": np.zeros(1, np.int32), f"values{n}": np.ones(1)}
+    return safetensors.numpy.save(tensors)
+
+
+@pytest.mark.parametrize(
+    "shapes", [[[10**6, 10**6]], [[2**64]], [[-4, -4]], [[1e9]], [["9", 9]], [[10**12, 0]]]
+)
+def test_an_absurd_sparse_shape_is_refused_before_it_is_allocated(shapes, monkeypatch):
+    file = claiming(*shapes)
+    monkeypatch.setattr(np, "zeros", lambda *_: pytest.fail("It was allocated."))
+    with pytest.raises(snapshot.DamagedError, match="impossible shape"):
+        snapshot.get({snapshot.checksum(file): file}, [snapshot.checksum(file)])
+
+
+def test_sparse_arrays_share_one_allowance_which_our_own_files_keep_within(monkeypatch):
+    monkeypatch.setattr(snapshot, "MOST_SPARSE", 1_000)
+    assert snapshot.decode(claiming([600]))[0].sum() == 1
+    with pytest.raises(ValueError, match="impossible shape"):
+        snapshot.decode(claiming([600], [600]))
+    arrays = [np.eye(25), -np.eye(25), np.eye(25)]
+    np.testing.assert_equal(snapshot.decode(snapshot.encode(arrays)), arrays)
+
+
+class OddTypes(Linear):
+    def init(self, shape):
+        kinds = torch.bfloat16, torch.half, torch.bool, torch.int16, torch.cfloat, torch.double
+        return super().init(shape) | {str(kind): torch.zeros(1, 200, dtype=kind) for kind in kinds}
+
+    def learn(self, state, batch):
+        for name in state.keys() - {"weights", "bias"}:
+            state[name][:, 0] = 3
+
+
+def test_a_learners_tensors_come_back_with_their_types():
+    stream = new_stream(model=f"{__name__}:OddTypes")
+    stream.consume(scripts.flipping(100, flip=0))
+    states = (s.memory.model.state for s in (stream, restored(stream)))
+    torch.testing.assert_close(*states, rtol=0, atol=0)

@@ -129,4 +129,4 @@ def test_a_sequential_learner_gets_rows_in_arrival_order_with_gaps_masked():
     stream = new_stream(model=f"{__name__}:Recorder", window=3)
     stream.consume(Row(id=name, features={"a": 1.0}) for name in "vwxyz")
     stream.consume([Row(id="y", label="0"), Row(id="v", label="1"), Row(id="x", label="2")])
-    assert stream.steps.learner.labels == ["-", "-", 1, "-", 2, 0]
+    assert stream.steps.runner.learner.labels == ["-", "-", 1, "-", 2, 0]

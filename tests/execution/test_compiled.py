@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
+import torch
 
 from pipeline.conformance import scripts
 from pipeline.core.steps import Steps
@@ -30,7 +31,7 @@ def run(settings, rows, step=200):
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
     monkeypatch.setattr(compiled, "WORTH_SECONDS", {"auto": 1e9, "on": 0})
-    return ModelSettings(device="cpu", compile_cache=str(tmp_path))
+    return ModelSettings(model=LINEAR, device="cpu", compile_cache=str(tmp_path))
 
 
 @pytest.fixture
@@ -47,21 +48,37 @@ def builders():
     return [child["it"] for child in children if "builder" in " ".join(child["cmdline"])]
 
 
+class Remembering(Linear):
+    """Its state grows with the rows that it has learned."""
+
+    memory = 1_024
+
+    def init(self, shape):
+        return super().init(shape) | {"ages": torch.zeros(1, shape.rows)}
+
+    def learn(self, state, batch):
+        super().learn(state, batch)
+        state["ages"] += 1
+
+
 @needs_compiler
-def test_the_compiled_committee_gives_the_same_bits_at_every_size_of_memory(
+def test_compiled_steps_give_the_same_bits_at_every_size_of_memory(
     settings, tmp_path, compiled_calls, monkeypatch
 ):
-    rows = scripts.flipping(4_500, flip=2_000)
+    rows, settings = (
+        scripts.flipping(1_500, 800),
+        replace(settings, model=f"{__name__}:Remembering"),
+    )
     for row in rows[::7]:
         row.features["a"] = None
     expected = run(replace(settings, compile="off"), rows)
     assert run(replace(settings, compile="on"), rows) == expected
-    assert len(list(tmp_path.glob("*.so"))) == 3
+    assert len(list(tmp_path.glob("*.so"))) == 2
 
     compiled_calls.clear()
     monkeypatch.setenv("CXX", "no-such-compiler")  # A warm cache needs none.
     assert run(settings, rows) == expected
-    assert len(compiled_calls) >= 2 * 44
+    assert len(compiled_calls) >= 2 * 14
 
 
 class Fused(Linear):
@@ -85,7 +102,7 @@ def test_a_step_that_would_round_differently_stays_uncompiled(settings, tmp_path
 
 @needs_compiler
 def test_auto_builds_only_for_a_long_run_never_waits_and_leaves_no_process(settings):
-    rows, settings = scripts.flipping(300, flip=0), replace(settings, model=LINEAR)
+    rows = scripts.flipping(300, flip=0)
     stream = Stream("s", Steps(settings), {})
     stream.consume(rows)
     assert not builders()
@@ -93,17 +110,17 @@ def test_auto_builds_only_for_a_long_run_never_waits_and_leaves_no_process(setti
     stream.consume(rows)
     stream.steps.await_compiler()
     (builder,) = builders()
-    stream.steps.compiler._process.stdin.close()  # As the end of this process would.
+    stream.steps.runner.compiler._process.stdin.close()  # As the end of this process would.
     wait_for(lambda: builder.status() == psutil.STATUS_ZOMBIE)
-    assert not list(stream.steps.compiler._folder.glob("*.so"))
+    assert not list(stream.steps.runner.compiler._folder.glob("*.so"))
 
 
 def test_a_damaged_build_is_passed_over(settings, caplog):
-    rows, settings = scripts.flipping(300, flip=0), replace(settings, model=LINEAR)
+    rows = scripts.flipping(300, flip=0)
     stream = Stream("s", Steps(settings), {})
     stream.consume(rows)
-    for size in stream.steps._steps:
-        stream.steps.compiler._path(size, None).write_bytes(b"no library")
+    for size in stream.steps.runner._steps:
+        stream.steps.runner.compiler._path(size, None).write_bytes(b"no library")
     assert run(settings, rows) == run(replace(settings, compile="off"), rows)
     assert "Cannot use" in caplog.text
 
@@ -111,7 +128,7 @@ def test_a_damaged_build_is_passed_over(settings, caplog):
 def test_only_compile_on_needs_a_compiler(settings, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     compiled.WORTH_SECONDS["auto"] = 0
-    outputs, _ = run(replace(settings, model=LINEAR), scripts.flipping(300, flip=0))
+    outputs, _ = run(settings, scripts.flipping(300, flip=0))
     assert outputs[-1].predictions[-1].model_version and not builders()
     with pytest.raises(DriftlineError, match=r"needs a C\+\+ compiler"):
         Steps(replace(settings, compile="on"))
@@ -120,4 +137,4 @@ def test_only_compile_on_needs_a_compiler(settings, monkeypatch):
 def test_a_learner_from_a_notebook_runs_uncompiled(settings, monkeypatch):
     learner = type("Mine", (Linear,), {"__module__": "__main__"})
     monkeypatch.setattr("__main__.Mine", learner, raising=False)
-    assert Steps(replace(settings, model="__main__:Mine")).compiler is None
+    assert Steps(replace(settings, model="__main__:Mine")).runner.compiler is None

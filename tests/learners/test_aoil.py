@@ -3,7 +3,7 @@ from math import nan
 import pytest
 import torch
 
-from pipeline.core.steps import Steps
+from pipeline.execution.runner import Runner
 from pipeline.learners.interface import Batch, Shape
 from pipeline.learners.weights import unflatten
 from pipeline.runs.evaluate import outputs
@@ -20,7 +20,7 @@ def start(model="aoil", window=1, preset="default", **options):
     settings = ModelSettings(
         model=model, window=window, preset=preset, learner=options, device="cpu"
     )
-    steps = Steps(settings)
+    steps = Runner(settings)
     return steps, steps.learner.init(SHAPE)
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
+from pipeline.execution.runner import Runner
 from pipeline.learners.interface import Batch, Shape
 from pipeline.learners.weights import unflatten
 from pipeline.records import Row
@@ -21,7 +21,7 @@ CELLS = pytest.mark.parametrize("cell", ["lstm", "gru"])
 
 
 def build(preset="default", **options):
-    steps = Steps(ModelSettings(model="ilstm", preset=preset, learner=options, device="cpu"))
+    steps = Runner(ModelSettings(model="ilstm", preset=preset, learner=options, device="cpu"))
     return steps, steps.learner.init(SHAPE)
 
 

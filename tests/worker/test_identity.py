@@ -29,7 +29,7 @@ from tests.worker.workers import work_off, worker_thread
 
 
 def small(**options):
-    return ModelSettings(learner={"units": 8} | options, compile="off", device="cpu")
+    return ModelSettings(learner={"units": 8} | options)
 
 
 def assert_refused_at_the_start(kafka, model, message):

@@ -15,9 +15,9 @@ import requests
 from confluent_kafka import ConsumerGroupTopicPartitions
 from prometheus_client.parser import text_string_to_metric_families
 
-from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
 from pipeline.execution.compiled import Compiler
+from pipeline.execution.runner import Runner
 from pipeline.execution.stacks import Stack
 from pipeline.runs.broker import HOST, free_port
 from pipeline.runs.evaluate import outputs
@@ -132,7 +132,7 @@ def test_a_rebalance_reads_only_the_partitions_that_moved(kafka, caplog):
 
 def test_a_step_longer_than_the_session_costs_no_partition(kafka, caplog, monkeypatch):
     """Python code that runs for long on the engine's thread, as a slow learner's does."""
-    learn, until = Steps.learn, []
+    learn, until = Runner.learn, []
 
     def slowly(*arguments):
         until.append(time.monotonic() + WorkerSettings().session_seconds + 2)
@@ -140,7 +140,7 @@ def test_a_step_longer_than_the_session_costs_no_partition(kafka, caplog, monkey
             pass
         return learn(*arguments)
 
-    monkeypatch.setattr(Steps, "learn", slowly)
+    monkeypatch.setattr(Runner, "learn", slowly)
     caplog.set_level(logging.INFO, "pipeline")
     ensure_topics(kafka)
     send(kafka, with_reports(rows := make_rows(250, streams=1)))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from pipeline.core import snapshot
+from pipeline.learners.committee import migration
 from pipeline.records import REPORT, Row
 from pipeline.worker.store import Shelf
 from tests.fixtures.write_states import FOLDER, LABELLED, LATE_LABELS, OPTIONS, ROWS, WAITING
@@ -48,6 +49,8 @@ def assert_same(stored, loaded, where):
 def test_no_field_of_a_stored_state_is_dropped_or_made_up(path):
     shared = recovered(path)[0].partition.shared
     stored = snapshot.load(Shelf(shared.store, 0, "s"))
+    if migration.is_format_1(state := stored["model"]["state"]):
+        stored["model"]["state"] = migration.from_format_1(state)
     assert_same(stored, shared.streams.open((0, "s")).memory.pack(), "memory")
 
 
@@ -64,4 +67,6 @@ def test_a_stored_stream_and_its_export_go_on_predicting_and_learning(path):
         assert (metrics[-1]["waiting"], metrics[-1]["model_version"]) == (0, 20)
     assert bench.column("s", "probabilities") == bench.column("copy", "probabilities")
     assert bench.ask("s", "rollback", before_row=1_000.0)["summary"]["version"] == 8
+    bench.send("s", [*ROWS[:100], Row(command=REPORT)])
+    assert bench.made["metrics", "s"][-1]["accuracy"] > 0.8
     assert not bench.letters

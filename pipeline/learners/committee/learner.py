@@ -111,7 +111,7 @@ class Committee(Estimator):
             state = migration.from_format_1(stored) if migration.is_format_1(stored) else stored
             # This comes first, so that a new state is only made in a shape that the arrays have.
             fits = shape.rows > 0 and shape == _shape_of(state)
-        except (LookupError, ValueError, ZeroDivisionError):
+        except (ArithmeticError, LookupError, TypeError, ValueError):
             fits = False
         if not fits or layout_of(state) != layout_of(fresh := self.init(shape)):
             raise StateFitError("does not fit the learner's options")

@@ -18,17 +18,18 @@ def is_format_1(stored: Arrays) -> bool:
 
 def from_format_1(stored: Arrays) -> Arrays:
     old = {name: array.squeeze(0) for name, array in stored.items()}
+    members, terms = _order(len(old["losses"])), _order(len(old["curvature"]))
     new = {
         "replay.rows": old["rows"],
         "replay.labels": old["labels"],
         "replay.seen": old["seen"],
         "bulk.median": old["median"][0],
         "bulk.width": old["width"][0],
-        "mixer.losses": old["losses"],
-        "mixer.shares": old["shares"],
-        "mixer.curvature": old["curvature"],
-        "mixer.evidence": old["evidence"].T,
-        "mixer.correction": old["correction"].T,
+        "mixer.losses": old["losses"][members],
+        "mixer.shares": old["shares"][members],
+        "mixer.curvature": old["curvature"][terms][:, terms],
+        "mixer.evidence": old["evidence"].T[terms],
+        "mixer.correction": old["correction"].T[terms],
         "pace.usual_loss": old["usual_loss"],
         "pace.skimmed": old["skimmed"],
         "pace.may_skim": old["may_skim"],
@@ -49,3 +50,8 @@ def from_format_1(stored: Arrays) -> Arrays:
             new[f"{net}.{layer}.peaks"] = old[f"peak_{stack}"][place, :, 0]
             new[f"{net}.{layer}.preconditioner"] = preconditioners[place]
     return new
+
+
+def _order(count: int) -> list[int]:
+    """The four nets voted before their four averages. Now each is followed by its average."""
+    return [0, 4, 1, 5, 2, 6, 3, 7, *range(8, count)]

@@ -61,7 +61,8 @@ def draw_ages(strata: Vector, jitter: float, count: int, knee: float) -> Indices
     for i in range(len(strata)):
         fraction = strata[i] + shift
         fraction -= float32(fraction >= 1)
-        ages[i] = min(np.int32((exp(fraction * span) - float32(1)) * float32(knee)), count - 1)
+        age = (exp(fraction * span) - float32(1)) * float32(knee)
+        ages[i] = min(int(age), count - 1)
     return ages
 
 
@@ -114,13 +115,17 @@ class Net(Members):
         # A batch has one draw from each stratum of ages, so that it has both old rows and new ones.
         batches = max(self._full.steps, ceil(WHITENING_ROWS / options.batch))
         offsets = np.random.RandomState(self._seed).rand(batches, options.batch)
-        self._strata = ((np.arange(options.batch) + offsets) / options.batch).astype(float32).ravel()
+        self._strata = (
+            ((np.arange(options.batch) + offsets) / options.batch).astype(float32).ravel()
+        )
 
     def init(self, shape: Shape) -> Arrays:
         inputs, units = STAMPS + VIEWS * shape.columns // self._kind.step, self._options.units
         last = np.zeros((units, shape.outputs), float32)
         state = {}
-        for layer, weights in zip(LAYERS, [*_origins(self._seed, inputs, units), last], strict=True):
+        for layer, weights in zip(
+            LAYERS, [*_origins(self._seed, inputs, units), last], strict=True
+        ):
             name = f"{self._kind.name}.{layer}"
             state[f"{name}.weights"], state[f"{name}.averaged"] = weights, weights.copy()
             state[f"{name}.peaks"] = np.zeros(weights.shape[1], float32)

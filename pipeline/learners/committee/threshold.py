@@ -16,7 +16,9 @@ COLUMNS = 8
 
 
 @kernel
-def _vote(rows: Matrix, index: int, median: Single, cut: Single, sides: Matrix, out: Matrix) -> None:
+def _vote(
+    rows: Matrix, index: int, median: Single, cut: Single, sides: Matrix, out: Matrix
+) -> None:
     for i in range(len(rows)):
         value = median if np.isnan(rows[i, index]) else rows[i, index]
         for c in range(out.shape[1]):
