@@ -7,10 +7,10 @@ from itertools import groupby, islice
 import numpy as np
 from numpy.random import Generator
 
-from pipeline.core.alarms.watch import Watch
-from pipeline.core.examples import BLOCK, Labelled, widen
-from pipeline.core.features import Columns, matrix
-from pipeline.core.scaling import Moments
+from pipeline.examples import BLOCK, Labelled, widen
+from pipeline.features.columns import Columns, matrix
+from pipeline.features.scaling import Moments
+from pipeline.monitoring.drift.monitor import Watch
 from pipeline.records import Alarm
 from pipeline.settings.model import ModelSettings
 

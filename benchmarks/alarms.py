@@ -17,8 +17,8 @@ from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
 from benchmarks.data import Data, in_folder, read
 from benchmarks.markdown import table
-from pipeline.core.alarms.watch import Watch
-from pipeline.core.reports import MOST_SLOTS, MOST_WINDOWS
+from pipeline.monitoring.drift.monitor import Watch
+from pipeline.monitoring.stage import MOST_SLOTS, MOST_WINDOWS
 from pipeline.records import Alarm
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings

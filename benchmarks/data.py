@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.core.labels import class_name, number
+from pipeline.labels.classes import class_name, number
 from pipeline.records import Row, Value, is_missing
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings

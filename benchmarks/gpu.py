@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.execution.calls import Call, Size
 from pipeline.learners.interface import Shape
 from pipeline.learners.samples import sample_batch
 from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 
 COLUMNS, SECONDS = 8, 3
 CASES: dict[str, tuple[int, dict[str, Any]]] = {

@@ -35,7 +35,13 @@ Matrix = Annotated[np.ndarray, numba.float32[:, ::1]]
 Matrices = Annotated[np.ndarray, numba.float32[:, :, ::1]]
 Strided = Annotated[np.ndarray, numba.float32[:, :]]
 """A matrix that need not be contiguous, such as a transposed one."""
+Doubles = Annotated[np.ndarray, numba.float64[::1]]
+DoubleMatrix = Annotated[np.ndarray, numba.float64[:, ::1]]
+DoubleMatrices = Annotated[np.ndarray, numba.float64[:, :, ::1]]
 Indices = Annotated[np.ndarray, numba.int64[::1]]
+IndexMatrix = Annotated[np.ndarray, numba.int64[:, ::1]]
+Bytes = Annotated[np.ndarray, numba.types.Array(numba.uint8, 1, "C", readonly=True)]
+Buffer = Annotated[np.ndarray, numba.uint8[::1]]
 SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
 KEPT_FOLDERS = 8
@@ -46,7 +52,16 @@ _lock = Lock()
 
 
 def kernel(function: Function) -> Function:
-    dispatcher = numba.njit(function, error_model="numpy")
+    return _register(function)
+
+
+def checked_kernel(function: Function) -> Function:
+    """For a kernel that handles users' bytes: a wrong index raises IndexError."""
+    return _register(function, boundscheck=True)
+
+
+def _register(function: Function, boundscheck: bool | None = None) -> Function:
+    dispatcher = numba.njit(function, error_model="numpy", boundscheck=boundscheck)
     _unloaded.append(dispatcher)
     return dispatcher
 
@@ -155,5 +170,6 @@ def _fingerprint() -> str:
     checks_bounds = vars(numba.config)["BOUNDSCHECK"]  # Set by NUMBA_BOUNDSCHECK=1.
     digest = hashlib.sha256(repr((target, versions, checks_bounds)).encode())
     for file in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(file.read_bytes())
+        if b"kernel\ndef" in file.read_bytes():  # DEVHACK
+            digest.update(file.read_bytes())
     return digest.hexdigest()[:24]

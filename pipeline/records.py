@@ -1,9 +1,7 @@
 """The records of Driftline's topics. schemas/*.avsc has the same fields in the same order."""
 
-from collections.abc import Callable, ItemsView, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import repeat
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 Value = float | str | None
 Features = Mapping[str, Value]
@@ -29,32 +27,6 @@ def is_missing(value: object) -> bool:
     return value is None or value == "" or value != value
 
 
-class Numbers(Features):
-    """Features that are all numbers, as the float64s in which they were read and will be used."""
-
-    __slots__ = ("names", "packed")
-
-    def __init__(self, names: tuple[str, ...], packed: bytes) -> None:
-        self.names, self.packed = names, packed
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __getitem__(self, name: str) -> float:
-        if name not in self.names:
-            raise KeyError(name)
-        return memoryview(self.packed).cast("d")[self.names.index(name)]
-
-    def items(self) -> ItemsView[str, float]:
-        return dict(zip(self.names, memoryview(self.packed).cast("d"), strict=True)).items()
-
-    def __repr__(self) -> str:
-        return repr(dict(self.items()))
-
-
 @dataclass
 class Row:
     """A row to predict, a late label for `id` (no features), or a command."""
@@ -78,28 +50,6 @@ class Prediction:
     model_version: int
     lower: float | None = None
     upper: float | None = None
-
-
-class Predictions(NamedTuple):
-    """One model's predictions of consecutive rows, by field. They are quicker to write so."""
-
-    stream: str
-    rows: range
-    ids: list[str | None]
-    values: list[Any]
-    probabilities: dict[str, list[float]]
-    model_version: int
-    bounds: list[list[float]]
-    """The lower ones and the upper, or neither."""
-
-    def records(self, kind: Callable[..., Any] = Prediction) -> list[Any]:
-        """`kind` takes the fields of a `Prediction`."""
-        chances: Any = repeat(())
-        if self.probabilities:
-            chances = zip(*self.probabilities.values(), strict=True)
-        by_class = map(dict, map(zip, repeat(tuple(self.probabilities)), chances))
-        fields = self.rows, self.ids, self.values, by_class, repeat(self.model_version)
-        return list(map(kind, repeat(self.stream), *fields, *self.bounds))
 
 
 @dataclass(kw_only=True)
@@ -152,16 +102,3 @@ class Alarm:
     kind: str
     features: list[str]
     message: str
-
-
-@dataclass
-class Output:
-    """All that one stream made of some rows."""
-
-    predictions: list[Prediction] = field(default_factory=list)
-    blocks: list[Predictions] = field(default_factory=list)
-    """In place of `predictions`, from a stream that gives them in blocks."""
-    metrics: list[Metrics] = field(default_factory=list)
-    alarms: list[Alarm] = field(default_factory=list)
-    rejected: list[tuple[int, str]] = field(default_factory=list)
-    """The position among those rows of each one that was refused, and the reason."""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import arff
 
@@ -11,7 +10,7 @@ from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
 from producers.compressed import about_how_many_lines
 from producers.dates import date_readings
-from producers.table import Record, Table
+from producers.table import Record, Table, in_chunks
 from producers.text_lines import MOST_CHARACTERS, open_lines
 
 ATTRIBUTE = re.compile(
@@ -78,7 +77,7 @@ def read_arff(path: Path, reading: SourceSettings) -> Table:
     lines.in_header = False
     columns = [name for name, _ in decoded["attributes"]]
 
-    def records(_: Any) -> Iterator[Record]:
+    def records() -> Iterator[Record]:
         try:
             for values in decoded["data"]:
                 record = dict(zip(columns, values, strict=True))
@@ -88,4 +87,5 @@ def read_arff(path: Path, reading: SourceSettings) -> Table:
         except arff.ArffException as error:
             raise lines.refusal(error) from None
 
-    return Table(columns, records, about_how_many_lines(path) - lines.number, {"format": "ARFF"})
+    total = about_how_many_lines(path) - lines.number
+    return Table(columns, lambda _: in_chunks(records()), total, {"format": "ARFF"})

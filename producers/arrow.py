@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pipeline.cells import Cells, Values
 from pipeline.errors import DriftlineError
-from producers.table import SAMPLE_ROWS, Record, Roles, Table, named
+from producers.table import SAMPLE_ROWS, Roles, Table
 from producers.typed_files import nested_table, value_reader
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
@@ -53,32 +54,31 @@ def _table(schema: pa.Schema, batches: Batches, total: int, format: str) -> Tabl
                 batch = batch.select(wanted.names)
                 yield convert(batch if batch.schema == wanted else batch.cast(wanted, safe=False))
 
-    def records(roles: Roles) -> Iterator[Record]:
-        return chain.from_iterable(converted(lambda batch: _flat_records(batch, roles)))
+    def chunks(roles: Roles) -> Iterator[Cells]:
+        return converted(lambda batch: _flat_cells(batch, roles))
 
     if any(pa.types.is_nested(field.type) or _is_extension(field.type) for field in kept):
         rows = converted(lambda batch: batch.to_pylist(maps_as_pydicts="lossy"))
         table = nested_table(chain.from_iterable(rows), total, format)
     else:
-        table = Table(wanted.names, records, total, {"format": format})
+        table = Table(wanted.names, chunks, total, {"format": format})
     # A named index is stored last, where it would be taken for the label.
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     table.columns.sort(key=lambda name: name not in index)
     return table
 
 
-def _flat_records(batch: pa.RecordBatch, roles: Roles) -> Iterator[Record]:
+def _flat_cells(batch: pa.RecordBatch, roles: Roles) -> Cells:
     names = [name for name in batch.schema.names if name not in roles.ignored]
-    columns = [_values(batch[name], name, roles) for name in names]
-    return named(names, zip(*columns, strict=True))
+    return Cells.of_columns({name: _values(batch[name], name, roles) for name in names})
 
 
-def _values(column: pa.Array, name: str, roles: Roles) -> list[Any]:
+def _values(column: pa.Array, name: str, roles: Roles) -> Values:
     is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
     if is_number and not column.null_count and name not in roles.names:
         numbers = np.from_dlpack(column).astype(float, copy=False)  # to_numpy would import pandas.
         if not np.isnan(numbers).any():
-            return numbers.tolist()
+            return numbers
     return list(map(value_reader(name, roles), column.to_pylist()))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.settings.source import SourceSettings
 from producers.ambiguity import Convention
-from producers.cells import (
+from producers.column_readers import (
     PADDING,
     BooleanClasses,
     Booleans,

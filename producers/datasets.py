@@ -14,11 +14,12 @@ from typing import IO
 
 from platformdirs import user_cache_path
 
+from pipeline.cells import Cells
 from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
 from producers import published
 from producers.files import open_file
-from producers.table import Record, Roles, Table
+from producers.table import Roles, Table, first_rows
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 PARSNET = (
@@ -123,20 +124,18 @@ def open_dataset(name: str, reading: SourceSettings) -> Table:
     table = open_file(path, SourceSettings())  # The user's file settings are not for this file.
     table.read = {"file": str(path), "credit": dataset.credit}
 
-    def records(roles: Roles) -> Iterator[Record]:
-        rows = islice(table.records(roles), dataset.rows if dataset.is_excerpt else None)
-        return _against_the_rest(rows, dataset.normal) if dataset.normal else rows
+    def chunks(roles: Roles) -> Iterator[Cells]:
+        for chunk in first_rows(table.chunks(roles), dataset.rows if dataset.is_excerpt else None):
+            yield _against_the_rest(chunk, dataset.normal) if dataset.normal else chunk
 
     # A large file's length is a rough estimate, so it counts only if the copy is far shorter.
     total = table.total if table.total and table.total < dataset.rows / 4 else dataset.rows
-    return Table(table.columns, records, total, table.read)
+    return Table(table.columns, chunks, total, table.read)
 
 
-def _against_the_rest(records: Iterator[Record], normal: str) -> Iterator[Record]:
-    for record in records:
-        if record.get("label") not in (None, normal):
-            record["label"] = "attack"
-        yield record
+def _against_the_rest(chunk: Cells, normal: str) -> Cells:
+    labels = [None if label in (None, normal) else "attack" for label in chunk.column("label")]
+    return chunk.with_column("label", labels)
 
 
 def stored(name: str, reading: SourceSettings) -> Path | None:

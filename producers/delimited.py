@@ -1,22 +1,19 @@
 """CSV, TSV and their kin, as people and spreadsheets save them."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pipeline.cells import Cells
 from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
-from producers.cells import Column
 from producers.column_types import column_readers
 from producers.compressed import about_how_many_lines
 from producers.layout import HEAD_LINES, SPELLED, TOTALS, Layout, Line, find_layout, split, width
-from producers.plain_lines import plain_columns, plain_records
-from producers.table import SAMPLE_ROWS, Record, Roles, Table, named, note
+from producers.table import CHUNK_ROWS, SAMPLE_ROWS, Roles, Table, note
 from producers.text_lines import open_lines
 
-CHUNK_ROWS = 200
-BLOCK_LINES = 1_000
 MOST_FOOTER_ROWS = 20
 
 
@@ -39,34 +36,19 @@ def read_delimited(path: Path, reading: SourceSettings) -> Table:
         with open_lines(path, reading.encoding) as file:
             yield from _table_rows(split(file, layout.separator), layout, read)
 
-    def chunks(names: list[str], readers: list[Column], roles: Roles) -> Iterator[Iterator[Record]]:
-        """Plain blocks for as long as they last, and then the rest with every check."""
-        with open_lines(path, reading.encoding) as file:
-            done = layout.first_line - 1
-            above = list(islice(file, done))  # The first row may begin among them.
-            while (block := list(islice(file, BLOCK_LINES))) and (
-                plain := plain_columns(block, done + 1, layout, readers)
-            ):
-                past_sample = done + 1 - layout.first_line >= SAMPLE_ROWS
-                yield plain_records(names, plain, roles.features if past_sample else [])
-                done, above = done + len(block), []
-            rest = split(chain(above, block, file), layout.separator, done - len(above))
-            rows = _table_rows(rest, layout, read)
-            # Whole columns at a time, so that the loops over clean cells all run in C.
-            while chunk := list(islice(rows, CHUNK_ROWS)):
-                numbers, cells = zip(*chunk, strict=True)
-                columns = list(zip(*cells, strict=True))
-                values = (reader.read(columns[reader.position], numbers) for reader in readers)
-                yield named(names, zip(*values, strict=True))
-
-    def records(roles: Roles) -> Iterator[Record]:
-        sample = list(islice(lines(), SAMPLE_ROWS))
+    def chunks(roles: Roles) -> Iterator[Cells]:
+        rows = lines()
+        chunk = list(islice(rows, SAMPLE_ROWS))
         kept = {name: n for n, name in enumerate(layout.names) if name not in ("", *roles.ignored)}
-        readers = column_readers(kept, sample, lines, roles, reading, read)
-        return chain.from_iterable(chunks(list(kept), readers, roles))
+        readers = column_readers(kept, chunk, lines, roles, reading, read)
+        while chunk:  # Whole columns at a time, so that the loops over clean cells all run in C.
+            numbers, cells = zip(*chunk, strict=True)
+            columns = list(zip(*cells, strict=True))
+            yield Cells.of_columns({r.name: r.read(columns[r.position], numbers) for r in readers})
+            chunk = list(islice(rows, CHUNK_ROWS))
 
     total = about_how_many_lines(path) - layout.first_line + 1
-    return Table([name for name in layout.names if name], records, max(total, 1), read)
+    return Table([name for name in layout.names if name], chunks, max(total, 1), read)
 
 
 def _table_rows(lines: Iterator[Line], layout: Layout, read: dict[str, Any]) -> Iterator[Line]:

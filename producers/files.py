@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.cells import Cells
 from pipeline.errors import DriftlineError
 from pipeline.settings.source import SourceSettings
 from producers.arff import read_arff
 from producers.compressed import open_bytes, open_text
 from producers.delimited import read_delimited
-from producers.table import Record, Roles, Table
+from producers.table import Roles, Table
 from producers.typed_files import read_avro, read_json_lines
 
 UNREADABLE = {
@@ -33,11 +34,11 @@ def open_file(path: Path, reading: SourceSettings) -> Table:
     with _explained(path, reading):
         table = _read(path, reading)
 
-    def records(roles: Roles) -> Iterator[Record]:
+    def chunks(roles: Roles) -> Iterator[Cells]:
         with _explained(path, reading):
-            yield from table.records(roles)
+            yield from table.chunks(roles)
 
-    return replace(table, records=records)
+    return replace(table, chunks=chunks)
 
 
 def _read(path: Path, reading: SourceSettings) -> Table:

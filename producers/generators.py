@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from producers.table import Table, named
+from pipeline.cells import Cells
+from producers.table import CHUNK_ROWS, Table
 
 Draw = tuple[np.ndarray, np.ndarray]
 
@@ -28,9 +29,10 @@ class Generator:
 
     def table(self, seed: int) -> Table:
         features, labels = self.arrays(seed)
-        names = [*(f"f{n + 1}" for n in range(features.shape[1])), "label"]
-        records = named(names, map(np.ndarray.tolist, np.column_stack([features, labels])))
-        return Table(names, lambda _: records, self.rows, {"format": f"generated with seed {seed}"})
+        columns = {f"f{n + 1}": column for n, column in enumerate(features.T)} | {"label": labels}
+        cells, read = Cells.of_columns(columns), {"format": f"generated with seed {seed}"}
+        chunks = (cells[at : at + CHUNK_ROWS] for at in range(0, self.rows, CHUNK_ROWS))
+        return Table(list(columns), lambda _: chunks, self.rows, read)
 
 
 def _sea(rng: np.random.Generator, rows: int) -> Draw:

@@ -1,13 +1,14 @@
 """Sends rows to NAME.rows."""
 
 import time
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
 from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from pipeline.records import Row
+from pipeline.batch import RowBatch
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import explained, producer_config
 from pipeline.wire.codec import Codec
@@ -25,7 +26,7 @@ class RowProducer:
         self.failures: list[KafkaError] = []
         """One for each message that Kafka did not confirm."""
         self._topic, self._stop = topic_name(kafka, ROWS), stop
-        self._codec, failures = Codec(kafka, ROWS, stop), self.failures
+        self.codec, failures = Codec(kafka, ROWS, stop), self.failures
         config = {
             "linger.ms": linger_ms,
             "max.in.flight": 1,  # Idempotence keeps the order only once a first batch has landed.
@@ -36,9 +37,9 @@ class RowProducer:
         }
         self._producer = Producer(producer_config(kafka) | config)
 
-    def send(self, stream: str, row: Row) -> None:
-        """Queue a row, after waiting for room."""
-        key, value = stream.encode(), self._codec.encode_row(row)
+    def send(self, stream: str, value: bytes) -> None:
+        """Queue an encoded row, after waiting for room."""
+        key = stream.encode()
         while True:
             try:
                 return self._producer.produce(self._topic, value, key)
@@ -65,31 +66,43 @@ class RowProducer:
         self._producer.flush(0)
 
 
+@contextmanager
+def sending(kafka: KafkaSettings, stop: Event, linger_ms: int = 20) -> Iterator[RowProducer]:
+    """Once it ends without an error, Kafka has every row, or `stop` was set."""
+    with (
+        explained(f"Cannot send a row to {topic_name(kafka, ROWS)}"),
+        closing(RowProducer(kafka, stop, linger_ms)) as producer,
+    ):
+        yield producer
+        producer.flush()
+
+
 def send_rows(
     kafka: KafkaSettings,
-    rows: Iterable[tuple[str, Row]],
+    batches: Iterable[RowBatch],
     rate: float | None = None,
     progress: Callable[[int], None] = lambda done: None,
     stop: Event | None = None,
 ) -> int:
     """Return how many rows, late labels aside, were sent, once Kafka has them all or on `stop`."""
+    from pipeline.wire.batch_codec import encode_rows  # `Sender` does without Numba's import.
+
     stop = stop or Event()
     sent, started = 0, time.monotonic()
-    with (
-        explained(f"Cannot send a row to {topic_name(kafka, ROWS)}"),
-        closing(RowProducer(kafka, stop, linger_ms=0 if rate else 20)) as producer,
-    ):
-        for stream, row in rows:
-            arrives = row.features is not None
+    with sending(kafka, stop, linger_ms=0 if rate else 20) as producer:
+        messages = chain.from_iterable(
+            zip(b.streams, encode_rows(producer.codec, b), b.has_features.tolist(), strict=True)
+            for b in batches
+        )
+        for stream, value, arrives in messages:
             if rate and arrives:
                 time.sleep(max(0, started + sent / rate - time.monotonic()))
-            producer.send(stream, row)
+            producer.send(stream, value)
             sent += arrives
             if rate or sent % 1000 == 0:
                 producer.check()
                 progress(sent)
             if stop.is_set():
                 break
-        producer.flush()
     progress(sent)
     return sent

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from pipeline.cells import Cells
 from pipeline.errors import DriftlineError
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
-from producers.table import LABEL_NAMES, Record, Roles
+from producers.table import LABEL_NAMES, Roles
 from producers.words import spelling_key
 
 NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
@@ -43,9 +44,9 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
     return Roles(label, classifying, id_, stream_by, ignored, categorical, features)
 
 
-def check_labels(sample: list[Record], roles: Roles) -> None:
+def check_labels(sample: Cells, roles: Roles) -> None:
     """Refuse a label column that does not suit the task."""
-    labels = [label for record in sample if (label := record.get(roles.label)) is not None]
+    labels = [label for label in sample.column(roles.label) if label is not None]
     numbers = [label for label in labels if isinstance(label, float)]
     texts = [label for label in labels if isinstance(label, str)]
     if not roles.classifying:

@@ -2,13 +2,17 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from itertools import chain, islice
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from pipeline.batch import RowBatch
+from pipeline.cells import Cells, is_given, objects
 from pipeline.errors import DriftlineError
 from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
@@ -18,23 +22,21 @@ from producers.datasets import DATASETS, find_copy, open_dataset
 from producers.files import open_file
 from producers.generators import GENERATORS
 from producers.roles import assign_roles, check_labels
-from producers.table import PACKED, SAMPLE_ROWS, Record, Roles, Table
+from producers.table import SAMPLE_ROWS, Roles, Table, first_rows
 
 ID_NAME = re.compile(r"(?i:(^|[ _.-])id$)|[a-z]I[dD]$")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
-
-Rows = Iterator[tuple[str, Row]]
 
 
 @dataclass
 class Source:
     name: str
-    rows: Rows
-    """Each row or late label, with its stream's name."""
+    batches: Iterator[RowBatch]
+    """The rows and late labels, with their streams' names."""
     total: int | None
     """About how many rows there are, late labels apart, for the progress bar."""
     read: dict[str, Any]
-    """What was read, for the summary. It is complete once `rows` is used up."""
+    """What was read, for the summary. It is complete once `batches` is used up."""
 
 
 def open_source(name: str, reading: SourceSettings, model: ModelSettings) -> Source:
@@ -52,18 +54,20 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
             "--label-delay cannot be used with --horizon, whose labels come from later rows."
         )
     roles = assign_roles(table.columns, reading, model)
-    records = table.records(roles)
-    sample = list(islice(records, SAMPLE_ROWS))
-    if not sample:
+    chunks, opening = table.chunks(roles), list[Cells]()
+    while sum(map(len, opening)) < SAMPLE_ROWS and (chunk := next(chunks, None)) is not None:
+        opening.append(chunk)
+    if not any(opening):
         raise DriftlineError(f"{name} has no rows.")
-    check_labels(sample, roles)
+    check_labels(sample := Cells.join(opening)[:SAMPLE_ROWS], roles)
     table.read |= _describe(sample, roles)
-    rows = _rows(islice(chain(sample, records), reading.limit), roles, table.read)
+    chunks = first_rows(chain(opening, chunks), reading.limit)
+    batches: Iterator[RowBatch] = (_batch(chunk, roles, table.read) for chunk in chunks)
     if reading.label_delay:
         _check_ids_differ(sample, roles)
-        rows = _delay_labels(rows, reading.label_delay)
+        batches = _delay_labels(batches, reading.label_delay)
     total = min(filter(None, (table.total, reading.limit)), default=None)
-    return Source(name, rows, total, table.read)
+    return Source(name, batches, total, table.read)
 
 
 def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Table:
@@ -83,11 +87,11 @@ def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Tab
     raise DriftlineError(f"There is no dataset or file named {name!r}. {hint}")
 
 
-def _describe(sample: list[Record], roles: Roles) -> dict[str, Any]:
+def _describe(sample: Cells, roles: Roles) -> dict[str, Any]:
     kinds: dict[str, list[str]] = {"numeric": [], "text": [], "date": [], "empty": []}
+    values = sample.first_values()
     for column in roles.features:
-        value = next((v for record in sample if (v := record.get(column)) is not None), None)
-        if value is None:
+        if (value := values.get(column)) is None:
             kind = "empty"
         elif isinstance(value, str):
             kind = "date" if ISO_DATE.match(value) else "text"
@@ -107,48 +111,54 @@ def _describe(sample: list[Record], roles: Roles) -> dict[str, Any]:
     return {key: value for key, value in described.items() if value}
 
 
-def _rows(records: Iterable[Record], roles: Roles, read: dict[str, Any]) -> Rows:
-    stream, id_, label_column = DEFAULT_STREAM, None, roles.label
-    dropped = [column for column in (roles.id, roles.stream_by, *roles.ignored) if column]
-    has_other_roles = bool(dropped or roles.categorical)
-    for record in records:
-        if has_other_roles:
-            for column in roles.categorical:
-                if column in record:
-                    record[column] = _as_name(record[column])
-            if roles.id:
-                id_ = _as_name(record.get(roles.id))
-            if roles.stream_by:
-                stream = _as_name(record.get(roles.stream_by)) or DEFAULT_STREAM
-            for column in dropped:
-                record.pop(column, None)
-        if (label := record.pop(label_column, None)) is None:
-            read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + 1
-        yield stream, Row(id_, record.get(PACKED, record), label)
+def _batch(chunk: Cells, roles: Roles, read: dict[str, Any]) -> RowBatch:
+    for column in roles.categorical:
+        chunk = chunk.with_column(column, _as_names(chunk, column))
+    ids, labels = roles.id and _as_names(chunk, roles.id), chunk.column(roles.label)
+    streams = [DEFAULT_STREAM] * len(chunk)
+    if roles.stream_by:
+        streams = [name or DEFAULT_STREAM for name in _as_names(chunk, roles.stream_by)]
+    if unlabelled := labels.count(None):
+        read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + unlabelled
+    others = {roles.label, roles.id, roles.stream_by, *roles.ignored}
+    return RowBatch.of_table(chunk.without(others), streams, ids or None, labels)
 
 
-def _as_name(value: float | str | None) -> str | None:
-    return None if value is None else text(value)
+def _as_names(chunk: Cells, column: str) -> list[str | None]:
+    return [None if value is None else text(value) for value in chunk.column(column)]
 
 
-def _check_ids_differ(sample: list[Record], roles: Roles) -> None:
+def _check_ids_differ(sample: Cells, roles: Roles) -> None:
     seen = set()
-    for record in sample if roles.id else ():
-        id_, stream = record.get(roles.id or ""), record.get(roles.stream_by or "")
+    ids, streams = (_as_names(sample, column or "") for column in (roles.id, roles.stream_by))
+    for stream, id_ in zip(streams, ids, strict=True):
         if id_ is not None and (stream, id_) in seen:
             raise DriftlineError(
-                f"Late labels find their rows by id, but {roles.id!r} holds {_as_name(id_)!r:.50} "
+                f"Late labels find their rows by id, but {roles.id!r} holds {id_!r:.50} "
                 "twice. Use --ignore for that column instead of --id: rows are then numbered."
             )
         seen.add((stream, id_))
 
 
-def _delay_labels(rows: Rows, delay: int) -> Rows:
-    held: deque[tuple[str, Row]] = deque()
-    for position, (stream, row) in enumerate(rows):
-        id_ = row.id or f"row-{position}"
-        yield stream, Row(id_, row.features)
-        held.append((stream, Row(id_, None, row.label)))
-        if len(held) > delay and (due := held.popleft())[1].label is not None:
-            yield due
-    yield from (due for due in held if due[1].label is not None)
+def _delay_labels(batches: Iterable[RowBatch], delay: int) -> Iterator[RowBatch]:
+    """Each label follows the row that is `delay` rows after its own."""
+    held, position = deque[tuple[str, Row]](), 0
+    for batch in batches:
+        ids = [id_ or f"row-{n}" for n, id_ in enumerate(batch.ids.tolist(), position)]
+        late = map(Row, ids, repeat(None), batch.labels.tolist())
+        held.extend(zip(batch.streams.tolist(), late, strict=True))
+        due = _late_labels([held.popleft() for _ in range(len(held) - delay)])
+        rows = replace(batch, ids=objects(ids), labels=np.full(len(batch), None))
+        follows = np.append(np.arange(len(rows)), np.arange(len(rows) - len(due), len(rows)))
+        yield _sent(RowBatch.join([rows, due])[follows.argsort(kind="stable")])
+        position += len(batch)
+    yield _sent(_late_labels(held))
+
+
+def _late_labels(labels: Collection[tuple[str, Row]]) -> RowBatch:
+    return RowBatch.of([row for _, row in labels], [stream for stream, _ in labels])
+
+
+def _sent(batch: RowBatch) -> RowBatch:
+    """Without the late labels of rows that have none."""
+    return batch[(batch.has_features | is_given(batch.labels)).nonzero()[0]]

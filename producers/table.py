@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import islice
+from math import inf
 from typing import Any
+
+from pipeline.cells import Cells
+from pipeline.records import Features
 
 Record = dict[str, Any]
 """A row's values by column, label and id included."""
-PACKED = "\0features"
-"""Past the sample, a record may hold all its features under this key, as `Numbers`."""
 SAMPLE_ROWS = 1_000
 """How many rows are looked at before a run starts, to find the columns and their types."""
+CHUNK_ROWS = 1_000
 LABEL_NAMES = ("label", "class", "target")
 
 
@@ -33,17 +36,27 @@ class Roles:
 @dataclass
 class Table:
     columns: list[str]
-    records: Callable[[Roles], Iterator[Record]]
-    """Reads the rows. How a cell is read depends on its column's role."""
+    chunks: Callable[[Roles], Iterator[Cells]]
+    """Reads the rows, label and id included. How a cell is read depends on its column's role."""
     total: int | None
     """About how many rows there are."""
     read: dict[str, Any] = field(default_factory=dict)
     """What the reader found or assumed, for the summary. It may grow as the rows are read."""
 
 
-def named(names: list[str], rows: Iterable[Iterable[Any]]) -> Iterator[Record]:
-    """Rows of values as records, with no Python code run for each."""
-    return map(dict, map(zip, repeat(names), rows))
+def in_chunks(records: Iterable[Features]) -> Iterator[Cells]:
+    records = iter(records)
+    while chunk := list(islice(records, CHUNK_ROWS)):
+        yield Cells.of_records(chunk)
+
+
+def first_rows(chunks: Iterable[Cells], count: int | None) -> Iterator[Cells]:
+    """Up to `count` rows, or all. No chunk is read once there are that many."""
+    left = inf if count is None else count
+    for chunk in chunks:
+        yield chunk if len(chunk) <= left else chunk[: int(left)]
+        if (left := left - len(chunk)) <= 0:
+            return
 
 
 def note(read: dict[str, Any], key: str, remark: str, most: int = 20) -> None:

@@ -8,11 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from pipeline.cells import Cells
 from pipeline.errors import DriftlineError
 from pipeline.records import Label, is_missing
 from pipeline.wire.flatten import feature, leaves, text
 from producers.compressed import about_how_many_lines, open_bytes
-from producers.table import SAMPLE_ROWS, Record, Roles, Table
+from producers.table import SAMPLE_ROWS, Record, Roles, Table, in_chunks
 from producers.text_lines import open_lines
 
 Records = Iterator[dict[str, Any]]
@@ -86,9 +87,11 @@ def nested_table(records: Records, total: int | None, format: str) -> Table:
     if last := next((name for name in reversed(sample[0]) if name in columns), None):
         columns.sort(key=last.__eq__)
     quoted = {name for name in columns if format == "JSON lines" and _is_quoted(name, sample)}
-    return Table(
-        columns, lambda roles: _typed(chain(sample, flat), roles, quoted), total, {"format": format}
-    )
+
+    def chunks(roles: Roles) -> Iterator[Cells]:
+        return in_chunks(_typed(chain(sample, flat), roles, quoted))
+
+    return Table(columns, chunks, total, {"format": format})
 
 
 def _is_quoted(name: str, sample: list[dict[str, Any]]) -> bool:

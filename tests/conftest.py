@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from pipeline.core.steps import Steps
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
+from pipeline.training.steps import Steps
 
 IMAGE = "confluentinc/cp-kafka:7.9.2"
 

@@ -18,7 +18,7 @@ from confluent_kafka.admin import NewTopic
 from benchmarks.chaos.workers import Worker
 from benchmarks.peers import quix_worker
 from benchmarks.speed.workloads import Workload
-from pipeline.core.labels import class_name
+from pipeline.labels.classes import class_name
 from pipeline.records import Row
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.wire.clients import connect

@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed.contenders import Contender
 from benchmarks.speed.offline import Speed, quality
-from pipeline.core.labels import class_name
+from pipeline.labels.classes import class_name
 from pipeline.wire.clients import consumer_config, producer_config
 from pipeline.wire.topics import PREDICTIONS
 

@@ -2,31 +2,23 @@
 
 import os
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from pydantic_core import from_json
 
 from pipeline.api.keywords import AnyPath, path_of, settings_of
 from pipeline.api.tuning import restoring_collector, restoring_threads
 from pipeline.api.values import Frame
 from pipeline.cli.secrets import refuse_misplaced
-from pipeline.core import controls
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.errors import DriftlineError
-from pipeline.records import FREEZE, Alarm, Measures, Metrics, Prediction, Row
+from pipeline.records import Alarm, Metrics, Prediction
 from pipeline.report.writing import write_report
 from pipeline.runs import evaluate as run
 from pipeline.runs import model_files, out_folder
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from producers.arrow import as_arrow, read_frame
-from producers.sources import Rows, Source, open_source, source_of
+from producers.sources import Source, open_source, source_of
 
 FRAME = "The data frame"
 
@@ -75,84 +67,40 @@ def evaluate(
         restoring_threads(),
         restoring_collector(),
     ):
-        opener, order = _opener(data, reading, model), list[str]()
-        source = opener()
-        source = replace(source, rows=_noting_streams(source.rows, order))
-        template = model_files.read(start) if start else None  # The run may save over it.
-        summary = run.evaluate(source, model, folder, lambda _: None, start, save)
+        source, results = _open(data, reading, model), list[run.Result]()
+        summary = run.evaluate(source, model, folder, lambda _: None, start, save, results.append)
         if out:
             write_report(folder)
-        refused = _refusals(opener().rows, model, template) if summary["dead_letters"] else {}
-        predictions = (Prediction(**record) for record in _records(folder, "predictions"))
-        evaluation = Evaluation(
-            summary,
-            _in_order(predictions, order, refused),
-            [_metrics(**record) for record in _records(folder, "metrics")],
-            [Alarm(**record) for record in _records(folder, "alarms")],
-            refused,
-        )
     if summary["refusal"]:
         raise DriftlineError(summary["refusal"])
-    return evaluation
+    return _in_order(summary, results)
 
 
-def _opener(data: object, reading: SourceSettings, model: ModelSettings) -> Callable[[], Source]:
+def _open(data: object, reading: SourceSettings, model: ModelSettings) -> Source:
     if isinstance(data, str):
         refuse_misplaced("The data's name", data)
-        return partial(open_source, data, reading, model)
+        return open_source(data, reading, model)
     if isinstance(data, os.PathLike):  # Path("./sea") loses its dot, and must not be the dataset.
-        return partial(open_source, str(Path(data).absolute()), reading, model)
+        return open_source(str(Path(data).absolute()), reading, model)
     if not isinstance(data, Frame):
         raise DriftlineError(
             f"Give a DataFrame, a file or a dataset's name, not a {type(data).__name__}."
         )
-    frame = as_arrow(data)
-    return lambda: source_of(FRAME, read_frame(frame), reading, model)
+    return source_of(FRAME, read_frame(as_arrow(data)), reading, model)
 
 
-def _noting_streams(rows: Rows, order: list[str]) -> Rows:
-    for stream, row in rows:
-        if row.features is not None:
-            order.append(stream)
-        yield stream, row
-
-
-def _records(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
-    with (folder / f"{kind}.jsonl").open("rb") as lines:
-        yield from map(from_json, lines)
-
-
-def _metrics(so_far: dict[str, Any], **window: Any) -> Metrics:
-    return Metrics(so_far=Measures(**so_far), **window)
-
-
-def _refusals(rows: Rows, settings: ModelSettings, template: bytes | None) -> dict[int, str]:
-    """Dead letters have no positions. Streams refuse the same rows when frozen, and are quick."""
-    by_stream: dict[str, list[tuple[int, Row]]] = defaultdict(list)
-    position = -1
-    for name, row in rows:
-        position += row.features is not None
-        by_stream[name].append((position, row))
-    steps, refused = Steps(settings), {}
-    for name, placed in by_stream.items():
-        stream = Stream(name, steps, {})
-        if template:
-            controls.import_model(stream, template)
-        stream.consume([Row(command=FREEZE)])
-        for at, reason in stream.consume([row for _, row in placed]).rejected:
-            if placed[at][1].features is not None:
-                refused[placed[at][0]] = reason
-    return dict(sorted(refused.items()))
-
-
-def _in_order(
-    predictions: Iterable[Prediction], order: list[str], refused: dict[int, str]
-) -> list[Prediction]:
-    by_stream = defaultdict(list)
-    for prediction in predictions:
-        by_stream[prediction.stream].append(prediction)
-    remaining = {stream: iter(its) for stream, its in by_stream.items()}
-    return [
-        Prediction(stream, -1, None, None, {}, 0) if at in refused else next(remaining[stream])
-        for at, stream in enumerate(order)
-    ]
+def _in_order(summary: dict[str, Any], results: list[run.Result]) -> Evaluation:
+    """Predictions in the data's order, and the rest by stream, as in the files."""
+    predictions: dict[int, Prediction] = {}
+    metrics, alarms, refused = [], [], {}
+    for stream, output, positions in sorted(results, key=lambda result: result.stream):
+        for at, reason in output.rejected:
+            if (position := int(positions[at])) >= 0:
+                refused[position] = reason
+                predictions[position] = Prediction(stream, -1, None, None, {}, 0)
+        accepted = (p for p in positions.tolist() if p >= 0 and p not in refused)
+        predictions.update(zip(accepted, output.predictions, strict=True))
+        metrics += output.metrics
+        alarms += output.alarms
+    in_order = [predictions[position] for position in range(len(predictions))]
+    return Evaluation(summary, in_order, metrics, alarms, dict(sorted(refused.items())))

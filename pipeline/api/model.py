@@ -9,15 +9,18 @@ from typing import Any
 from pipeline.api.keywords import AnyPath, settings_of
 from pipeline.api.tuning import restoring_threads
 from pipeline.api.values import Frame, features_of
-from pipeline.core import controls, portable
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
+from pipeline.batch import RowBatch
+from pipeline.cells import Cells
 from pipeline.errors import DriftlineError, RejectedError
 from pipeline.learners.registry import LEARNERS
-from pipeline.records import FREEZE, MODEL_ALARM, RESUME, Features, Prediction, Row
+from pipeline.records import FREEZE, MODEL_ALARM, RESUME, Prediction, Row
 from pipeline.runs import model_files
 from pipeline.settings.model import ModelSettings
-from producers.table import Roles
+from pipeline.state import exports
+from pipeline.storage import portable
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
+from producers.table import Roles, in_chunks
 
 
 class Model:
@@ -36,16 +39,19 @@ class Model:
         """One prediction for each row of a DataFrame, or for each of some dicts, in order."""
         if isinstance(rows, Mapping):
             raise DriftlineError("predict takes several rows. For one, use predict_one.")
-        known = set(self.columns)
-        taken: list[Row] = []
-        for features in self._read(rows):
-            if features and known.isdisjoint(features):
+        batches, known, done = [], set(self.columns), 0
+        for cells in self._read(rows):
+            usable = cells.without(set(cells.names) - known)
+            for row in ((usable.counts() == 0) & (cells.counts() > 0)).nonzero()[0]:
                 raise DriftlineError(
-                    f"Row {len(taken)} has none of the model's columns, {self.columns!r:.200}."
+                    f"Row {done + row} has none of the model's columns, {self.columns!r:.200}."
                 )
-            taken.append(Row(None, {name: v for name, v in features.items() if name in known}))
+            batches.append(RowBatch.of_table(usable))
+            done += len(cells)
+        if not batches:
+            return []
         with self._lock, restoring_threads():
-            output = self._stream.consume(taken)
+            output = self._stream.consume(RowBatch.join(batches))
             if failures := [alarm for alarm in output.alarms if alarm.kind == MODEL_ALARM]:
                 self._failure = self._failure or failures[0].message
             if self._failure:
@@ -57,15 +63,15 @@ class Model:
     def predict_one(self, features: Mapping[str, Any]) -> Prediction:
         return self.predict([features])[0]
 
-    def _read(self, rows: Frame | Iterable[Mapping[str, Any]]) -> Iterable[Features]:
+    def _read(self, rows: Frame | Iterable[Mapping[str, Any]]) -> Iterable[Cells]:
         if not isinstance(rows, Frame):
-            return (features_of(row, self._categorical) for row in rows)
+            return in_chunks(features_of(row, self._categorical) for row in rows)
         from producers.arrow import as_arrow, read_frame  # Dicts do without pyarrow's import.
 
         if not len(frame := as_arrow(rows)):
             return ()
         roles = Roles("", False, None, None, [], self._categorical, self.columns)
-        return read_frame(frame).records(roles)
+        return read_frame(frame).chunks(roles)
 
 
 def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Model:
@@ -76,7 +82,7 @@ def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Mo
     file = model_files.read(Path(path))
     try:
         tree = portable.read(file)
-        stored, columns = tree["memory"]["settings"] | tree["options"], tree["memory"]["columns"]
+        stored = tree["memory"]["settings"] | tree["options"]
         if stored["model"] not in LEARNERS and "model" not in settings:
             raise DriftlineError(
                 f"{path} needs the learner {stored['model']!r:.100}. A file may not choose the "
@@ -87,12 +93,12 @@ def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Mo
         model = replace(model, default_label=None)
         with restoring_threads():
             steps = Steps(model)
-            controls.read_model(steps, file)  # It refuses one that is untrained or not finite.
+            exports.read_model(file, steps)  # It refuses one that is untrained or not finite.
             stream = Stream(tree["stream"], steps, {})
-            controls.import_stream(stream, file)
+            stream.import_stream(file)
             stream.consume([Row(command=RESUME), Row(command=FREEZE)])
     except RejectedError as reason:
         raise DriftlineError(f"{path}: {reason}") from None
-    names = list(dict.fromkeys(columns["owners"]))
-    others = {*columns["numbers"], *columns["dates"]}
+    columns = stream.state.features.columns
+    names, others = list(dict.fromkeys(columns.owners)), {*columns.numbers, *columns.dates}
     return Model(stream, names, [name for name in names if name not in others])

@@ -89,7 +89,7 @@ class Sender:
                 raise DriftlineError("The sender is closed.")
             self._producer.check()
             try:
-                self._producer.send(name, row)
+                self._producer.send(name, self._producer.codec.encode(vars(row)))
             except UnicodeEncodeError:
                 raise DriftlineError("The row has half of a Unicode surrogate pair.") from None
 

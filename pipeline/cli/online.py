@@ -34,9 +34,9 @@ def replay(
     Without --bootstrap it starts a Kafka of its own.
     """
     from pipeline.cli.display import progress_bar, show_results
-    from pipeline.core.steps import Steps
     from pipeline.report.writing import write_report
     from pipeline.runs import out_folder, replay
+    from pipeline.training.steps import Steps
     from producers.sources import open_source
 
     Steps(model)  # To tell of the device and of compiling here: the worker's log is not shown.
@@ -88,7 +88,7 @@ def produce(
     opened = open_source(source, reading, model)
     ensure_topics(kafka)
     with progress_bar("Sending", opened.total) as progress:
-        sent = send_rows(kafka, opened.rows, rate, progress)
+        sent = send_rows(kafka, opened.batches, rate, progress)
     click.echo(f"Sent {sent:,} rows to {topic_name(kafka, ROWS)}.")
 
 

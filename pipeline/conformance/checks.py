@@ -9,12 +9,13 @@ from random import Random
 from typing import Any
 
 from pipeline.conformance import scripts
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.learners.estimator import Shape, to_numpy
 from pipeline.learners.registry import uses_pytorch
-from pipeline.records import MODEL_ALARM, Output, Prediction, Row
+from pipeline.output import Output
+from pipeline.records import MODEL_ALARM, Prediction, Row
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 
 MESSY_ROWS = 800
 
@@ -88,7 +89,7 @@ def keeps_its_state_bounded(settings: ModelSettings) -> None:
     rows, sizes = scripts.flipping(full + 1_000, flip=full), []
     for part in rows[:full], rows[full:]:
         _consume(stream, part)
-        sizes.append(sum(tensor.nbytes for tensor in stream.memory.model.state.values()))
+        sizes.append(sum(tensor.nbytes for tensor in stream.state.training.model.state.values()))
     _require(sizes[1] == sizes[0], "the state keeps growing")
 
 
@@ -154,7 +155,9 @@ def _require(holds: bool, fault: object) -> None:
 
 
 def _contents(stream: Stream) -> dict[str, bytes]:
-    return {name: to_numpy(array).tobytes() for name, array in stream.memory.model.state.items()}
+    return {
+        name: to_numpy(array).tobytes() for name, array in stream.state.training.model.state.items()
+    }
 
 
 def _run(
@@ -162,11 +165,13 @@ def _run(
 ) -> Output:
     stream, whole = Stream("check", Steps(settings), {}), Output()
     for start, end in pairwise([0, *sorted(cuts), len(rows)]):
-        for name, records in vars(_consume(stream, rows[start:end])).items():
-            getattr(whole, name).extend(records)
+        output = _consume(stream, rows[start:end])
+        whole.predictions.batches += output.predictions.batches
+        whole.metrics += output.metrics
+        whole.alarms += output.alarms
         if restore:
             stream.save()
-            stream = Stream("check", Steps(settings), dict(stream.shelf))
+            stream = Stream("check", Steps(settings), dict(stream.store))
     return whole
 
 

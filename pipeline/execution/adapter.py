@@ -26,6 +26,8 @@ MOST_PREDICTED = 100
 class TorchAdapter(Estimator):
     """It pads every batch to a fixed size, since PyTorch's kernels round by their shapes."""
 
+    looks_back = True
+
     def __init__(self, runner: Runner) -> None:
         self._runner, self._learner, learner = runner, runner.learner, runner.learner
         self.options, self.views, self.memory = learner.options, learner.views, learner.memory

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
+from pipeline.batch import RowBatch
 from pipeline.errors import RejectedError
 from pipeline.intake.audit import Audit
 from pipeline.intake.decoders import Decoder
 from pipeline.intake.fields import Fields
+from pipeline.records import Row
+from pipeline.wire.batch_codec import encode_rows
 from pipeline.wire.clients import MESSAGE_BYTES
 from pipeline.wire.codec import Codec
 from pipeline.wire.dead_letters import Headers, Origin, dead_letter, origin_of
@@ -30,49 +33,45 @@ class Parcel(NamedTuple):
     headers: Sequence[tuple[str, bytes | None]] = ()
 
 
+class _Draft(NamedTuple):
+    """A message that has been read, and whose row has yet to be encoded."""
+
+    feed: "Feed"
+    origin: Origin
+    stream: str
+    row: Row
+
+
 class Feed:
-    def __init__(
-        self, topic: str, decoder: Decoder, fields: Fields, codec: Codec, largest: int
-    ) -> None:
+    def __init__(self, topic: str, decoder: Decoder, fields: Fields, largest: int) -> None:
         self.topic, self.audit = topic, Audit(topic, fields.names())
-        self._decoder, self._fields, self._codec, self._largest = decoder, fields, codec, largest
+        self._decoder, self._fields, self._largest = decoder, fields, largest
         self.gave_label = False
 
-    def parcel(self, message: Message, offset: int, origin: Origin) -> Parcel:
-        try:
-            key, row, time = self._row(message.value(), _headers(message), origin)
-        except RejectedError as reason:
-            self.audit.refused(str(reason))
-            return _refusal(str(reason), message, offset, origin)
-        self.audit.accepted += 1
-        if time is not None and origin.timestamp is not None:
-            time = min(time, origin.timestamp)  # A date far ahead must not hold up its partition.
-        return Parcel(offset, AT_ONCE if time is None else time, ROWS, key, row)
-
-    def _row(
-        self, value: bytes | None, headers: Headers, origin: Origin
-    ) -> tuple[bytes, bytes, int | None]:
-        if value is None:
+    def read(self, message: Message, origin: Origin) -> _Draft:
+        if (value := message.value()) is None:
             raise RejectedError("The message is a tombstone: it has no value.")
         if len(value) > self._largest:
             raise RejectedError(
                 f"The value has {len(value)} bytes; max_source_bytes is {self._largest}."
             )
-        found = leaves(self._decoder.decode(value, headers))
+        found = leaves(self._decoder.decode(value, _headers(message)))
         self.audit.saw(found)
         place = f"{origin.topic}:{origin.partition}:{origin.offset}"
-        stream, row = self._fields.row(found, place, origin.timestamp)
-        try:
-            key, encoded = stream.encode(), self._codec.encode_row(row)
-        except UnicodeEncodeError:
-            raise RejectedError("The record has half of a Unicode surrogate pair.") from None
-        if (size := len(key) + len(encoded)) > MESSAGE_BYTES:
-            raise RejectedError(f"The row would have {size} bytes; the limit is {MESSAGE_BYTES}.")
-        self.gave_label |= row.label is not None
-        return key, encoded, row.time
+        return _Draft(self, origin, *self._fields.row(found, place, origin.timestamp))
 
 
-def route(feeds: Mapping[str, Feed], message: Message) -> Parcel:
+def route(feeds: Mapping[str, Feed], codec: Codec, messages: Sequence[Message]) -> list[Parcel]:
+    """What each message becomes. `codec` is that of NAME.rows."""
+    read = [_read(feeds, message) for message in messages]
+    values = iter(_encode(codec, [draft.row for draft in read if isinstance(draft, _Draft)]))
+    return [
+        _parcel(message, draft, next(values)) if isinstance(draft, _Draft) else draft
+        for message, draft in zip(messages, read, strict=True)
+    ]
+
+
+def _read(feeds: Mapping[str, Feed], message: Message) -> _Draft | Parcel:
     """A message of no feed's topic is a resent letter, and is read as if it were where it began."""
     topic, partition, offset = message.topic(), message.partition(), message.offset()
     assert topic and partition is not None and offset is not None
@@ -81,16 +80,46 @@ def route(feeds: Mapping[str, Feed], message: Message) -> Parcel:
     origin = Origin(topic, partition, offset, timestamp)
     if topic not in feeds:
         origin = origin_of(_headers(message)) or origin
-    if feed := feeds.get(origin.topic):
-        return feed.parcel(message, offset, origin)
-    reason = f"It came from {origin.topic}, which is neither source_topic nor labels_topic."
-    return _refusal(reason, message, offset, origin)
+    if not (feed := feeds.get(origin.topic)):
+        reason = f"It came from {origin.topic}, which is neither source_topic nor labels_topic."
+        return _refusal(None, reason, message, origin)
+    try:
+        return feed.read(message, origin)
+    except RejectedError as error:
+        return _refusal(feed, str(error), message, origin)
 
 
-def _refusal(reason: str, message: Message, offset: int, origin: Origin) -> Parcel:
+def _encode(codec: Codec, rows: list[Row]) -> Sequence[bytes | None]:
+    """None for a row that has text which UTF-8 cannot hold. Halving finds those."""
+    try:
+        return encode_rows(codec, RowBatch.of(rows))
+    except UnicodeEncodeError:
+        half = len(rows) // 2
+        return [*_encode(codec, rows[:half]), *_encode(codec, rows[half:])] if half else [None]
+
+
+def _parcel(message: Message, draft: _Draft, value: bytes | None) -> Parcel:
+    feed, origin, stream, row = draft
+    key = stream.encode(errors="ignore")
+    if value is None or key.decode() != stream:
+        return _refusal(feed, "The record has half of a Unicode surrogate pair.", message, origin)
+    if (size := len(key) + len(value)) > MESSAGE_BYTES:
+        reason = f"The row would have {size} bytes; the limit is {MESSAGE_BYTES}."
+        return _refusal(feed, reason, message, origin)
+    feed.audit.accepted += 1
+    feed.gave_label |= row.label is not None
+    time = AT_ONCE if row.time is None else row.time
+    if origin.timestamp is not None:
+        time = min(time, origin.timestamp)  # A date far ahead must not hold up its partition.
+    return Parcel(message.offset() or 0, time, ROWS, key, value)
+
+
+def _refusal(feed: Feed | None, reason: str, message: Message, origin: Origin) -> Parcel:
+    if feed:
+        feed.audit.refused(reason)
     content = message.key(), message.value(), _headers(message)
     letter = dead_letter(reason, *origin[:3], *content, origin.timestamp)
-    return Parcel(offset, AT_ONCE, DEAD_LETTERS, *letter)
+    return Parcel(message.offset() or 0, AT_ONCE, DEAD_LETTERS, *letter)
 
 
 def _headers(message: Message) -> Headers:

@@ -19,8 +19,9 @@ from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from pipeline.wire.clients import LASTING, UnavailableError, connect, explained
+from pipeline.wire.codec import Codec
 from pipeline.wire.registry import StoppedError
-from pipeline.wire.topics import ensure_topics
+from pipeline.wire.topics import ROWS, ensure_topics
 
 RETRY_SECONDS = 1
 
@@ -41,6 +42,7 @@ def run_intake(
     """
     feeds = plan_feeds(kafka, intake, reading, model, stop)
     meaning, begun = Meaning(kafka, intake, model, feeds), False
+    codec = Codec(kafka, ROWS, stop)
     connect(kafka)  # Only at the start is an absent Kafka an error.
     while not stop.is_set():
         try:
@@ -51,7 +53,7 @@ def run_intake(
                     meaning.check_unused()
                 checked()
                 begun = True
-            with closing(Session(kafka, intake, feeds, meaning)) as session:
+            with closing(Session(kafka, intake, feeds, meaning, codec)) as session:
                 while not stop.is_set():
                     session.step()
         except StoppedError:

@@ -12,9 +12,8 @@ from pipeline.settings.intake import IntakeSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
-from pipeline.wire.codec import Codec
 from pipeline.wire.registry import Registry
-from pipeline.wire.topics import KINDS, ROWS, topic_name
+from pipeline.wire.topics import KINDS, topic_name
 
 
 def plan_feeds(
@@ -31,7 +30,7 @@ def plan_feeds(
             raise DriftlineError(f"{topic} is one of this pipeline's own. Use another --name.")
     _check_labels(intake, reading, model)
     registry = Registry(kafka, stop) if kafka.schema_registry else None
-    codec, largest = Codec(kafka, ROWS, stop), intake.max_source_bytes
+    largest = intake.max_source_bytes
     regression = model.task == "regression"
 
     format = intake.source_format or ("avro" if intake.source_schema or registry else "json")
@@ -47,7 +46,7 @@ def plan_feeds(
         has_labels_topic=bool(intake.labels_topic),
         late_labels=bool(reading.id) and not model.horizon,
     )
-    feeds = [Feed(intake.source_topic, decoder, events, codec, largest)]
+    feeds = [Feed(intake.source_topic, decoder, events, largest)]
     if intake.labels_topic:
         format = intake.labels_format or ("avro" if intake.labels_schema else format)
         decoder = _decoder("labels", format, intake.labels_schema, registry)
@@ -59,7 +58,7 @@ def plan_feeds(
             regression=regression,
             value=intake.labels_value,
         )
-        feeds.append(Feed(intake.labels_topic, decoder, labels, codec, largest))
+        feeds.append(Feed(intake.labels_topic, decoder, labels, largest))
     return feeds
 
 

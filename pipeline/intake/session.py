@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
+from pipeline.batch import BATCH_ROWS
 from pipeline.intake.feeds import AT_ONCE, Feed, Parcel, route
 from pipeline.intake.meaning import Meaning
 from pipeline.intake.merge import Merge
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 
 GATHER_SECONDS = 0.05
 COMMIT_RECORDS = 10_000
+BATCH_BYTES = 2**20
 CONSUMER = {
     "auto.offset.reset": "error",  # Any other would jump over deleted records without a word.
     "enable.partition.eof": True,
@@ -52,8 +54,15 @@ class Session:
     """After any exception it must be closed. The next one starts from the last commit."""
 
     def __init__(
-        self, kafka: KafkaSettings, intake: IntakeSettings, feeds: list[Feed], meaning: Meaning
+        self,
+        kafka: KafkaSettings,
+        intake: IntakeSettings,
+        feeds: list[Feed],
+        meaning: Meaning,
+        codec: Codec,
     ) -> None:
+        """`codec` is that of NAME.rows."""
+        self._codec, self._unrouted = codec, list[Message]()
         self._kafka, self._intake, self._meaning = kafka, intake, meaning
         self._feeds = {feed.topic: feed for feed in feeds}
         self._topics = [topic_name(kafka, RESENT), *self._feeds]
@@ -94,19 +103,32 @@ class Session:
 
     def _gather(self) -> None:
         # One message at a time: a batch could hold messages from both sides of a rebalance.
-        deadline = time.monotonic() + GATHER_SECONDS
-        while (left := deadline - time.monotonic()) > 0:
-            if (message := self._poll(left)) is None:
-                return
-            error = message.error()
-            if error and error.code() != KafkaError._PARTITION_EOF:
-                raise KafkaException(error)
-            topic, partition = message.topic(), message.partition()
-            assert self._merge and topic and partition is not None
-            if error:
-                self._merge.caught_up((topic, partition))
+        deadline, size = time.monotonic() + GATHER_SECONDS, 0
+        while (left := deadline - time.monotonic()) > 0 and (
+            message := self._poll(left)
+        ) is not None:
+            if error := message.error():
+                if error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                self._route().caught_up(_partition_of(message))
             else:
-                self._merge.add((topic, partition), route(self._feeds, message))
+                self._unrouted.append(message)
+                size += len(message) + 1
+                if size > BATCH_BYTES or len(self._unrouted) >= BATCH_ROWS:
+                    self._route()
+                    size = 0
+        if self._unrouted:
+            self._route()
+
+    def _route(self) -> Merge:
+        """Give the merge what the messages so far become."""
+        assert self._merge
+        messages, self._unrouted = self._unrouted, []
+        for message, parcel in zip(
+            messages, route(self._feeds, self._codec, messages), strict=True
+        ):
+            self._merge.add(_partition_of(message), parcel)
+        return self._merge
 
     def _poll(self, seconds: float) -> Message | None:
         """The merge's clock runs only while idle, so that a backlog cannot use up its wait."""
@@ -176,9 +198,14 @@ class Session:
         if self._producer is not None:
             self._producer.purge(blocking=False)
         self._producer = self._merge = None
+        self._unrouted = []
 
     def _partitions(self, topic: str) -> list[Partition]:
         found = self._consumer.list_topics(topic, SECONDS).topics[topic]
         if found.error:
             raise KafkaException(found.error)
         return [(topic, number) for number in sorted(found.partitions)]
+
+
+def _partition_of(message: Message) -> Partition:
+    return message.topic() or "", message.partition() or 0

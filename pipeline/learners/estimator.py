@@ -87,6 +87,10 @@ class Traits:
 class Estimator(Traits, ABC):
     """A way to learn, shared by all streams. Whatever changes is in a stream's own `Arrays`."""
 
+    looks_back: bool = False
+    """Whether a row's result can depend on the rows before it in its batch, if only by rounding.
+    `predict` then always gets a block from its first row on."""
+
     @abstractmethod
     def init(self, shape: Shape) -> Arrays:
         """A new state, from the seed alone."""

@@ -4,22 +4,21 @@ import json
 import pickle
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from pipeline.core.steps import Steps
+from pipeline.batch import RowBatch
 from pipeline.errors import DriftlineError
 from pipeline.runs import model_files
 from pipeline.runs.evaluate import evaluate
 from pipeline.runs.results import Record
 from pipeline.settings.model import ModelSettings
-from producers.sources import Rows, Source
-
-BATCH_ROWS = 1_000
+from pipeline.training.steps import Steps
+from producers.sources import Source
 
 
 def folders_of(models: list[ModelSettings]) -> list[str]:
@@ -48,11 +47,10 @@ def compare(
     summaries = []
     # The source is read once: a file that grows meanwhile would give the later learners more rows.
     with tempfile.TemporaryFile(dir=out) as copy:
-        while batch := list(islice(source.rows, BATCH_ROWS)):
+        for batch in chain(source.batches, [None]):
             pickle.dump(batch, copy)
-        pickle.dump([], copy)
         for folder, settings in zip(folders, models, strict=True):
-            again, saved = replace(source, rows=_read(copy)), save and save / folder
+            again, saved = replace(source, batches=_read(copy)), save and save / folder
             with progress(settings.model, source.total) as done:
                 summaries.append(evaluate(again, settings, out / folder, done, save=saved))
     compared = {"source": source.name, "compared": folders}
@@ -60,7 +58,7 @@ def compare(
     return summaries
 
 
-def _read(copy: IO[bytes]) -> Rows:
+def _read(copy: IO[bytes]) -> Iterator[RowBatch]:
     copy.seek(0)
-    while batch := pickle.load(copy):
-        yield from batch
+    while (batch := pickle.load(copy)) is not None:
+        yield batch

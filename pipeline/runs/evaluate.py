@@ -1,37 +1,49 @@
 """A run without Kafka, on the same core as the worker."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
-from pipeline.core import controls
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
-from pipeline.core.stream_count import StreamCount
+import numpy as np
+
+from pipeline.batch import RowBatch
 from pipeline.errors import DriftlineError, RejectedError
-from pipeline.records import REPORT, Output, Row
+from pipeline.monitoring.stream_count import StreamCount
+from pipeline.output import Output
+from pipeline.records import REPORT, Row
 from pipeline.runs import model_files
 from pipeline.runs.garbage import collect_seldom
 from pipeline.runs.inputs import same_file
 from pipeline.runs.results import QuickPrediction, Record, Results
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from producers.sources import Source
 
 log = logging.getLogger(__name__)
 
 ROWS_PER_STREAM = 4_000
-MOST_ROWS = 200_000
+MOST_ROWS, MOST_CELLS = 200_000, 4_000_000
+
+
+class Result(NamedTuple):
+    """What one stream made of its next rows."""
+
+    stream: str
+    output: Output
+    positions: np.ndarray
+    """For each of those rows, its place among the source's. A late label has none, and -1."""
 
 
 def outputs(
-    rows: Iterable[tuple[str, Row]],
+    batches: Iterable[RowBatch],
     settings: ModelSettings,
     start: Path | None = None,
     save: Path | None = None,
-    in_blocks: bool = False,
 ) -> Iterator[tuple[str, Output]]:
     """Run rows through their streams, and end with the metrics of each unfinished window.
 
@@ -39,40 +51,52 @@ def outputs(
     .safetensors file for the only one.
     """
     streams: dict[str, Stream] = {}
-    yield from _run(rows, settings, streams, start, _is_one_file(save), in_blocks)
+    yield from (
+        result[:2] for result in _run(batches, settings, streams, start, _is_one_file(save))
+    )
     for path, stream in _files(streams, save).items():
-        model_files.write(path, controls.export(stream))
+        model_files.write(path, stream.export())
 
 
 def _run(
-    rows: Iterable[tuple[str, Row]],
+    batches: Iterable[RowBatch],
     settings: ModelSettings,
     streams: dict[str, Stream],
     start: Path | None,
     one_file: bool,
-    in_blocks: bool,
-) -> Iterator[tuple[str, Output]]:
+) -> Iterator[Result]:
     """Adds each new stream to `streams`."""
-    steps, rows = Steps(settings), iter(rows)
+    steps, batches, done = Steps(settings), iter(batches), 0
     template = model_files.read(start) if start else None
     counts, stream_count = Counter[str](), StreamCount()
-    while chunk := list(islice(rows, min(ROWS_PER_STREAM * max(len(streams), 1), MOST_ROWS))):
-        by_stream = defaultdict(list)
-        for name, row in chunk:
-            by_stream[name].append(row)
-        counts.update({name: len(its_rows) for name, its_rows in by_stream.items()})
+    while parts := _gather(batches, min(ROWS_PER_STREAM * max(len(streams), 1), MOST_ROWS)):
+        batch = RowBatch.join(parts)
+        by_stream = batch.by_stream()
+        counts.update({name: len(places) for name, places in by_stream.items()})
         if warning := stream_count.warning(counts.values()):
             log.warning("%s", warning)
         for name in by_stream:
             if name not in streams:
                 if streams and one_file:
                     raise DriftlineError("There are several streams, so --save needs a folder.")
-                streams[name] = _begin(Stream(name, steps, {}, in_blocks), template)
-        jobs = [partial(streams[name].consume, its_rows) for name, its_rows in by_stream.items()]
-        yield from zip(by_stream, steps.together(jobs), strict=True)
+                streams[name] = _begin(Stream(name, steps, {}), template)
+        jobs = [partial(streams[name].consume, batch[places]) for name, places in by_stream.items()]
+        positions = np.where(batch.has_features, done + batch.has_features.cumsum() - 1, -1)
+        for (name, places), output in zip(by_stream.items(), steps.together(jobs), strict=True):
+            yield Result(name, output, positions[places])
+        done += int(batch.has_features.sum())
         steps.await_compiler()
     for name, stream in streams.items():
-        yield name, stream.consume([Row(command=REPORT)])
+        yield Result(name, stream.consume([Row(command=REPORT)]), np.array([-1]))
+
+
+def _gather(batches: Iterator[RowBatch], rows: int) -> list[RowBatch]:
+    """The next batches, until they have this many rows, or many cells."""
+    parts, cells = [], 0
+    while rows > 0 and cells < MOST_CELLS and (batch := next(batches, None)) is not None:
+        parts.append(batch)
+        rows, cells = rows - len(batch), cells + len(batch.features.columns)
+    return parts
 
 
 def _is_one_file(save: Path | None) -> bool:
@@ -92,7 +116,7 @@ def _files(streams: dict[str, Stream], save: Path | None) -> dict[Path, Stream]:
 def _begin(stream: Stream, template: bytes | None) -> Stream:
     if template is not None:
         try:
-            controls.import_model(stream, template)
+            stream.import_model(template)
         except RejectedError as reason:
             raise DriftlineError(f"--start: {reason}") from None
     return stream
@@ -105,6 +129,7 @@ def evaluate(
     progress: Callable[[int], None],
     start: Path | None = None,
     save: Path | None = None,
+    observe: Callable[[Result], None] = lambda result: None,
 ) -> Record:
     """Write the run's files to `out`, and return its summary. `progress` gets the rows done."""
     if save:
@@ -112,8 +137,10 @@ def evaluate(
     collect_seldom()
     results = Results(out, source, settings)
     streams: dict[str, Stream] = {}
-    for name, output in _run(source.rows, settings, streams, start, _is_one_file(save), True):
-        records = (block.records(QuickPrediction) for block in output.blocks)
+    for result in _run(source.batches, settings, streams, start, _is_one_file(save)):
+        observe(result)
+        name, output, _ = result
+        records = (batch.records(QuickPrediction) for batch in output.predictions.batches)
         results.add("predictions", name, list(chain.from_iterable(records)))
         results.add("metrics", name, output.metrics)
         results.add("alarms", name, output.alarms)
@@ -124,5 +151,5 @@ def evaluate(
     # The model that the run started from is replaced last, and only if nothing has failed.
     for path in sorted(files, key=lambda path: same_file(path, start)):
         if not (summary["failed_streams"] and same_file(path, start)):
-            model_files.write(path, controls.export(files[path]))
+            model_files.write(path, files[path].export())
     return summary

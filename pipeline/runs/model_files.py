@@ -29,7 +29,7 @@ def files_at(path: Path) -> list[Path]:
 
 def read(path: Path) -> bytes:
     """A model's bytes. Any other file is refused before it is read into memory."""
-    from pipeline.core import portable  # It imports PyTorch, which most commands do without.
+    from pipeline.storage import portable
 
     if not stat.S_ISREG(path.stat().st_mode):
         raise DriftlineError(f"{path} is not a regular file. Name a {SUFFIX} file.")
@@ -57,7 +57,7 @@ def check_export(path: Path) -> None:
     """An export may have any name, so a slip could replace the settings or a file of rows."""
     if not path.is_file() or not path.stat().st_size:
         return
-    from pipeline.core import portable
+    from pipeline.storage import portable
 
     with path.open("rb") as file:
         try:

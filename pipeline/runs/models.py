@@ -77,7 +77,7 @@ def import_template(requests: Requests, name: str, path: Path) -> None:
 
 def _read(path: Path) -> tuple[str, bytes]:
     """The name of the file's stream, and the file."""
-    from pipeline.core import portable  # These import PyTorch, which other commands do without.
+    from pipeline.storage import portable
     from pipeline.worker.uploads import MOST_PARTS
 
     if (size := path.stat().st_size) > MOST_PARTS * PART_BYTES:

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -15,6 +15,7 @@ from typing import Any
 
 from confluent_kafka import KafkaException
 
+from pipeline.batch import RowBatch, in_batches
 from pipeline.errors import DriftlineError
 from pipeline.records import REPORT, Row
 from pipeline.runs.broker import START_SECONDS, Broker
@@ -30,7 +31,7 @@ from pipeline.wire.codec import Codec
 from pipeline.wire.lag import Lag
 from pipeline.wire.reader import Reader
 from producers.kafka import send_rows
-from producers.sources import Rows, Source
+from producers.sources import Source
 
 HAND_OVER_SECONDS = 20
 
@@ -60,7 +61,7 @@ def replay(
         gatherer = running.enter_context(closing(_Gatherer(kafka, partitions, results, progress)))
         stop = Event()
         thread = running.enter_context(ThreadPoolExecutor())
-        sending = thread.submit(send_rows, kafka, _with_reports(source.rows), stop=stop)
+        sending = thread.submit(send_rows, kafka, _with_reports(source.batches), stop=stop)
         running.callback(stop.set)
         while True:
             if broker:
@@ -127,13 +128,13 @@ class _Gatherer:
         self._progress(self._results.counts[topics.PREDICTIONS])
 
 
-def _with_reports(rows: Rows) -> Rows:
+def _with_reports(batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
     """End each stream by asking for the metrics of its unfinished window."""
-    streams = {}
-    for stream, row in rows:
-        streams[stream] = Row(command=REPORT)
-        yield stream, row
-    yield from streams.items()
+    streams: dict[str, Row] = {}
+    for batch in batches:
+        streams |= dict.fromkeys(batch.streams.tolist(), Row(command=REPORT))
+        yield batch
+    yield from in_batches(streams.items())
 
 
 def _with_unused_name(kafka: KafkaSettings) -> KafkaSettings:

@@ -5,6 +5,7 @@ import time
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from itertools import count
+from threading import Event
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
@@ -22,7 +23,7 @@ from pipeline.wire.topics import (
     partition_of,
     topic_name,
 )
-from producers.kafka import send_rows
+from producers.kafka import sending
 
 PART_BYTES = 192 * 1024
 BATCH_BYTES = 16 * 2**20
@@ -60,7 +61,7 @@ class Requests:
 
     def tell(self, stream: str, command: str) -> None:
         """Send a command that gets no answer."""
-        send_rows(self._kafka, [(stream, Row(command=command))])
+        self._send([(stream, Row(command=command))])
 
     def ask(self, requests: Iterable[Request]) -> Iterator[tuple[Request, Reply]]:
         batch, largest = list[Request](), BATCH_BYTES  # Until a reply shows how large they are.
@@ -82,7 +83,7 @@ class Requests:
             consumer = Consumer(consumer_config(self._kafka, f"{self._kafka.name}.reader"))
             try:
                 consumer.assign(self._ends(batch))
-                send_rows(self._kafka, (r for pair in named.items() for r in rows_of(*pair)))
+                self._send(row for pair in named.items() for row in rows_of(*pair))
                 deadline = time.monotonic() + self._wait_seconds
                 while len(awaited.replies) < len(named):
                     if time.monotonic() > deadline:
@@ -98,6 +99,11 @@ class Requests:
             finally:
                 consumer.close()
         return [awaited.replies[id] for id in named]
+
+    def _send(self, rows: Iterable[tuple[str, Row]]) -> None:
+        with sending(self._kafka, Event()) as producer:
+            for stream, row in rows:
+                producer.send(stream, producer.codec.encode(vars(row)))
 
     def _ends(self, batch: list[Request]) -> list[TopicPartition]:
         numbers = {partition_of(request.stream.encode(), self._partitions) for request in batch}

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from pipeline.core.labels import known_name
+from pipeline.labels.classes import known_name
 from pipeline.records import DATA_ALARM, MODEL_ALARM, Prediction
 from pipeline.settings.model import ModelSettings
 from producers.sources import Source

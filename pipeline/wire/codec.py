@@ -11,9 +11,7 @@ from fastavro import parse_schema, schemaless_reader, schemaless_writer
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from pipeline.errors import RejectedError
-from pipeline.records import Predictions, Row
 from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.moulds import RowReader, write_predictions, write_row
 from pipeline.wire.topics import ALARMS, METRICS, PREDICTIONS, ROWS, topic_name
 
 SCHEMA_FILES = {
@@ -31,44 +29,33 @@ class Codec:
     def __init__(self, kafka: KafkaSettings, kind: str, stop: Event | None = None) -> None:
         """During a registry's outage its calls block, until that ends or `stop` is set."""
         self._stop = stop
-        self._kafka, self._kind, self._file = kafka, kind, SCHEMA_FILES[kind]
-        self._text = files("pipeline.schemas").joinpath(self._file).read_text("utf-8")
-        self._schema = parse_schema(json.loads(self._text))
+        self._kafka, self._kind, self.title = kafka, kind, SCHEMA_FILES[kind]
+        self._text = files("pipeline.schemas").joinpath(self.title).read_text("utf-8")
+        self._schema: Any = parse_schema(json.loads(self._text))
         crc = fingerprint(to_parsing_canonical_form(self._schema), "CRC-64-AVRO")
         self._single_object = SINGLE_OBJECT + bytes.fromhex(crc)
         self._writers = {self._single_object: self._schema}
-        self._row_readers = {self._single_object: RowReader(self._single_object, self.decode)}
 
     def encode(self, record: dict[str, Any]) -> bytes:
         buffer = BytesIO()
-        buffer.write(self._prefix)
+        buffer.write(self.prefix)
         schemaless_writer(buffer, self._schema, record)
         return buffer.getvalue()
 
-    def encode_row(self, row: Row) -> bytes:
-        """`encode`, for NAME.rows."""
-        return write_row(self._prefix, row) or self.encode(vars(row))
-
-    def encode_predictions(self, block: Predictions) -> list[bytes]:
-        """`encode`, for NAME.predictions."""
-        return write_predictions(self._prefix, block)
-
-    def decode_row(self, value: bytes | None) -> Row:
-        """`decode`, for NAME.rows."""
-        if value:
-            readers = self._row_readers
-            if reader := readers.get(value[:10]) or readers.get(value[:5]):
-                return reader.read(value)
-        return Row(**self.decode(value))
-
     def decode(self, value: bytes | None) -> dict[str, Any]:
         """Raises RejectedError for anything but exactly one record."""
-        if value is None:
+        schema = self._writer(prefix := value and prefix_of(value))
+        return read_record(BytesIO((value or b"")[len(prefix or b"") :]), schema, self.title)
+
+    def fields_of(self, prefix: bytes | None) -> list[int]:
+        """The fields that a value with this prefix holds, as their places in our own schema."""
+        ours = [field["name"] for field in self._schema["fields"]]
+        return [ours.index(field["name"]) for field in self._writer(prefix)["fields"]]
+
+    def _writer(self, prefix: bytes | None) -> Any:
+        if prefix is None:
             raise RejectedError("The message is a tombstone: it has no value.")
-        buffer = BytesIO(value)
-        prefix = buffer.read(_prefix_size(value))
-        schema = self._writers.get(prefix) or self._find_writer(prefix)
-        return read_record(buffer, schema, self._file)
+        return self._writers.get(prefix) or self._find_writer(prefix)
 
     @cached_property
     def _registry(self) -> Any:
@@ -77,7 +64,7 @@ class Codec:
         return Registry(self._kafka, self._stop)
 
     @cached_property
-    def _prefix(self) -> bytes:
+    def prefix(self) -> bytes:
         if not self._kafka.schema_registry:
             return self._single_object
         subject = f"{topic_name(self._kafka, self._kind)}-value"
@@ -86,7 +73,7 @@ class Codec:
     def _find_writer(self, prefix: bytes) -> Any:
         if prefix.startswith(SINGLE_OBJECT) and len(prefix) == 10:
             raise RejectedError(
-                f"Unknown schema fingerprint {prefix[2:].hex()}. Write with {self._file}, "
+                f"Unknown schema fingerprint {prefix[2:].hex()}. Write with {self.title}, "
                 f"whose fingerprint is {self._single_object[2:].hex()}."
             )
         if not prefix.startswith(CONFLUENT) or len(prefix) != 5:
@@ -99,11 +86,9 @@ class Codec:
         writer = self._registry.schema(number)
         # Only known field types are read: an array of nulls can claim any length in a few bytes.
         theirs, ours = _fields(writer), _fields(self._schema)
-        if not theirs or any(field not in ours for field in theirs):
-            raise RejectedError(f"Schema {number} is not {self._file}, or some of its fields.")
+        if not theirs or any(field not in ours or theirs.count(field) > 1 for field in theirs):
+            raise RejectedError(f"Schema {number} is not {self.title}, or some of its fields.")
         self._writers[prefix] = parse_schema(json.loads(to_parsing_canonical_form(writer)))
-        if theirs == ours:
-            self._row_readers[prefix] = RowReader(prefix, self.decode)
         return self._writers[prefix]
 
 
@@ -111,17 +96,23 @@ def read_record(buffer: BytesIO, schema: Any, title: str) -> Any:
     """The rest of a buffer, which must be exactly one record of the schema."""
     try:
         record = schemaless_reader(buffer, schema, None)
-    except Exception as error:  # fastavro raises whatever the bytes lead it into.
-        raise RejectedError(
-            f"The value is cut short or does not fit {title} ({type(error).__name__})."
-        ) from None
-    if extra := len(buffer.read()):
-        raise RejectedError(f"The value does not fit {title}: it has {extra} trailing bytes.")
+    except Exception:  # fastavro raises whatever the bytes lead it into.
+        raise RejectedError(misfit(title)) from None
+    if trailing := len(buffer.read()):
+        raise RejectedError(misfit(title, trailing))
     return record
 
 
-def _prefix_size(value: bytes) -> int:
-    return 5 if value.startswith(CONFLUENT) else 10
+def misfit(title: str, trailing: int = 0) -> str:
+    """Why a value is not one record of the schema with this title."""
+    if trailing:
+        return f"The value does not fit {title}: it has {trailing} trailing bytes."
+    return f"The value is cut short or does not fit {title}."
+
+
+def prefix_of(value: bytes) -> bytes:
+    """The start of a value, which names the schema that wrote it."""
+    return value[: 5 if value[0] == CONFLUENT[0] else 10]
 
 
 def _fields(schema: Any) -> list[Any]:

@@ -1,8 +1,9 @@
 """Decides whether a message of NAME.rows is a row, and of which stream, from the message alone."""
 
+from pipeline.batch import RowBatch
 from pipeline.errors import RejectedError
-from pipeline.records import Row
 from pipeline.settings.source import DEFAULT_STREAM
+from pipeline.wire.batch_codec import decode_rows
 from pipeline.wire.codec import Codec
 from pipeline.wire.topics import partition_of
 
@@ -33,12 +34,21 @@ def stream_of(key: bytes | None, partition: int, partitions: int) -> str:
     return name
 
 
-def row_of(value: bytes | None, codec: Codec, most_bytes: int) -> Row:
-    if value and len(value) > most_bytes:
-        raise RejectedError(f"The value has {len(value)} bytes; max_record_bytes is {most_bytes}.")
-    row = codec.decode_row(value)
-    if row.id and len(row.id) > ID_CHARACTERS:
-        raise RejectedError(
-            f"The id has {len(row.id)} characters, and the limit is {ID_CHARACTERS}."
-        )
-    return row
+def rows_of(
+    values: list[bytes | None], codec: Codec, most_bytes: int
+) -> tuple[RowBatch, dict[int, str]]:
+    """A row for each value, and by position the reason why any of them is refused."""
+    too_large = {
+        at: f"The value has {len(value)} bytes; max_record_bytes is {most_bytes}."
+        for at, value in enumerate(values)
+        if value and len(value) > most_bytes
+    }
+    batch, unread = decode_rows(
+        codec, [None if at in too_large else v for at, v in enumerate(values)]
+    )
+    long_ids = {
+        at: f"The id has {len(id)} characters, and the limit is {ID_CHARACTERS}."
+        for at, id in enumerate(batch.ids.tolist())
+        if id and len(id) > ID_CHARACTERS
+    }
+    return batch, long_ids | unread | too_large

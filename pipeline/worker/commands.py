@@ -11,12 +11,9 @@ from functools import partial
 from math import ceil
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pipeline.core import controls
-from pipeline.core.faults import describe, is_the_streams
-from pipeline.core.snapshot import DamagedError, StreamStateError
-from pipeline.core.stream import Stream
-from pipeline.core.waiting import DAY
+from pipeline.batch import RowBatch
 from pipeline.errors import RejectedError
+from pipeline.labels.join import DAY
 from pipeline.records import (
     ACKNOWLEDGE,
     DELETE,
@@ -34,6 +31,10 @@ from pipeline.records import (
     UPLOAD,
     Row,
 )
+from pipeline.state import exports
+from pipeline.storage.snapshot import DamagedError, StreamStateError
+from pipeline.stream import Stream
+from pipeline.training.faults import describe, is_the_streams
 from pipeline.wire.replies import Reply
 from pipeline.worker.store import Shelf
 
@@ -65,7 +66,7 @@ class Commands:
         self._partition, self._ledger = partition, partition.ledger
         self._streams, self._quarantine = partition.shared.streams, partition.quarantine
 
-    def obey(self, stream: str, message: "Message", row: Row) -> None:
+    def apply_command(self, stream: str, message: "Message", row: Row) -> None:
         """A refusal is the reply. Where nobody waits for one, it is raised, for a dead letter."""
         request = row.id if row.command in ANSWERED else None
         try:
@@ -128,7 +129,7 @@ class Commands:
         return Reply(summary=self._summary(stream) | note if row.id else None, file=file)
 
     def _consume(self, stream: str, message: "Message", row: Row) -> None:
-        if rejected := self._partition.consume(stream, [(message, row)], live=True):
+        if rejected := self._partition.consume(stream, message.offset, RowBatch.of([row]), True):
             raise RejectedError(rejected[0][1])
 
     def _roll_back_once(self, stream: str, message: "Message") -> dict[str, str]:
@@ -157,8 +158,8 @@ class Commands:
         return self._partition.uploads.take(request, self._check_size)
 
     def _export(self, stream: Stream) -> bytes:
-        self._check_size(sum(len(stream.shelf[name]) for name in stream.room.pieces()))
-        return controls.export(stream)
+        self._check_size(stream.waiting_bytes())
+        return stream.export()
 
     def _check_size(self, size: int) -> None:
         needed = ceil(size / FILE_SHARE / 2**20)
@@ -176,15 +177,15 @@ class Commands:
             raise RejectedError("There is no such stream. Add --create to create it.")
         if exists and self._opens(stream):
             self._partition.touch(stream, message.offset)
-            output = self._apply(stream, partial(controls.import_model, file=file), changes=True)
+            output = self._apply(stream, partial(Stream.import_model, file=file), changes=True)
             self._partition.outbox.emit(stream, output)
             self._partition.snapshot(stream, message.offset + 1)
             return
         draft = self._draft(stream)
         if mode == "continue":
-            controls.import_stream(draft, file)
+            draft.import_stream(file)
         else:
-            controls.import_model(draft, file)
+            draft.import_model(file)
         self._partition.install(draft, message)
 
     def _release(self, stream: str, message: "Message", discard: bool) -> None:
@@ -197,19 +198,19 @@ class Commands:
                 draft = self._streams.draft(self._key(stream))
             except StreamStateError as error:
                 raise RejectedError(f"{error} Reset the stream, or import a model.") from None
-            controls.skip_to(draft, self._ledger.rows[stream])
+            draft.skip_to(self._ledger.rows[stream])
         self._partition.install(draft, message)
 
     def _set_template(self, file: bytes, name: object) -> None:
         if not isinstance(name, str) or not 0 < len(name) <= 100:
             raise RejectedError("A template needs a name of at most 100 characters.")
-        controls.read_model(self._streams.steps, file)
+        exports.read_model(file, self._streams.steps)
         self._partition.uploads.set_template(name, file, self._partition.logged_pieces())
 
     def _draft(self, stream: str) -> Stream:
         """A new stream that touches nothing until it is installed."""
-        draft = Stream(stream, self._streams.steps, {}, in_blocks=True)
-        controls.skip_to(draft, self._ledger.rows.get(stream, 0))
+        draft = Stream(stream, self._streams.steps, {})
+        draft.skip_to(self._ledger.rows.get(stream, 0))
         return draft
 
     def _apply(self, stream: str, action: Callable[[Stream], T], changes: bool = False) -> T:

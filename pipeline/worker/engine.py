@@ -11,10 +11,10 @@ from math import inf
 from threading import Event
 from typing import NamedTuple
 
-from pipeline.core.steps import Steps
 from pipeline.errors import StateError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
+from pipeline.training.steps import Steps
 from pipeline.wire.codec import SCHEMA_FILES, Codec
 from pipeline.wire.topic_ids import TopicIds, made_anew
 from pipeline.wire.topics import CHANGELOG, KINDS, ROWS, topic_name

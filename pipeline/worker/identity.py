@@ -9,11 +9,11 @@ import uuid
 from dataclasses import asdict
 from typing import Any
 
-from pipeline.core.memory import FIXED_SETTINGS
-from pipeline.core.model import layout
-from pipeline.core.steps import Steps
 from pipeline.settings.changes import refuse_changes
 from pipeline.settings.kafka import KafkaSettings
+from pipeline.state.stream_state import FIXED_SETTINGS
+from pipeline.training.model import layout
+from pipeline.training.steps import Steps
 from pipeline.wire.reader import read_table
 from pipeline.wire.topics import CHANGELOG
 from pipeline.worker.store import changelog_key

@@ -9,8 +9,8 @@ import json
 from typing import Any
 from zlib import crc32
 
-from pipeline.core.snapshot import HEAD
 from pipeline.errors import StateError
+from pipeline.storage.snapshot import HEAD
 from pipeline.worker.store import Shelf, Store, changelog_key
 
 FORMAT = 1

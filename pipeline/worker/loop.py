@@ -11,12 +11,12 @@ from threading import Event
 from aiokafka import errors
 from confluent_kafka import KafkaError, KafkaException
 
-from pipeline.core.labels import Classes, default_label
-from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
+from pipeline.labels.classes import Classes, LabelEncoder
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.worker import WorkerSettings
+from pipeline.training.steps import Steps
 from pipeline.wire.clients import LASTING, UnavailableError
 from pipeline.wire.topics import ensure_topics, warn_of_weak_topics
 from pipeline.worker.engine import Engine
@@ -62,7 +62,7 @@ def _persist(
     stop: Event,
     checked: Callable[[], object],
 ) -> None:
-    default_label(model, Classes())  # Refuse an unusable one now, and not at the first row.
+    LabelEncoder(Classes(), model).default()  # Refuse a bad one now, and not at the first row.
     steps, worker_id = Steps(model), settings.worker_id or uuid.uuid4().hex
     partitions: int | None = ensure_topics(kafka)  # Only at the start is an absent Kafka an error.
     identity = None

@@ -2,11 +2,12 @@
 
 import logging
 from collections import defaultdict
-from itertools import chain
 from typing import Any
 
-from pipeline.records import DATA_ALARM, MODEL_ALARM, Alarm, Output
+from pipeline.output import Output
+from pipeline.records import DATA_ALARM, MODEL_ALARM, Alarm
 from pipeline.wire import replies
+from pipeline.wire.batch_codec import encode_predictions
 from pipeline.wire.clients import MESSAGE_BYTES
 from pipeline.wire.codec import Codec
 from pipeline.wire.dead_letters import Headers, dead_letter
@@ -33,9 +34,8 @@ class Outbox:
     def emit(self, stream: str, output: Output) -> None:
         key, codecs = stream.encode(), self._codecs
         metrics = (vars(record) | {"so_far": vars(record.so_far)} for record in output.metrics)
-        encoded = map(codecs[PREDICTIONS].encode_predictions, output.blocks)
         for kind, values in (
-            (PREDICTIONS, list(chain.from_iterable(encoded))),
+            (PREDICTIONS, encode_predictions(codecs[PREDICTIONS], output.predictions)),
             (METRICS, list(map(codecs[METRICS].encode, metrics))),
             (ALARMS, [codecs[ALARMS].encode(vars(alarm)) for alarm in output.alarms]),
         ):

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple, Protocol
 
-from pipeline.core.faults import is_the_streams
-from pipeline.core.snapshot import HEAD, StreamStateError
-from pipeline.core.stream import Stream
-from pipeline.core.stream_count import StreamCount
+import numpy as np
+
+from pipeline.batch import RowBatch
 from pipeline.errors import RejectedError, StateError
-from pipeline.records import DATA_ALARM, Row
+from pipeline.monitoring.stream_count import StreamCount
+from pipeline.records import DATA_ALARM
 from pipeline.settings.worker import WorkerSettings
+from pipeline.storage.snapshot import HEAD, StreamStateError
+from pipeline.stream import Stream
+from pipeline.training.faults import is_the_streams
 from pipeline.wire.codec import Codec
 from pipeline.wire.topics import ROWS
-from pipeline.worker.admission import row_of, stream_of
+from pipeline.worker.admission import rows_of, stream_of
 from pipeline.worker.commands import REPLAYED, UNANSWERED, Commands
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.outbox import Outbox, Outgoing
@@ -39,10 +42,6 @@ class Message(Protocol):
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]]
-
-
-Taken = list[tuple[Message, Row]]
-Rejected = list[tuple[Message, str]]
 
 
 @dataclass(frozen=True)
@@ -125,21 +124,26 @@ class Partition:
         self._taken = False
         return self.outbox.take()
 
-    def consume(self, stream: str, taken: Taken, live: bool) -> Rejected:
-        """Rows that are not live only rebuild their stream: their output is already committed."""
+    def consume(
+        self, stream: str, offset: int, rows: RowBatch, live: bool
+    ) -> list[tuple[int, str]]:
+        """Gives the position and the reason of each refused row. `offset` is that of the first.
+
+        Rows that are not live only rebuild their stream: their output is already committed.
+        """
         if stream not in self.quarantine.reasons:
-            self.touch(stream, taken[0][0].offset)
+            self.touch(stream, offset)
             changing = self.shared.streams.changing((self.number, stream))
             with self.isolating(stream), changing as opened:
-                output = opened.consume([row for _, row in taken])
+                output = opened.consume(rows)
             if stream not in self.quarantine.reasons:
-                self.ledger.rows[stream] = opened.memory.arrivals
+                self.ledger.rows[stream] = opened.arrivals
                 if live:
                     self.outbox.emit(stream, output)
-                return [(taken[position][0], reason) for position, reason in output.rejected]
+                return output.rejected
         if not live and stream in self.quarantine.unannounced:
-            self.ledger.rows[stream] += sum(row.features is not None for _, row in taken)
-        return [(message, self.quarantine.refusal(stream)) for message, _ in taken]
+            self.ledger.rows[stream] += int(rows.has_features.sum())
+        return list(enumerate([self.quarantine.refusal(stream)] * len(rows)))
 
     def touch(self, stream: str, offset: int) -> None:
         """Call before a stream changes, in the order of the offsets."""
@@ -169,11 +173,11 @@ class Partition:
         logged = self._forget(stream)
         # What the changelog has under a name may be the damage, so all is written again.
         shelf.clear()
-        for name, piece in (dict.fromkeys(logged) | dict(draft.shelf)).items():
+        for name, piece in (dict.fromkeys(logged) | dict(draft.store)).items():
             self.outbox.put(stream, name, piece)
         if self._silence:
             self._silence.hear(stream, message.timestamp)
-        self.ledger.rows[stream] = draft.memory.arrivals
+        self.ledger.rows[stream] = draft.arrivals
         self._move_cursor(stream, message.offset + 1)
 
     def delete(self, stream: str) -> None:
@@ -200,16 +204,23 @@ class Partition:
     def _feed(self, messages: Sequence[Message], live: bool) -> None:
         cursors, silence = self.ledger.cursors, self._silence
         codec, most_bytes = self.shared.codecs[ROWS], self.shared.settings.max_record_bytes
-        by_stream: dict[str, Taken] = defaultdict(list)
-        rejected: Rejected = []
+        batch, unreadable = rows_of([message.value for message in messages], codec, most_bytes)
+        by_stream: dict[str, list[int]] = defaultdict(list)
+        rejected: dict[int, str] = {}
+
+        def feed(stream: str, places: list[int]) -> None:
+            offset, rows = messages[places[0]].offset, batch[np.array(places)]
+            rejected.update(
+                (places[at], why) for at, why in self.consume(stream, offset, rows, live)
+            )
 
         def catch_up() -> None:
-            jobs = [partial(self.consume, *its_rows, live) for its_rows in by_stream.items()]
-            for refused in self.shared.streams.steps.together(jobs):
-                rejected.extend(refused)
+            self.shared.streams.steps.together([partial(feed, *own) for own in by_stream.items()])
             by_stream.clear()
 
-        for message in messages:
+        for at, (message, command) in enumerate(
+            zip(messages, batch.commands.tolist(), strict=True)
+        ):
             if silence and live:
                 for silent in silence.expired(message.timestamp):
                     catch_up()
@@ -219,24 +230,25 @@ class Partition:
                 # The cursors decide a replay: a stream without one was refused, or has expired.
                 if not live and (stream not in cursors or message.offset < cursors[stream]):
                     continue
-                row = row_of(message.value, codec, most_bytes)
-                if row.command is None:
+                if at in unreadable:
+                    raise RejectedError(unreadable[at])
+                if command is None:
                     if stream not in cursors:
                         self._admit(stream, message.offset)
                     if silence:
                         silence.hear(stream, message.timestamp)
-                    by_stream[stream].append((message, row))
+                    by_stream[stream].append(at)
                 elif live:
                     catch_up()
-                    self._commands.obey(stream, message, row)
-                elif row.command in REPLAYED:
-                    by_stream[stream].append((message, row))
+                    self._commands.apply_command(stream, message, batch.row(at))
+                elif command in REPLAYED:
+                    by_stream[stream].append(at)
             except RejectedError as reason:
-                rejected.append((message, str(reason)))
+                rejected[at] = str(reason)
         catch_up()
-        if live:
-            for m, why in sorted(rejected, key=lambda pair: pair[0].offset):
-                self.outbox.reject(why, ROWS, m.offset, m.key, m.value, m.headers)
+        for at in sorted(rejected) if live else ():
+            m = messages[at]
+            self.outbox.reject(rejected[at], ROWS, m.offset, m.key, m.value, m.headers)
 
     def _admit(self, stream: str, offset: int) -> None:
         """Its template is committed with its cursor, so that a replay starts from the same one."""

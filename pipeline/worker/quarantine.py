@@ -2,8 +2,8 @@
 
 import logging
 
-from pipeline.core.faults import describe
-from pipeline.core.snapshot import DamagedError, StreamStateError
+from pipeline.storage.snapshot import DamagedError, StreamStateError
+from pipeline.training.faults import describe
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.outbox import Outbox
 from pipeline.worker.store import Store

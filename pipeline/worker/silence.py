@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from heapq import heapify, heappop, heappush
 
-from pipeline.core.waiting import DAY
+from pipeline.labels.join import DAY
 from pipeline.worker.ledger import Ledger
 
 

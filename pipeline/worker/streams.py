@@ -5,10 +5,10 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pipeline.core import controls, snapshot
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.errors import RejectedError
+from pipeline.storage import snapshot
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from pipeline.worker.memory_budget import process_budget
 from pipeline.worker.store import Shelf, Store
 from pipeline.worker.uploads import ORIGIN, template_of
@@ -41,7 +41,7 @@ class Streams:
         misfit = None
         for key in keys:
             try:
-                if self.summary(key)["version"] and self.open(key).memory.model.shape:
+                if self.summary(key)["version"] and self.open(key).state.training.model.shape:
                     return
             except snapshot.MisfitError as error:
                 misfit = error
@@ -69,7 +69,7 @@ class Streams:
         finally:
             self._busy.remove(key)
         self._measure(key)
-        if len(stream.archive) > 1 and self._sizes[key] > MOST_BYTES_WITH_COPIES:
+        if stream.unsaved_versions > 1 and self._sizes[key] > MOST_BYTES_WITH_COPIES:
             self.save(key)
 
     def draft(self, key: Key) -> Stream:
@@ -80,7 +80,7 @@ class Streams:
         shelf = Shelf(self._store, *key)
         if key not in self._loaded and snapshot.HEAD in shelf:
             return snapshot.head(shelf)["summary"]
-        return self.open(key).memory.summary()
+        return self.open(key).state.summary()
 
     def drop(self, key: Key) -> None:
         """Forget what is in memory, unsaved as it may be."""
@@ -114,12 +114,12 @@ class Streams:
         self._sizes[key] = size
 
     def _read(self, key: Key, shelf: snapshot.Shelf) -> Stream:
-        stream = Stream(key[1], self.steps, shelf, in_blocks=True)
+        stream = Stream(key[1], self.steps, shelf)
         if snapshot.HEAD not in shelf:
             for origin in [name for name in shelf if name.startswith(ORIGIN)]:
                 file = template_of(origin, Shelf(self._store, key[0], ""))
                 try:
-                    controls.import_model(stream, file)
+                    stream.import_model(file)
                 except RejectedError as reason:
                     raise snapshot.StreamStateError(
                         f"The stream {key[1]!r} cannot start from its template. {reason}"

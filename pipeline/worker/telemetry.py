@@ -5,7 +5,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from pipeline.records import DATA_ALARM, MODEL_ALARM, Output
+from pipeline.output import Output
+from pipeline.records import DATA_ALARM, MODEL_ALARM
 from pipeline.wire.topics import OUTPUTS
 
 Counts = defaultdict[tuple[str, str], float]

@@ -9,9 +9,9 @@ import re
 from base64 import b64decode
 from collections.abc import Callable, Iterable
 
-from pipeline.core.snapshot import DamagedError, checksum
 from pipeline.errors import RejectedError
 from pipeline.records import Features
+from pipeline.storage.snapshot import DamagedError, checksum
 from pipeline.wire.replies import PART_BYTES
 from pipeline.worker.outbox import Outbox
 from pipeline.worker.store import Shelf

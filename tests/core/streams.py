@@ -1,8 +1,8 @@
 """Streams with a quick learner, for the core's tests."""
 
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from tests.learners.linear import Linear
 
 
@@ -20,4 +20,4 @@ def new_stream(shelf=None, model="tests.learners.linear:Linear", **settings):
 
 def restored(stream):
     stream.save()
-    return Stream(stream.name, stream.steps, dict(stream.shelf))
+    return Stream(stream.name, stream.steps, dict(stream.store))

@@ -7,10 +7,10 @@ import pytest
 import safetensors.torch
 
 from pipeline.conformance import scripts
-from pipeline.core import controls, portable
-from pipeline.core.snapshot import FORMAT
 from pipeline.errors import RejectedError
 from pipeline.records import FREEZE, REPORT, RESET, RESUME, ROLLBACK, Output, Row
+from pipeline.storage import portable
+from pipeline.storage.snapshot import FORMAT
 from tests.core.streams import new_stream, restored
 
 GOOD = scripts.flipping(4_000, flip=4_000)
@@ -42,7 +42,7 @@ def trained(rows=GOOD[:1_000], **settings):
 
 
 def size(stream):
-    return sum(len(stream.shelf[name]) for name in stream.save())
+    return sum(len(stream.store[name]) for name in stream.save())
 
 
 def test_a_frozen_stream_predicts_and_scores_but_neither_learns_nor_grows():
@@ -67,7 +67,7 @@ def test_a_rollback_restores_the_model_from_before_the_bad_labels_and_can_be_und
     stream = restored(trained(GOOD[:2_000] + BAD[:2_500]))
     spoiled = answers(stream)
     stream.consume([*BAD[:50], command(ROLLBACK, before_row=2_000.0)])
-    assert stream.memory.model.version == 20 and not stream.memory.unlearned
+    assert stream.state.training.model.version == 20 and not stream.state.training.unlearned
     assert answers(stream) == answers(trained(GOOD[:2_000]))
     assert stream.consume(GOOD[:101]).predictions[-1].model_version == 46
     stream.consume([command(ROLLBACK, version=45.0)])
@@ -77,14 +77,14 @@ def test_a_rollback_restores_the_model_from_before_the_bad_labels_and_can_be_und
 def test_each_plain_rollback_goes_further_back_until_it_is_refused():
     stream, versions = trained(GOOD[:2_500]), []
     while not (rejected := stream.consume([command(ROLLBACK)]).rejected):
-        versions.append(stream.memory.model.version)
+        versions.append(stream.state.training.model.version)
     assert versions == [20, 10]
     assert "10 (row 1000), 20 (row 2000), 25 (row 2500)" in rejected[0][1]
 
 
 def test_kept_versions_reach_every_age_at_a_flat_cost():
     stream = trained(GOOD[:100])
-    versions = stream.memory.versions
+    versions = stream.state.training.versions
     for number in range(1, 5_001):
         versions.labels = 1_000 * number
         stream.archive.keep(number, {})
@@ -105,7 +105,7 @@ def test_an_imported_stream_continues_bit_for_bit(default):
     labels = [Row(str(n), label=row.label) for n, row in enumerate(GOOD[:730])]
     settings = {"model": CONTEXT, "default_label": default, "max_waiting": 600}
     first, second = trained([*rows, *labels[:250]], **settings), new_stream(**settings)
-    controls.import_stream(second, controls.export(first))
+    second.import_stream(first.export())
     rest = [*labels[250:], *GOOD[:900]]
     assert restored(second).consume(rest) == first.consume(rest)
 
@@ -117,7 +117,7 @@ def test_rows_that_wait_through_an_import_are_scored_and_learned_in_the_new_mode
     stream = trained(GOOD[:530])
     stream.consume(replace(row, id=str(n), label=None) for n, row in enumerate(GOOD[:2_000]))
 
-    controls.import_model(stream, controls.export(donor))
+    stream.import_model(donor.export())
     assert answers(stream) == answers(donor)
     labels = [Row(str(n), label=row.label) for n, row in enumerate(GOOD[:2_000])]
     (metrics,) = (stream := restored(stream)).consume([*labels, command(REPORT)]).metrics
@@ -128,7 +128,7 @@ def test_rows_that_wait_through_an_import_are_scored_and_learned_in_the_new_mode
 def test_a_rollback_undoes_a_reset_or_an_import_of_other_columns():
     stream = trained(GOOD[:550])
     before = answers(stream)
-    controls.import_model(stream, controls.export(trained(scripts.growing(700))))
+    stream.import_model(controls.export(trained(scripts.growing(700))))
     stream.consume([*scripts.growing(150), command(RESET), command(ROLLBACK, version=5.0)])
     assert answers(stream) == before
 
@@ -156,23 +156,23 @@ def test_commands_give_the_same_output_through_any_splits_and_restarts(settings,
 
 def test_an_export_is_safetensors_and_any_change_to_it_is_refused():
     file, stream = controls.export(trained()), trained(BAD[:300])
-    before = controls.export(stream)
+    before = stream.export()
     assert "json" in safetensors.torch.load(file)
     flipped = (file[:n] + bytes([file[n] ^ 1]) + file[n + 1 :] for n in range(0, len(file), 97))
     for damaged in [*flipped, b"", file[:-1], file + b" ", safetensors.torch.save({})]:
         with pytest.raises(RejectedError):
-            controls.import_model(stream, damaged)
-    assert controls.export(stream) == before
+            stream.import_model(damaged)
+    assert stream.export() == before
 
 
 def test_a_newer_misfitting_untrained_or_diverged_model_is_refused():
     file, diverged = controls.export(trained()), trained()
-    diverged.memory.model.state["bias"].fill_(float("inf"))
+    diverged.state.training.model.state["bias"].fill_(float("inf"))
     for given, settings, reason in [
         (file.replace(b'"driftline":"%d' % FORMAT, b'"driftline":"9'), {}, "Upgrade"),
         (file, {"window": 50}, "--window 100, not 50"),
         (controls.export(trained(GOOD[:50])), {}, "not been trained"),
-        (controls.export(diverged), {}, "'bias'"),
+        (diverged.export(), {}, "'bias'"),
         (portable.write({"memory": {}}), {}, "cannot be used"),
     ]:
         with pytest.raises(RejectedError, match=reason):

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.conformance import scripts
-from pipeline.core.context import Context
-from pipeline.core.features import SHARED_SLOTS, SLOTS_PER_COLUMN, Columns
-from pipeline.core.scaling import Moments
+from pipeline.features.columns import SHARED_SLOTS, SLOTS_PER_COLUMN, Columns
+from pipeline.features.context import Context
+from pipeline.features.scaling import Moments
 from pipeline.learners.estimator import CONTEXT_RATES
 from pipeline.records import Row
 from tests.core.streams import new_stream

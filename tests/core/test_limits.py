@@ -5,11 +5,10 @@ from dataclasses import replace
 import pytest
 
 from pipeline.conformance import scripts
-from pipeline.core import controls, portable
-from pipeline.core import stream as streams
 from pipeline.errors import RejectedError
 from pipeline.learners.committee import learner as committee
 from pipeline.records import REPORT, Row
+from pipeline.storage import portable
 from tests.core.streams import new_stream, restored
 
 ROWS = scripts.flipping(600, flip=600)
@@ -40,13 +39,13 @@ def test_one_off_keys_take_no_columns_and_leave_room_for_real_ones(at, deliverie
     later = with_more(ROWS[300:], lambda n, _: {"new": float(n)})
     output = stream.consume([*ROWS[:at], *[stray] * deliveries, *ROWS[at:300], *later])
     assert not output.rejected and len(output.predictions) == 600 + deliveries
-    assert stream.memory.columns.owners == [*ROWS[0].features, "new"]
+    assert stream.state.features.columns.owners == [*ROWS[0].features, "new"]
 
 
 def test_a_key_of_its_own_in_every_row_takes_bounded_room():
     stream = new_stream(max_columns=20)
     output = stream.consume(with_more(ROWS, lambda n, _: {f"n{n}": 1.0, f"t{n}": "text"}))
-    columns = stream.memory.columns
+    columns = stream.state.features.columns
     assert not output.rejected and output.metrics[-1].accuracy > 0.9
     assert len(columns) + len(columns.categories) < 10 and len(columns.newcomers) == 40
 
@@ -54,7 +53,7 @@ def test_a_key_of_its_own_in_every_row_takes_bounded_room():
 def test_one_record_cannot_turn_known_columns_into_dates():
     stream = new_stream()
     stream.consume([Row(features=wide(200))] * 5 + [Row(features=wide(200, "2024-01-31"))])
-    assert len(stream.memory.columns) == 200
+    assert len(stream.state.features.columns) == 200
 
 
 def test_a_wide_stream_gets_its_columns_in_its_first_window_through_any_restart():
@@ -62,7 +61,7 @@ def test_a_wide_stream_gets_its_columns_in_its_first_window_through_any_restart(
     for _ in range(10):
         stream.consume([Row(features=wide(1_000))])
         stream = restored(stream)
-    assert len(stream.memory.columns) == 1_000
+    assert len(stream.state.features.columns) == 1_000
 
 
 def test_a_full_stream_goes_on_without_a_new_column_and_says_so_once():
@@ -74,9 +73,9 @@ def test_a_full_stream_goes_on_without_a_new_column_and_says_so_once():
     (alarm,) = first.alarms + second.alarms
     assert alarm.kind == "data" and "'new'" in alarm.message and "max_columns" in alarm.message
 
-    raised = new_stream(dict(stream.shelf), max_columns=limit + 1)
+    raised = new_stream(dict(stream.store), max_columns=limit + 1)
     raised.consume(rows[300:])
-    assert raised.memory.columns.owners[-1] == "new"
+    assert raised.state.features.columns.owners[-1] == "new"
 
 
 def test_a_committee_remembers_its_latest_rows_in_no_more_room_once_a_stream_is_wide(monkeypatch):
@@ -84,9 +83,9 @@ def test_a_committee_remembers_its_latest_rows_in_no_more_room_once_a_stream_is_
     stream = new_stream(model="committee", learner={"memory": 1_024})
     rows = scripts.flipping(2_000, flip=2_000)
     stream.consume(rows[:1_500])
-    before = stream.memory.model.state["replay.rows"].size
+    before = stream.state.training.model.state["replay.rows"].size
     output = stream.consume(with_more(rows[1_500:1_600], lambda n, _: wide(5, float(n % 7))))
-    state, index = stream.memory.model.state, stream.memory.classes.indices
+    state, index = stream.state.training.model.state, stream.state.classes.indices
     assert len(state["replay.rows"]) == 512 and state["replay.rows"].size <= 2 * before
     latest = [index[row.label] for row in rows[1_600 - 512 : 1_600]]
     assert state["replay.labels"].tolist() == latest[-100:] + latest[:-100]
@@ -114,7 +113,7 @@ def test_long_ids_still_join_and_are_not_kept_whole():
     stream, ids = new_stream(), ["x" * 9_000 + str(n) for n in range(200)]
     stream.consume([Row(id, label="yes") for id in ids[:100]])
     stream = restored(stream)
-    assert sum(map(len, stream.shelf.values())) < 50_000
+    assert sum(map(len, stream.store.values())) < 50_000
     stream.consume([Row(id, {"a": 1.0}) for id in ids])
     output = restored(stream).consume([*(Row(id, label="no") for id in ids[100:]), ROWS[0]])
     assert output.predictions[0].model_version == 2
@@ -123,7 +122,7 @@ def test_long_ids_still_join_and_are_not_kept_whole():
 def test_default_label_has_room_beside_the_classes_of_any_model():
     (donor := new_stream()).consume(ROWS)
     stream = new_stream(max_classes=2, default_label="other", max_waiting=10)
-    controls.import_model(stream, controls.export(donor))
+    stream.import_model(donor.export())
     output = restored(stream).consume([replace(row, label=None) for row in ROWS[:300]])
     assert not output.rejected and "other" in output.predictions[-1].probabilities
 
@@ -138,7 +137,7 @@ def test_default_label_has_room_beside_the_classes_of_any_model():
 )
 def test_a_file_that_misstates_its_sizes_is_refused(change):
     (donor := new_stream()).consume(ROWS)
-    tree = portable.read(controls.export(donor))
+    tree = portable.read(donor.export())
     tree["memory"]["model"] |= change
     with pytest.raises(RejectedError):
         controls.import_model(new_stream(), portable.write(tree))

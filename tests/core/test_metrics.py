@@ -101,7 +101,7 @@ def test_a_stray_label_does_not_end_the_measures_of_the_rarer_class(stray, at):
 def test_choosing_the_positive_class_later_does_not_mix_it_with_the_other():
     rows, stream = rare_rows(), new_stream()
     stream.consume(rows[:2_000])
-    later = new_stream(restored(stream).shelf, positive="rare").consume(rows[2_000:])
+    later = new_stream(restored(stream).store, positive="rare").consume(rows[2_000:])
     assert later.metrics[-1] == stream.consume(rows[2_000:]).metrics[-1]
 
 

@@ -6,10 +6,9 @@ from random import Random
 
 import pytest
 
-from pipeline.core import stream as streams
-from pipeline.core.steps import Steps
 from pipeline.records import FREEZE, REPORT, RESET, RESUME, Numbers, Row
 from pipeline.settings.model import ModelSettings
+from pipeline.training.steps import Steps
 
 ODD_ROWS = [
     lambda row: replace(row, label=None),
@@ -49,7 +48,7 @@ def run(rows, in_blocks=False, **settings):
     stream = streams.Stream("s", Steps(settings), {}, in_blocks)
     outputs = [stream.consume(rows[start : start + 370]) for start in range(0, len(rows), 370)]
     stream.save()
-    return outputs, stream.shelf
+    return outputs, stream.store
 
 
 @pytest.mark.parametrize("window", [7, 100, 250])

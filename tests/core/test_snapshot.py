@@ -6,9 +6,9 @@ import safetensors.numpy
 import torch
 
 from pipeline.conformance import scripts
-from pipeline.core import snapshot
-from pipeline.core.snapshot import FORMAT, HEAD, PIECE_BYTES
 from pipeline.errors import StateError
+from pipeline.storage import snapshot
+from pipeline.storage.snapshot import FORMAT, HEAD, PIECE_BYTES
 from tests.core.streams import new_stream, restored
 from tests.learners.linear import Linear
 
@@ -17,7 +17,7 @@ def saved_shelf(**settings):
     stream = new_stream(**settings)
     stream.consume(scripts.flipping(450, flip=450))
     stream.save()
-    return stream.shelf
+    return stream.store
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_snapshot_rewrites_few_of_the_remembered_rows():
     before = stream.save()
     stream.consume(rows[10_100:])
     changed = stream.save() - before
-    sizes = {name: len(piece) for name, piece in stream.shelf.items()}
+    sizes = {name: len(piece) for name, piece in stream.store.items()}
     assert max(sizes.values()) <= PIECE_BYTES
     assert sum(sizes[name] for name in changed) < sum(sizes.values()) / 3
 
@@ -98,5 +98,5 @@ class OddTypes(Linear):
 def test_a_learners_tensors_come_back_with_their_types():
     stream = new_stream(model=f"{__name__}:OddTypes")
     stream.consume(scripts.flipping(100, flip=0))
-    states = (s.memory.model.state for s in (stream, restored(stream)))
+    states = (s.state.training.model.state for s in (stream, restored(stream)))
     torch.testing.assert_close(*states, rtol=0, atol=0)

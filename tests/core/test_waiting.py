@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from pipeline.conformance import scripts
-from pipeline.core.waiting import DAY
+from pipeline.labels.join import DAY
 from pipeline.records import REPORT, Row
 from tests.core.streams import new_stream, restored
 
@@ -17,8 +17,8 @@ def row(id, day=None):
 
 def learned(stream):
     """The ids and labels that are ready for training."""
-    classes = stream.memory.classes.names()
-    return [(e.id, classes[int(e.label)]) for e in stream.memory.unlearned]
+    classes = stream.state.classes.names()
+    return [(e.id, classes[int(e.label)]) for e in stream.state.training.unlearned]
 
 
 def test_labels_join_rows_whether_late_early_or_twice():
@@ -80,9 +80,9 @@ def test_with_a_default_label_rows_train_in_order_as_they_mature():
 def test_waiting_rows_leave_memory_for_the_shelf_and_leave_that_when_labelled():
     stream = new_stream()
     stream.consume(row(str(n)) for n in range(1_024))
-    assert stream.shelf and not stream.memory.queue.newest
+    assert stream.store and not stream.memory.queue.newest
     stream.consume(Row(str(n), label="a") for n in range(1_024))
-    assert not stream.shelf
+    assert not stream.store
 
 
 @pytest.mark.parametrize("default", [None, "no"])

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from pipeline.conformance import scripts
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.errors import DriftlineError
 from pipeline.execution import compiled
 from pipeline.execution.library import Library
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from tests.learners.linear import Linear
 from tests.worker.outside import wait_for
 
@@ -25,7 +25,7 @@ def run(settings, rows, step=200):
         outputs.append(stream.consume(rows[start : start + step]))
         stream.steps.await_compiler()
     stream.save()
-    return outputs, stream.shelf
+    return outputs, stream.store
 
 
 @pytest.fixture

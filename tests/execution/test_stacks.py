@@ -3,11 +3,11 @@ from functools import partial
 import pytest
 
 from pipeline.conformance import scripts
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.execution.stacks import Stack
 from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from tests.learners.linear import Linear
 
 
@@ -74,4 +74,4 @@ def test_a_jobs_error_is_raised_once_the_others_have_ended():
     stream = Stream("s", steps, {})
     with pytest.raises(ZeroDivisionError):
         steps.together([lambda: 1 / 0, partial(stream.consume, scripts.flipping(300, flip=0))])
-    assert stream.memory.model.version == 3
+    assert stream.state.training.model.version == 3

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from pipeline.conformance import checks, scripts
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.execution import stacks
 from pipeline.learners.registry import LEARNERS
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("model", LEARNERS)]
 
@@ -52,7 +52,7 @@ def test_a_snapshot_moves_between_devices(model, devices):
     stream = Stream("s", here, {})
     stream.consume(rows[:700])
     stream.save()
-    moved = Stream("s", there, dict(stream.shelf))
+    moved = Stream("s", there, dict(stream.store))
     assert probabilities(moved, rows[700:800]) == pytest.approx(
         probabilities(stream, rows[700:800]), abs=5e-3
     )

@@ -8,9 +8,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from pipeline.core import portable
 from pipeline.errors import DriftlineError
 from pipeline.runs import model_files, models
+from pipeline.storage import portable
 from pipeline.wire.replies import Reply
 from pipeline.worker import uploads
 

@@ -9,11 +9,11 @@ import torch
 from click.testing import CliRunner
 
 from pipeline.cli.main import driftline
-from pipeline.core import portable
 from pipeline.records import Row
 from pipeline.runs.evaluate import outputs
 from pipeline.runs.resend import resend
 from pipeline.settings.kafka import KafkaSettings
+from pipeline.storage import portable
 from pipeline.wire.topics import ensure_topics
 from pipeline.worker import commands
 from tests.learners.linear import Linear

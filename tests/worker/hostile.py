@@ -6,12 +6,12 @@ from functools import cache
 from math import inf, nan
 from typing import NamedTuple
 
-from pipeline.core import controls, portable
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.records import Row
 from pipeline.runs.requests import Request, rows_of
 from pipeline.settings.model import ModelSettings
+from pipeline.storage import portable
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from pipeline.worker.commands import ANSWERED
 from tests.worker.outside import encode
 
@@ -104,7 +104,7 @@ def _exported(model, task, window, horizon):
     settings = ModelSettings(model=model, task=task, window=window, horizon=horizon)
     stream = Stream("donor", Steps(settings), {})
     stream.consume(Row(f"d{n}", {"x": n % 7.0, "w": "k"}, n % 5.0) for n in range(150))
-    return controls.export(stream)
+    return stream.export()
 
 
 def assert_all_answered(sent, refused, predicted):

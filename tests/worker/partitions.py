@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
-from pipeline.core.steps import Steps
 from pipeline.runs.requests import Request, rows_of
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
+from pipeline.training.steps import Steps
 from pipeline.wire.codec import SCHEMA_FILES, Codec
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.partition import Partition, Shared

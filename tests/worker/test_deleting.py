@@ -3,7 +3,7 @@
 import json
 
 from pipeline.conformance import scripts
-from pipeline.core.waiting import DAY
+from pipeline.labels.join import DAY
 from pipeline.worker import commands
 from tests.worker.partitions import Bench
 

@@ -6,10 +6,10 @@ from threading import Event
 
 import pytest
 
-from pipeline.core.steps import Steps
 from pipeline.errors import DriftlineError
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.worker import WorkerSettings
+from pipeline.training.steps import Steps
 from pipeline.wire.topics import KINDS, ensure_topics
 from pipeline.worker.identity import Identity
 from pipeline.worker.loop import run_worker

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from pipeline.core.steps import Steps
+from pipeline.training.steps import Steps
 from pipeline.worker.memory_budget import process_budget
 from pipeline.worker.store import Store
 from pipeline.worker.streams import Streams

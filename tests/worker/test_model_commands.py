@@ -7,12 +7,11 @@ from dataclasses import replace
 import pytest
 
 from pipeline.conformance import scripts
-from pipeline.core import controls
-from pipeline.core.stream import Stream
-from pipeline.core.waiting import DAY
+from pipeline.labels.join import DAY
 from pipeline.records import Row
 from pipeline.runs.requests import Request, rows_of
 from pipeline.settings.worker import WorkerSettings
+from pipeline.stream import Stream
 from pipeline.worker.uploads import MOST_UPLOADS
 from tests.core.streams import new_stream
 from tests.worker.partitions import Bench
@@ -22,7 +21,7 @@ GOOD, BAD = scripts.flipping(600, flip=600), scripts.flipping(600, flip=0)
 
 def exported(rows):
     (stream := new_stream()).consume(rows)
-    return controls.export(stream)
+    return stream.export()
 
 
 def test_a_crash_after_any_command_changes_no_output():

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline.core.steps import Steps
 from pipeline.errors import StateError
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
+from pipeline.training.steps import Steps
 from pipeline.wire.codec import SCHEMA_FILES, Codec
 from pipeline.worker.ledger import Ledger
 from pipeline.worker.partition import Partition, Shared

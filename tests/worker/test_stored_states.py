@@ -6,9 +6,9 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from pipeline.core import snapshot
 from pipeline.learners.committee import migration
 from pipeline.records import REPORT, Row
+from pipeline.storage import snapshot
 from pipeline.worker.store import Shelf
 from tests.fixtures.write_states import FOLDER, LABELLED, LATE_LABELS, OPTIONS, ROWS, WAITING
 from tests.worker.partitions import Bench

@@ -4,12 +4,12 @@ from numpy.random import default_rng
 
 from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
-from pipeline.core import snapshot
-from pipeline.core.alarms.watch import Watch
-from pipeline.core.examples import widen
+from pipeline.examples import widen
+from pipeline.monitoring.drift.monitor import Watch
 from pipeline.records import Row
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings
+from pipeline.storage import snapshot
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.learners.committee import replay
 from pipeline.learners.committee.nets import Net
 from pipeline.learners.estimator import Shape
 from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from tests.learners.committee.windows import Trainee, noise
 
 

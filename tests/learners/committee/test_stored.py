@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from pipeline.conformance import scripts
-from pipeline.core import controls, portable
 from pipeline.errors import RejectedError
 from pipeline.learners.estimator import Shape, StateFitError
+from pipeline.storage import portable
 from tests.core.streams import new_stream, restored
 from tests.fixtures.record_release import CASES, FOLDER, NEXT_ROWS, issued, rows_of
 from tests.learners.committee.windows import Trainee, noise
@@ -31,7 +31,7 @@ def released(case):
 def test_a_committee_of_format_1_goes_on_as_the_release_did(case):
     (file, expected), rows = released(case), rows_of(case)[-NEXT_ROWS:]
     stream = new_stream(model="committee", **CASES[case]["settings"])
-    controls.import_stream(stream, file)
+    stream.import_stream(file)
     ours = np.array(issued(restored(stream).consume(rows).predictions))
     assert ours[:100] == pytest.approx(expected[:100], abs=2e-3)  # Until it trains, it is the same.
     labels = np.array([row.label for row in rows])
@@ -95,10 +95,10 @@ def test_values_and_classes_that_the_state_has_no_room_for_reach_no_kernel():
 def test_a_file_that_claims_an_absurd_shape_is_refused_before_room_is_made(model, shape):
     stream = new_stream(model=model)
     stream.consume(scripts.flipping(100, flip=0))
-    tree = portable.read(controls.export(stream))
+    tree = portable.read(stream.export())
     tree["memory"]["model"]["shape"] = shape
     with pytest.raises(RejectedError, match="contradict"):
-        controls.import_model(stream, portable.write(tree))
+        stream.import_model(portable.write(tree))
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -118,11 +118,11 @@ def test_a_spoiled_file_of_format_1_is_refused_or_runs_within_its_arrays(case):
             )
             tree["memory"]["model"]["state"][name] = spoiled
             try:
-                controls.import_model(stream, portable.write(tree))
+                stream.import_model(portable.write(tree))
             except RejectedError:
                 outcomes.add("refused")
                 continue
             assert len(stream.consume(rows).predictions) == len(rows)
-            assert not stream.memory.halted, name
+            assert not stream.state.training.halted, name
             outcomes.add("ran")
     assert outcomes == {"refused", "ran"}

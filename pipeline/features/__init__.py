@@ -1,0 +1,1 @@
+"""From a row's cells to the numbers that a learner gets: columns, scaling and context."""

@@ -1,0 +1,53 @@
+"""In a forecast, a row's label is the value that a later row brings."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from math import isnan
+
+import numpy as np
+
+from pipeline.batch import RowBatch
+from pipeline.cells import objects
+from pipeline.errors import RejectedError
+from pipeline.examples import ExampleQueue, Examples
+from pipeline.labels.classes import class_name, number
+from pipeline.labels.records import Records
+from pipeline.records import Label, is_missing
+from pipeline.settings.model import ModelSettings
+
+
+class Horizon:
+    """A `LabelSource`."""
+
+    def __init__(self, ahead: ExampleQueue, horizon: int) -> None:
+        """`ahead` has the rows whose horizon has not yet come."""
+        self._ahead, self._horizon = ahead, horizon
+
+    def scan(self, records: Records, start: int, stop: int, wanted: float) -> int:
+        for at in range(start + self._horizon - min(len(self._ahead), self._horizon), stop):
+            if (wanted := wanted - (not isnan(records.labels[at]))) <= 0:
+                return at + 1
+        return stop
+
+    def release(self, arrivals: Examples) -> Iterator[Examples]:
+        self._ahead.append(arrivals)
+        if due := Examples.join(self._ahead.take(len(self._ahead) - self._horizon)):
+            labels = arrivals.labels[-len(due) :]
+            yield due.with_labels(labels)[~np.isnan(labels)]
+
+
+def with_present_values(batch: RowBatch, settings: ModelSettings) -> RowBatch:
+    """Make each row's present value both a feature and its label, whichever it came as."""
+    column, labels = settings.label or "label", batch.labels.tolist()
+    convert = number if settings.task == "regression" else class_name
+    present: list[Label | None] = [None] * len(batch)
+    for at, feature in enumerate(batch.features.column(column)):
+        if batch.has_features[at] and batch.commands[at] is None:
+            if is_missing(labels[at]):
+                labels[at] = feature
+            if not is_missing(labels[at]):
+                with suppress(RejectedError):  # The row will be refused for its label.
+                    present[at] = convert(labels[at])
+    features = batch.features.with_column(column, present)
+    return replace(batch, labels=objects(labels), features=features)

@@ -1,0 +1,1 @@
+"""What a stream reports of itself: metrics and drift alarms."""

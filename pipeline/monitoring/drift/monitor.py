@@ -1,0 +1,48 @@
+"""A stream's two alarms: `features` when its inputs move, and `concept` when its rule does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.examples import BLOCK, widen
+from pipeline.features.columns import Columns
+from pipeline.features.scaling import Moments
+from pipeline.monitoring.drift.concept import Concept
+from pipeline.monitoring.drift.inputs import Inputs
+from pipeline.monitoring.labelled import Labelled
+from pipeline.settings.model import ModelSettings
+from pipeline.storage.fields import stored
+
+Finding = tuple[int, str, list[str], str]
+"""An alarm's window, its kind, the columns that moved, and its message."""
+
+
+@dataclass
+class DriftMonitor:
+    inputs: Inputs = stored("inputs", Inputs)
+    concept: Concept = stored("concept", Concept)
+
+    @classmethod
+    def starting_at(cls, row: int) -> "DriftMonitor":
+        return cls(Inputs(blocks=-(-row // BLOCK)))  # It dates moves by this count.
+
+    def check(
+        self,
+        blocks: np.ndarray,
+        labelled: Labelled,
+        columns: Columns,
+        moments: Sequence[Moments],
+        settings: ModelSettings,
+    ) -> list[Finding]:
+        """Look at some windows: their arrivals, as [windows, rows, slots], and their labels.
+
+        What it finds does not depend on how many windows come together.
+        """
+        pairs = np.array([(each.centre[0], each.spread[0]) for each in moments])
+        scales = widen(pairs, len(columns), 0.0)
+        moved, moves = self.inputs.check(blocks, columns, scales[:, 1], settings.false_alarms)
+        drifts = self.concept.check(labelled, moves, columns, scales, settings)
+        findings = [(window, "features", names, text) for window, names, text in moved]
+        findings += [(window, "concept", names, text) for window, names, text in drifts]
+        return sorted(findings, key=lambda finding: finding[0])

@@ -1,0 +1,71 @@
+"""What a stream gives for a batch of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.records import Alarm, Metrics, Prediction
+
+
+class PredictionBatch(NamedTuple):
+    """One model's predictions of consecutive rows, as columns."""
+
+    stream: str
+    first_row: int
+    ids: list[str | None]
+    issued: np.ndarray
+    """[rows, each class's probability], or [rows, a number and its two bounds], or [rows, 0] if
+    there is no model."""
+    classes: list[str]
+    """Empty unless `issued` holds probabilities."""
+    model_version: int
+
+    def records(self, kind: Callable[..., Any] = Prediction) -> Iterator[Any]:
+        """`kind` takes the fields of a `Prediction`."""
+        count, classes = len(self.ids), self.classes
+        values: Any = repeat(None)
+        chances: Any = repeat(())
+        bounds = []
+        if classes:
+            values = map(classes.__getitem__, self.issued.argmax(1).tolist())
+            chances = self.issued.tolist()
+        elif self.issued.size:
+            values, *bounds = self.issued.T.tolist()
+        by_class = map(dict, map(zip, repeat(classes), chances))
+        rows = range(self.first_row, self.first_row + count)
+        fields = rows, self.ids, values, by_class, repeat(self.model_version), *bounds
+        return map(kind, repeat(self.stream), *fields)
+
+
+class Predictions(Sequence[Prediction]):
+    """Holds batches, and reads as a list of their records, which it makes only when asked."""
+
+    def __init__(self) -> None:
+        self.batches: list[PredictionBatch] = []
+
+    def __len__(self) -> int:
+        return sum(len(batch.ids) for batch in self.batches)
+
+    def __iter__(self) -> Iterator[Prediction]:
+        return chain.from_iterable(batch.records() for batch in self.batches)
+
+    def __getitem__(self, at: Any) -> Any:
+        return list(self)[at]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+@dataclass
+class Output:
+    predictions: Predictions = field(default_factory=Predictions)
+    metrics: list[Metrics] = field(default_factory=list)
+    alarms: list[Alarm] = field(default_factory=list)
+    rejected: list[tuple[int, str]] = field(default_factory=list)
+    """The position in the batch of each row that was refused, and the reason."""

@@ -1,0 +1,1 @@
+"""Bytes and typed values into a `RowBatch`."""

@@ -1,0 +1,83 @@
+"""Turns a state of format 1 into one of format 2. Only format 2 has the field `format`.
+
+Segments of waiting rows are the same in both. The committee converts its own arrays, in
+learners/committee/migration.py.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.examples import ExampleQueue
+from pipeline.labels.join import id_key
+from pipeline.labels.segments import unpack_examples
+from pipeline.monitoring.metrics import NO_CLASS
+from pipeline.storage.fields import Tree
+
+LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")
+INDEX = ("issued", "size", "newest", "segments", "gone")
+JOIN = ("oldest", "held", "first_time", "last_time", "expired", "dropped_labels")
+
+
+def upgrade_knowledge(old: Tree) -> Tree:
+    if "format" in old:
+        return old
+    same = _only(old, "settings", "classes", "moments", "model")
+    return {"format": 2, **same, "columns": _only(old["columns"], *LAYOUT)}
+
+
+def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
+    """`has_positive` says whether the setting `positive` is given."""
+    if "format" in old:
+        return old
+    # Without it, the sums for PR-AUC were those of the first two classes.
+    tracked = [0, 1] if old["scoreboard"]["total"] and not has_positive else [NO_CLASS] * 2
+    columns, queue, recent = old["columns"], old["queue"], _examples(old["recent"], views)
+    ahead, unlearned, unscored = (
+        _with_recent_values(_examples(old[name], views), recent)
+        for name in ("ahead", "unlearned", "unscored")
+    )
+    return {
+        "format": 2,
+        **_only(old, "settings", "classes"),
+        "features": {
+            **_only(old, "arrivals", "adopted", "moments", "context"),
+            "columns": _only(columns, *LAYOUT),
+            "sightings": {
+                **_only(columns, "rows", "words"),
+                "categories": columns["candidates"],
+                "columns": {},
+                "full_at": 0,
+            },
+            "recent": recent | {"issued": recent["issued"][:, :0]},
+        },
+        "join": {
+            **_only(queue, *JOIN),
+            "index": _only(queue, *INDEX),
+            "early": {id_key(id): label for id, label in queue["early"].items()},
+        },
+        "ahead": ahead,
+        "training": {**_only(old, "model", "versions", "frozen", "halted"), "unlearned": unlearned},
+        "monitoring": {
+            "reported": old["reported"],
+            "unscored": unscored,
+            "scoreboard": old["scoreboard"] | {"tracked": tracked},
+            "drift": old["watch"],
+            "absent_positive": None,
+        },
+    }
+
+
+def _only(tree: Tree, *names: str) -> Tree:
+    return {name: tree[name] for name in names}
+
+
+def _examples(packed: list[Any], views: int) -> Tree:
+    return (ExampleQueue(unpack_examples(packed, views)) if packed else ExampleQueue()).to_tree()
+
+
+def _with_recent_values(examples: Tree, recent: Tree) -> Tree:
+    """Format 1 left out a list's values, as an array of no slots, if `recent` had them all."""
+    if examples["values"].size or not np.isin(examples["rows"], recent["rows"]).all():
+        return examples
+    return examples | {"values": None}

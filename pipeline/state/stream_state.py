@@ -1,0 +1,122 @@
+"""All that a stream knows: the state of each of its stages, and its form in snapshots and files."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.examples import ExampleQueue
+from pipeline.features.columns import Columns
+from pipeline.features.scaling import Moments
+from pipeline.features.stage import FeatureState
+from pipeline.labels.classes import Classes
+from pipeline.labels.join import JoinState
+from pipeline.monitoring.stage import MonitorState
+from pipeline.settings.model import ModelSettings
+from pipeline.state import migration
+from pipeline.storage.fields import Tree, dump, load, stored
+from pipeline.storage.snapshot import FORMAT, MisfitError
+from pipeline.training.model import TrainedModel
+from pipeline.training.stage import TrainingState
+from pipeline.training.steps import Steps
+
+FIXED_SETTINGS = ("model", "task", "window", "horizon")
+
+
+@dataclass
+class Knowledge:
+    """A model with all that gives it meaning, so that it can be kept or given to another stream."""
+
+    format: int = stored("format", FORMAT)
+    settings: dict[str, Any] = stored("settings", dict)
+    columns: Columns = stored("columns", Columns)
+    classes: Classes = stored("classes", Classes)
+    moments: Moments = stored("moments", Moments)
+    model: TrainedModel = stored("model", TrainedModel)
+
+
+@dataclass
+class StreamState:
+    format: int = stored("format", FORMAT)
+    settings: dict[str, Any] = stored("settings", dict)
+    features: FeatureState = stored("features", FeatureState)
+    classes: Classes = stored("classes", Classes)
+    join: JoinState = stored("join", JoinState)
+    ahead: ExampleQueue = stored("ahead", ExampleQueue)
+    """In a forecast, the rows whose horizon has not yet come."""
+    training: TrainingState = stored("training", TrainingState)
+    monitoring: MonitorState = stored("monitoring", MonitorState)
+
+    def knowledge(self) -> Knowledge:
+        features, model = self.features, self.training.model
+        return Knowledge(
+            FORMAT, self.settings, features.columns, self.classes, features.moments, model
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """What `models list` shows."""
+        training = self.training
+        return {
+            "rows": self.features.arrivals,
+            "version": training.model.version,
+            "state": "halted" if training.halted else "frozen" if training.frozen else "learning",
+            "reason": training.halted,
+            "waiting": self.join.index.size,
+            "kept": [[kept["version"], kept["row"]] for kept in training.versions.kept],
+        }
+
+
+def new_state(settings: ModelSettings) -> StreamState:
+    return StreamState(settings={name: getattr(settings, name) for name in FIXED_SETTINGS})
+
+
+def write_state(state: StreamState) -> Tree:
+    """A row's values are stored once: the other lists leave out those that `recent` has."""
+    tree = dump(state)
+    recent = set(tree["features"]["recent"]["rows"].tolist())
+    for rows in _overlapping(tree):
+        if recent.issuperset(rows["rows"].tolist()):
+            rows["values"] = None
+    return tree
+
+
+def read_state(tree: Tree, steps: Steps) -> StreamState:
+    """From any format. Refuses what does not fit the settings."""
+    _check_settings(tree["settings"], steps.settings)
+    tree = migration.upgrade_state(tree, steps.learner.views, steps.settings.positive is not None)
+    recent = tree["features"]["recent"]
+    for rows in _overlapping(tree):
+        if rows["values"] is None:
+            rows["values"] = recent["values"][recent["rows"].searchsorted(rows["rows"])]
+    state = load(StreamState, tree)
+    state.training.model.resume(steps)
+    return state
+
+
+def read_knowledge(tree: Tree, steps: Steps) -> Knowledge:
+    """The same for a kept version."""
+    _check_settings(tree["settings"], steps.settings)
+    knowledge = load(Knowledge, migration.upgrade_knowledge(tree))
+    knowledge.model.resume(steps)
+    return knowledge
+
+
+class KeptKnowledge:
+    """The `KeptForm` of a stream's versions."""
+
+    def __init__(self, state: StreamState, steps: Steps) -> None:
+        self._state, self._steps = state, steps
+
+    def write(self) -> Tree:
+        return dump(self._state.knowledge())
+
+    def read_model(self, tree: Tree) -> TrainedModel:
+        return read_knowledge(tree, self._steps).model
+
+
+def _overlapping(tree: Tree) -> tuple[Tree, ...]:
+    return tree["ahead"], tree["training"]["unlearned"], tree["monitoring"]["unscored"]
+
+
+def _check_settings(found: dict[str, Any], settings: ModelSettings) -> None:
+    for name in FIXED_SETTINGS:
+        if found[name] != (value := getattr(settings, name)):
+            raise MisfitError(f"was trained with --{name} {found[name]}, not {value}")

@@ -1,0 +1,1 @@
+"""How a stream's state becomes bytes: declared fields, safetensors, and checksummed chunks."""

@@ -1,0 +1,193 @@
+"""A stream's model as last trained: the learner's state, and all that only training may change."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.examples import BLOCK, NOTHING, Examples, widen
+from pipeline.features.scaling import Moments, Scale
+from pipeline.learners.estimator import Arrays, Encoding, Shape, StateFitError, Window, layout_of
+from pipeline.storage.fields import stored
+from pipeline.storage.snapshot import MisfitError, checksum
+from pipeline.training.faults import NotFiniteError
+from pipeline.training.intervals import Interval
+from pipeline.training.steps import Steps
+
+LEAST_ROWS = 256
+
+
+class _Run(NamedTuple):
+    """What predicting some consecutive rows worked out, which training on them can use again."""
+
+    rows: range
+    values: np.ndarray
+    converted: np.ndarray
+    """The values in the learner's units."""
+    outputs: np.ndarray
+    """[1 + members, rows, outputs]"""
+
+    def is_of(self, rows: Examples) -> bool:
+        first, last = rows.rows[0], rows.rows[-1]
+        return len(self.rows) == len(rows) and self.rows == range(first, last + 1)
+
+
+@dataclass
+class TrainedModel:
+    version: int = stored("version", 0)
+    learned: int = stored("learned", 0)
+    shape: list[int] = stored("shape", list)
+    state: Arrays = stored("state", dict)
+    scale: Scale = stored("scale", Scale)
+    class_counts: np.ndarray = stored("class_counts", NOTHING)
+    label_block: np.ndarray = stored("label_block", NOTHING)
+    label_moments: Moments = stored("label_moments", Moments)
+    label_scale: Scale = stored("label_scale", Scale)
+    interval: Interval = stored("interval", Interval)
+    baselines: list[float] = stored("baselines", lambda: [nan, nan])
+
+    def __post_init__(self) -> None:
+        self._adopted: tuple[Moments | None, list[int]] = None, []
+        self._latest: _Run | None = None
+
+    def predict(self, steps: Steps, rows: range, values: np.ndarray) -> np.ndarray:
+        """What to issue for each of some consecutive rows, which are [rows, views, columns]."""
+        converted = self._convert(values)
+        outputs = steps.learner.predict(self.state, converted, self._encoding)
+        self._latest, outputs = _Run(rows, values, converted, outputs), outputs[0].astype(float)
+        if steps.settings.task != "regression":
+            return outputs[:, : len(self.class_counts)]
+        spread = np.nan_to_num(self.label_scale.spread, posinf=0)
+        with np.errstate(invalid="ignore", over="ignore"):  # The stream checks what it issues.
+            return self.interval.around(self.label_scale.centre + spread * outputs)
+
+    def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
+        """Train on rows in arrival order, some of which may have no label."""
+        labels, regression = rows.labels, steps.settings.task == "regression"
+        known = labels[~np.isnan(labels)]
+        latest = self._latest if self._latest and self._latest.is_of(rows) else None
+        values = latest.values if latest else rows.values
+        self._latest, votes = None, None
+        # A jump of the scale hurts some members more than others, so they are judged after it.
+        if steps.learner.members and self.shape and not self.scale.is_far_from(moments):
+            votes = latest.outputs[1:] if latest else self._votes(steps, values)
+        if regression:
+            self._count_numbers(rows, known)
+            labels = self.label_scale.convert(labels)[0]
+        else:
+            self._count_classes(known)
+        self.learned += -(-len(rows) // steps.settings.window) * steps.settings.window
+        self._make_room(steps, moments.count.shape[-1])
+        rescaled = self._rescale(moments, regression)
+        converted = latest.converted if latest and not rescaled else self._convert(values)
+        votes = self._votes(steps, values) if votes is None else votes
+        window = Window(converted, labels.astype(np.float32), votes)
+        steps.learner.learn(self.state, window, self._encoding)
+
+    def check_finite(self, steps: Steps) -> None:
+        if (name := steps.learner.not_finite(self.state)) is not None:
+            raise NotFiniteError(f"its tensor {name!r}")
+
+    def resume(self, steps: Steps) -> None:
+        """Check a state that was just loaded, and have the learner take it over."""
+        if not self.shape:
+            return
+        if not self._is_consistent(steps):
+            raise MisfitError("has sizes that contradict each other")
+        if self.shape[2] > steps.learner.memory:
+            raise MisfitError("does not fit the learner's options")
+        try:
+            self.state = steps.learner.restore(self.state, Shape(*self.shape))
+        except StateFitError as error:
+            raise MisfitError(str(error)) from None
+
+    def _is_consistent(self, steps: Steps) -> bool:
+        """A file states its own shape, which must be borne out before memory is taken for it."""
+        if len(self.shape) != 3 or not all(type(size) is int for size in self.shape):
+            return False
+        columns, outputs, rows = self.shape
+        scales = {np.shape(array) for array in vars(self.scale).values()}
+        return (
+            scales == {(steps.learner.views, columns)}
+            and 0 < outputs <= _room(len(self.class_counts))
+            and rows >= 0
+            and all(isinstance(array, np.ndarray) for array in self.state.values())
+        )
+
+    def _votes(self, steps: Steps, values: np.ndarray) -> np.ndarray:
+        """Today's members' votes: when labels are late, the issued ones say little about them."""
+        learner, size = steps.learner, min(steps.settings.window, BLOCK)
+        if not (self.version and learner.members):
+            return np.empty((learner.members, len(values), 0), np.float32)
+        blocks = (self._convert(values[at : at + size]) for at in range(0, len(values), size))
+        outputs = [learner.predict(self.state, block, self._encoding) for block in blocks]
+        return np.concatenate(outputs, 1)[1:]
+
+    def _count_classes(self, labels: np.ndarray) -> None:
+        counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
+        self.class_counts = counts + widen(self.class_counts, len(counts), 0)
+        self.baselines = [float(self.class_counts.argmax()), float(labels[-1])]
+
+    def _count_numbers(self, rows: Examples, labels: np.ndarray) -> None:
+        self.label_block = np.append(self.label_block, labels)
+        moments = self.label_moments.including(self.label_block[:, None, None])
+        if len(self.label_block) >= BLOCK:
+            self.label_moments, self.label_block = moments, NOTHING
+        self.label_scale.adopt(moments, 1)
+        self.interval.learn(rows, moments.spread.item())
+        self.baselines = [moments.centre.item(), float(labels[-1])]
+
+    def _rescale(self, moments: Moments, regression: bool) -> bool:
+        """Small windows train far more often than the moments change, so skip what is the same."""
+        basis = [*self.shape, len(self.class_counts)]
+        if not regression and moments is self._adopted[0] and basis == self._adopted[1]:
+            return False
+        self.scale.adopt(moments, self.shape[0])
+        self._adopted = moments, basis
+        self.__dict__.pop("_encoding", None)
+        return True
+
+    def _make_room(self, steps: Steps, columns: int) -> None:
+        learner = steps.learner
+        rows = LEAST_ROWS
+        while rows < min(self.learned, learner.memory):
+            rows *= 4
+        outputs = 1 if steps.settings.task == "regression" else _room(len(self.class_counts))
+        columns = max(columns, 2)
+        if self.shape and self.shape[0] >= columns:
+            columns = self.shape[0]
+        elif self.shape or not learner.snug:
+            columns = _room(columns)
+        shape = Shape(columns, outputs, min(rows, learner.most_rows(columns)))
+        if not self.shape:
+            self.state = learner.init(shape)
+        elif list(shape) != self.shape:
+            self.state = learner.grow(self.state, Shape(*self.shape), shape)
+        self.shape = list(shape)
+
+    def _convert(self, values: np.ndarray) -> np.ndarray:
+        columns = self.shape[0]
+        return self.scale.convert(widen(values, columns)[..., :columns]).astype(np.float32)
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        classes = len(self.class_counts)
+        centre, spread = (moment.astype(np.float32) for moment in self.scale.moments())
+        of_labels = (0, 1) if classes else (moment.item() for moment in self.label_scale.moments())
+        return Encoding(Shape(*self.shape), classes, centre, spread, *map(np.float32, of_labels))
+
+
+def layout(steps: Steps) -> str:
+    """A checksum that learners share if each can go on from the other's states."""
+    learner, outputs = steps.learner, 1 if steps.settings.task == "regression" else 2
+    smallest = learner.init(Shape(2, outputs, min(LEAST_ROWS, learner.memory)))
+    return checksum(repr((learner.memory, sorted(layout_of(smallest).items()))).encode())
+
+
+@lru_cache(64)
+def _room(needed: int) -> int:
+    """The first of 2, 3, 4, 6, 8, 12, 16, 24… that is enough."""
+    power = 1 << (max(needed, 2) - 1).bit_length()
+    return power * 3 // 4 if power > 2 and needed <= power * 3 // 4 else power
