@@ -147,7 +147,7 @@ def rollback(
 @models.command()
 @click.argument("streams", nargs=-1, metavar="[STREAM]...")
 @click.option(
-    "--max-rows", type=click.IntRange(0), help="Every stream that has had at most this many rows."
+    "--max-rows", type=click.IntRange(0), help="Every untrained stream of at most this many rows."
 )
 @wait_option
 def delete(
@@ -162,7 +162,10 @@ def delete(
     if max_rows is None:
         _tell("Deleted", (done for name in streams for done in command(requests, name, DELETE, {})))
     else:
-        click.echo(f"Deleted {prune(requests, max_rows):,} streams.")
+        deleted, kept = prune(requests, max_rows)
+        click.echo(f"Deleted {deleted:,} streams.")
+        if kept:
+            click.echo(f"Kept {kept:,} that have models of their own. Delete those by name.")
 
 
 def _add_plain_command(name: str, done: str, help: str) -> None:

@@ -35,16 +35,17 @@ class Meaning:
             "labels_value": intake.labels_value,
             "default_label": model.default_label,
         }
+        self._given = {name for name, value in self._present.items() if value}
         self._has_labels_field = bool(intake.labels_field or intake.labels_value)
 
     def check(self, stored: Stored) -> None:
         """Raise if the pipeline has learned from other topics or fields."""
         settings, present = dict(stored.settings or {}), self._present
         if stored.settings is None:  # Format 1 stored only how far each topic was read.
-            read = {topic for topic, _ in stored.positions} - {topic_name(self._kafka, RESENT)}
+            read = _topics_read(self._kafka, stored)
             if read and present["source_topic"] not in read:
                 settings = {"source_topic": " or ".join(sorted(read))}
-        if "labels_field" in settings and not self._has_labels_field:  # `label` stands in for it.
+        if settings.get("labels_field") and not self._has_labels_field:  # `label` stands in for it.
             field = {"label": settings.pop("labels_field")}
             refuse_changes(self._kafka.name, field, present, self._formerly)
         refuse_changes(self._kafka.name, settings, present, self._formerly)
@@ -56,13 +57,23 @@ class Meaning:
                 stored = {"source_topic": None}
                 refuse_changes(self._kafka.name, stored, self._present, self._formerly, SAME_KIND)
 
-    def in_effect(self, stored: Settings) -> Settings:
+    def in_effect(self, stored: Stored) -> Settings:
         """What to store, now that the feeds have taken what they have."""
-        names, (source, *labels) = set(stored), self._feeds
+        names, (source, *labels) = set(stored.settings or ()), self._feeds
+        if stored.settings is None and _topics_read(self._kafka, stored):
+            names = set(self._present)  # Format 1 does not say what took effect.
         if source.audit.accepted:
-            names.add("source_topic")
+            names |= {"source_topic"} | ({"default_label"} & self._given)
         if source.gave_label:
-            names |= {"label", "default_label"}
+            names |= {"label", "default_label", "labels_topic"}
         if any(feed.gave_label for feed in labels):
             names |= {"labels_topic", "labels_field", "labels_value", "default_label"}
-        return {name: self._present[name] for name in sorted(names) if self._present[name]}
+            names |= {"label"} - self._given
+        if not self._present["labels_topic"]:
+            names -= {"labels_field", "labels_value"}
+        return {name: self._present[name] for name in sorted(names)}
+
+
+def _topics_read(kafka: KafkaSettings, stored: Stored) -> set[str]:
+    read = {topic for (topic, _), offset in stored.positions.items() if offset}
+    return read - {topic_name(kafka, RESENT)}

@@ -146,7 +146,7 @@ class Session:
         self._topic_ids.check()  # Or the offsets might be those of a topic that has been replaced.
         producer.begin_transaction()
         stored = self._stored
-        settings = self._meaning.in_effect(stored.settings or {})
+        settings = self._meaning.in_effect(stored)
         topic_ids = stored.topic_ids | self._topic_ids.ids
         if (settings, topic_ids) != (stored.settings, stored.topic_ids):
             stored.settings, stored.topic_ids = settings, topic_ids

@@ -27,17 +27,20 @@ def command(requests: Requests, stream: str, name: str, arguments: Features) -> 
         yield stream, reply
 
 
-def prune(requests: Requests, max_rows: int) -> int:
-    """Delete the streams with at most so many rows, a share at a time, and count them."""
-    deleted, keys = 0, requests.keys()
+def prune(requests: Requests, max_rows: int) -> tuple[int, int]:
+    """Delete the streams with at most so many rows, a share at a time.
+
+    Gives how many were deleted, and how many were kept since they have models of their own.
+    """
+    deleted, kept, keys = 0, 0, requests.keys()
     while keys:
         asked, keys = [Request(key, PRUNE, {"max_rows": float(max_rows)}) for key in keys], []
         for request, reply in requests.ask(asked):
             counts = _accepted(reply).summary or {}
-            deleted += counts["deleted"]
+            deleted, kept = deleted + counts["deleted"], kept + counts["kept"]
             if counts["left"]:
                 keys.append(request.stream)
-    return deleted
+    return deleted, kept
 
 
 def export(requests: Requests, stream: str | None, path: Path) -> Iterator[Outcome]:

@@ -1,5 +1,6 @@
 """Sends each dead letter once more to the workers or the intake, never to a user's topic."""
 
+import json
 from collections import Counter
 from contextlib import closing
 from typing import Any
@@ -12,11 +13,14 @@ from pipeline.settings.source import DEFAULT_STREAM
 from pipeline.wire.clients import explained, producer_config
 from pipeline.wire.dead_letters import origin_of, original_headers
 from pipeline.wire.reader import Reader
+from pipeline.wire.topic_ids import TopicIds, made_anew
 from pipeline.wire.topics import CHANGELOG, DEAD_LETTERS, ROWS, SECONDS, topic_name
 from pipeline.worker.store import changelog_key
 
 MARK = changelog_key("", "@resent")
-"""Holds the offset of a partition's first unsent letter. A group's offsets would expire."""
+"""Holds the offset of a partition's first unsent letter, and the topics' ids.
+
+A group's offsets would expire."""
 
 
 def resend(kafka: KafkaSettings) -> Counter[str]:
@@ -27,21 +31,31 @@ def resend(kafka: KafkaSettings) -> Counter[str]:
         ends = reader.ends()  # A letter that fails again lands after these, and waits its turn.
         producer = Producer(producer_config(kafka) | {"transactional.id": f"{kafka.name}.resend"})
         producer.init_transactions(SECONDS)  # Before reading the marks: it fences another resend.
-        marks = _read_marks(kafka, changelog)
+        ids = TopicIds(kafka, [letters, changelog]).ids
+        marks = _read_marks(kafka, changelog, ids)
+        marks = {number: at for number, at in marks.items() if at <= ends[letters, number]}
         for batch in reader.until(ends):
             if unsent := [m for m in batch if m.offset() >= marks.get(m.partition(), 0)]:
                 producer.begin_transaction()
                 counts.update(_send(kafka, producer, m) for m in unsent)
                 for partition, offset in {m.partition(): m.offset() for m in unsent}.items():
-                    producer.produce(changelog, b"%d" % (offset + 1), MARK, partition)
+                    mark = f"{offset + 1} {json.dumps(ids)}".encode()
+                    producer.produce(changelog, mark, MARK, partition)
                 producer.commit_transaction(SECONDS)
     return counts
 
 
-def _read_marks(kafka: KafkaSettings, changelog: str) -> dict[int, int]:
+def _read_marks(kafka: KafkaSettings, changelog: str, ids: dict[str, str]) -> dict[int, int]:
+    """But for those of a topic of letters that has since been made anew."""
     with closing(Reader(kafka, [changelog])) as reader:
         batches = reader.until(reader.ends(with_open_transactions=True))
-        return {m.partition(): int(m.value()) for b in batches for m in b if m.key() == MARK}
+        marks = {m.partition(): m.value() for b in batches for m in b if m.key() == MARK}
+    parts = {number: mark.partition(b" ") for number, mark in marks.items()}
+    return {
+        number: int(offset)
+        for number, (offset, _, stored) in parts.items()
+        if not made_anew(json.loads(stored or "{}"), ids, home=changelog)
+    }
 
 
 def _send(kafka: KafkaSettings, producer: Producer, letter: Any) -> str:

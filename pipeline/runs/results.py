@@ -106,7 +106,7 @@ class Results:
     def _refusal(self) -> str | None:
         """Names a setting that only the whole run could show to be wrong."""
         positive, classes = self.settings.positive, self._classes
-        if positive is None or len(classes) < 2 or known_name(positive, classes) in classes:
+        if positive is None or not classes or known_name(positive, classes) in classes:
             return None
         if any(measures["recall"] is not None for measures in self._measures.values()):
             return None  # It came too late for a model to learn it.

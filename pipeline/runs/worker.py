@@ -42,14 +42,19 @@ def serve(
     from pipeline.wire.registry import StoppedError
     from pipeline.worker.loop import run_worker
 
+    def intake_checked() -> None:
+        checked.wait()
+        while not (stop.is_set() or confirmed.wait(0.1)):
+            pass
+
     collect_seldom()
+    # Neither part writes until both have found that their settings fit the pipeline.
+    checked, confirmed = Barrier(2 if intake.source_topic else 1), Event()
     with ThreadPoolExecutor() as threads:
-        # Neither part writes until both have found that their settings fit the pipeline.
-        checked = Barrier(2 if intake.source_topic else 1)
-        parts = [threads.submit(run_worker, kafka, worker, model, stop, checked.wait)]
+        parts = [threads.submit(run_worker, kafka, worker, model, stop, checked.wait, confirmed)]
         if intake.source_topic:
             settings = kafka, intake, reading, model
-            parts.append(threads.submit(run_intake, *settings, stop, checked.wait))
+            parts.append(threads.submit(run_intake, *settings, stop, intake_checked))
         for part in parts:
             part.add_done_callback(lambda _: stop.set())  # Half a worker must not look healthy.
             part.add_done_callback(lambda _: checked.abort())

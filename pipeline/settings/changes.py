@@ -4,9 +4,21 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from pipeline.errors import StateError
+from pipeline.errors import DriftlineError, StateError
 
+CHANGEABLE = (
+    *("source_topic", "label", "default_label"),
+    *("labels_topic", "labels_field", "labels_value"),
+)
 RENAMED = "If both mean the same, as after a rename"
+
+
+def check_formerly(formerly: Mapping[str, Any]) -> None:
+    for name in formerly:
+        if name not in CHANGEABLE and not name.startswith("learner."):
+            raise DriftlineError(
+                f"formerly takes {', '.join(CHANGEABLE)} or learner.NAME, and not {name!r:.50}."
+            )
 
 
 def refuse_changes(

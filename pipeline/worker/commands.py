@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from math import ceil
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -150,9 +151,21 @@ class Commands:
         if not isinstance(max_rows, float):
             raise RejectedError("Pruning takes a number as its max_rows.")
         small = [stream for stream, rows in self._ledger.rows.items() if rows <= max_rows]
-        for stream in (deleted := small[:MOST_PRUNED]):
+        files, steps = self._partition.uploads.templates(), self._streams.steps
+        templates = {exports.read_model(file, steps).model.version for file in files}
+        disposable = (stream for stream in small if not self._has_own_model(stream, templates))
+        deleted = list(islice(disposable, MOST_PRUNED))
+        for stream in deleted:
             self._partition.delete(stream)
-        return {"deleted": len(deleted), "left": len(small) - len(deleted)}
+        rest = len(small) - len(deleted)
+        is_done = len(deleted) < MOST_PRUNED
+        return {"deleted": len(deleted), "left": 0 if is_done else rest, "kept": rest * is_done}
+
+    def _has_own_model(self, stream: str, templates: set[int]) -> bool:
+        """Whether it was trained or imported. A row brings a stream that starts from a template."""
+        summary = self._summary(stream)
+        is_copy = summary["rows"] and summary["version"] in templates
+        return bool(summary["version"]) and not is_copy
 
     def _uploaded(self, request: str | None) -> bytes:
         return self._partition.uploads.take(request, self._check_size)

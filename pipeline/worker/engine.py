@@ -71,7 +71,7 @@ class Engine:
         self._settings, self._steps, self._transactions = settings, steps, transactions
         self._topics = {kind: topic_name(kafka, kind) for kind in KINDS}
         self.topic_ids = TopicIds(kafka, [self._topics[ROWS], self._topics[CHANGELOG]])
-        self._identity = identity
+        self.identity = identity
         self._codecs = {kind: Codec(kafka, kind, stop) for kind in SCHEMA_FILES}
         self.step_rows, self.lanes, self._telemetry = 100, steps.lanes, telemetry
         self._member = Member("", -1, b"")
@@ -114,14 +114,16 @@ class Engine:
         read = sorted(kept.keys() - self._owned.keys())
         for number in read:
             self._owned[number] = self._recover(number, shared, kept[number])
-        self._streams.check_fit(
-            (number, stream)
-            for number, partition in self._owned.items()
-            for stream in self.store.streams(number)
-            if stream not in partition.quarantine.reasons
-        )
-        if any(partition.ledger.cursors for partition in self._owned.values()):
-            self._identity.store(self._transactions)
+        if not self.identity.has_record:
+            self._streams.check_fit(
+                (number, stream)
+                for number, partition in self._owned.items()
+                for stream in self.store.streams(number)
+                if stream not in partition.quarantine.reasons
+            )
+        if any(partition.has_models() for partition in self._owned.values()):
+            self.identity.store(self._transactions)
+        self.identity.confirmed.set()
         owned = sorted(self._owned)
         facts = {"event": "ready", "partitions": owned, "read": read}
         log.info("Ready: partitions %s, of which %s from the changelog.", owned, read, extra=facts)
@@ -177,7 +179,7 @@ class Engine:
 
     def _recover(self, number: int, shared: Shared, offsets: range) -> Partition:
         """A partition whose changelog has been read, if that agrees with its rows' topic."""
-        ledger, rows = Ledger(self.store, number, self._identity.fixed), self._topics[ROWS]
+        ledger, rows = Ledger(self.store, number, self.identity.fixed), self._topics[ROWS]
         stored_ids, ledger.topic_ids = ledger.topic_ids, self.topic_ids.ids
         anew = made_anew(stored_ids, ledger.topic_ids, home=self._topics[CHANGELOG])
         if anew or offsets.stop < ledger.committed:
@@ -237,8 +239,8 @@ class Engine:
             size = due[0].snapshot(due[1])
             room, self._allowance = room - size, self._allowance - size
         if work := [(p.number, p.position, outgoing) for p in live if (outgoing := p.drain())]:
-            if any(partition.ledger.cursors for partition in live):
-                self._identity.store(self._transactions)
+            if any(partition.has_models() for partition in live):
+                self.identity.store(self._transactions)
             with self._telemetry.commits.time():
                 self._transactions.commit(work, self._member.metadata)
             for partition in live:

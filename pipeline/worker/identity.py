@@ -7,6 +7,7 @@ Two new workers may write one at the same time, so each has a key of its own, an
 import json
 import uuid
 from dataclasses import asdict
+from threading import Event
 from typing import Any
 
 from pipeline.settings.changes import refuse_changes
@@ -24,7 +25,11 @@ MISFITS = "To go on, and quarantine each stream that does not fit until it is re
 
 
 class Identity:
-    def __init__(self, kafka: KafkaSettings, steps: Steps, partitions: int) -> None:
+    def __init__(
+        self, kafka: KafkaSettings, steps: Steps, partitions: int, confirmed: Event | None = None
+    ) -> None:
+        self.confirmed = confirmed or Event()
+        """Set once the settings are known to fit: by the record, or else by the stored streams."""
         self._kafka, self._formerly, model = kafka, steps.settings.formerly, steps.settings
         fixed = {name: getattr(model, name) for name in FIXED_SETTINGS}
         self.fixed = fixed | {"partitions": partitions}
@@ -39,10 +44,13 @@ class Identity:
         }
         self._own: dict[str, Any] = json.loads(json.dumps(own, default=str))
         self._is_stored = False
+        self.has_record = False
+        """Whether the pipeline had a record at the last check."""
 
     def check(self) -> list[bytes]:
         """Raise if the pipeline has other settings. Gives the keys of its records."""
         records = read_table(self._kafka, CHANGELOG, PREFIX, committed=False)
+        self.has_record = bool(records)
         if records:
             name, own, stored = (
                 self._kafka.name,
@@ -54,6 +62,7 @@ class Identity:
             if stored["layout"] != own["layout"]:  # Other options, such as a rate, may change.
                 refuse_changes(name, stored["options"], own["options"], self._formerly, MISFITS)
             self._is_stored = stored == own
+            self.confirmed.set()
         return list(records)
 
     def store(self, transactions: Transactions) -> None:

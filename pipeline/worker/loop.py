@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from pipeline.errors import DriftlineError
 from pipeline.labels.classes import Classes, LabelEncoder
+from pipeline.settings.changes import check_formerly
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.worker import WorkerSettings
@@ -45,13 +46,17 @@ def run_worker(
     model: ModelSettings,
     stop: Event,
     checked: Callable[[], object] = lambda: None,
+    confirmed: Event | None = None,
 ) -> None:
-    """It calls `checked` once the settings are known to fit the pipeline, and before it writes."""
+    """It calls `checked` once the settings fit those that are stored, and before it writes.
+
+    It sets `confirmed` once it is sure of them: where none are stored, only after a recovery.
+    """
     # These log each failed attempt, with a traceback. What matters is raised, and said once below.
     for library in ("faust", "mode", "aiokafka", "asyncio", "pipeline.worker.internals"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     with endpoints(settings, health := Health()):
-        _persist(kafka, settings, model, health, stop, checked)
+        _persist(kafka, settings, model, health, stop, checked, confirmed)
 
 
 def _persist(
@@ -61,8 +66,10 @@ def _persist(
     health: Health,
     stop: Event,
     checked: Callable[[], object],
+    confirmed: Event | None,
 ) -> None:
     LabelEncoder(Classes(), model).default()  # Refuse a bad one now, and not at the first row.
+    check_formerly(model.formerly)
     steps, worker_id = Steps(model), settings.worker_id or uuid.uuid4().hex
     partitions: int | None = ensure_topics(kafka)  # Only at the start is an absent Kafka an error.
     identity = None
@@ -71,7 +78,7 @@ def _persist(
             partitions = partitions or ensure_topics(kafka)
             if identity is None:
                 warn_of_weak_topics(kafka)
-                (candidate := Identity(kafka, steps, partitions)).check()
+                (candidate := Identity(kafka, steps, partitions, confirmed)).check()
                 checked()
                 identity = candidate
             transactions = Transactions(kafka, worker_id, settings.transaction_seconds)

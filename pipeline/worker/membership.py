@@ -103,6 +103,7 @@ class Membership:
         if not numbers:
             log.info("Standing by: others have all the partitions.", extra={"event": "standing by"})
             await self._call(self._engine.forget)
+            self._engine.identity.confirmed.set()  # The others have judged the streams.
             return {}
         return await self._call(self._engine.claim, numbers, member, self._outdated(epoch)) or {}
 

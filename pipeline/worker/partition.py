@@ -33,7 +33,7 @@ from pipeline.worker.uploads import Uploads
 
 log = logging.getLogger(__name__)
 
-PRUNING = "`driftline models delete --max-rows 1` removes the streams that have had one row."
+PRUNING = "`driftline models delete --max-rows 1` removes the untrained streams of one row."
 
 
 class Message(Protocol):
@@ -90,6 +90,9 @@ class Partition:
     @property
     def replaying(self) -> bool:
         return self.position < self.ledger.committed
+
+    def has_models(self) -> bool:
+        return bool(self.ledger.cursors) or self.uploads.has_templates()
 
     def take(self, messages: Sequence[Message], end: int) -> None:
         """Process all the messages from the position to `end`."""

@@ -54,6 +54,12 @@ class Uploads:
         found = self._index().get(template)
         return found and ORIGIN + found
 
+    def has_templates(self) -> bool:
+        return INDEX in self._own
+
+    def templates(self) -> list[bytes]:
+        return [template_of(ORIGIN + found, self._own) for found in self._index().values()]
+
     def set_template(self, template: str, file: bytes, pieces_in_use: Iterable[str]) -> None:
         """One that is replaced stays while a stream that began from it has no snapshot."""
         index = self._index() | {template: checksum(file)}

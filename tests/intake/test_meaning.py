@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from pipeline.errors import DriftlineError
+from pipeline.intake.positions import read_stored
 from pipeline.runs.resend import resend
 from pipeline.wire.topics import DEAD_LETTERS, KINDS
 from tests.intake.topics import Output, Rows, Topic, intake, wait_for
@@ -66,6 +67,13 @@ def test_another_label_is_refused_unless_it_is_said_to_be_the_same(kafka, orders
         kafka, "label late, not returned.*formerly.label=late", **settings, label="returned"
     )
     chargebacks = {"labels_topic": filled(kafka, "more", []).name, "labels_value": "fraud"}
+    assert_refused(
+        kafka,
+        "labels_topic none, not",
+        **settings,
+        label="late",
+        labels_topic=chargebacks["labels_topic"],
+    )
     assert_refused(kafka, "label late, not none", **settings, **chargebacks, default_label="ok")
 
     orders.send({"id": 2, "x": 2, "was_late": False})
@@ -108,7 +116,18 @@ def test_a_pipeline_that_stored_only_its_positions_keeps_its_source(kafka, order
     sender.flush()
     other = filled(kafka, "other", [])
     assert_refused(kafka, f"source_topic {orders.name}, not", source_topic=other.name, label="late")
+    with intake(kafka, source_topic=orders.name, id="id", label="late"):  # With nothing to read.
+        wait_for(lambda: read_stored(kafka, settled=False).settings is not None)
+    assert_refused(kafka, "label late, not returned", source_topic=orders.name, label="returned")
     orders.send({"id": 2, "x": 2, "late": False})
     orders.flush()
     with intake(kafka, source_topic=orders.name, id="id", label="late"):
         assert len(rows.through("2")) == 2
+
+
+def test_default_label_counts_before_any_label_has_come(kafka, orders):
+    settings = {"source_topic": orders.name, "id": "id", "labels_value": "fraud"}
+    settings["labels_topic"], rows = filled(kafka, "chargebacks", []).name, Rows(kafka)
+    with intake(kafka, **settings, default_label="ok"):
+        rows.through("1")
+    assert_refused(kafka, "default_label ok, not legit", **settings, default_label="legit")

@@ -2,12 +2,16 @@
 
 from dataclasses import replace
 
+import pytest
+
 from pipeline.records import Row
 from pipeline.runs.resend import resend
+from pipeline.wire.dead_letters import dead_letter
 from pipeline.wire.topics import ensure_topics, partition_of
 from tests.worker.outside import (
     assert_exactly_once,
     decode,
+    delete_topic,
     encode,
     make_rows,
     messages,
@@ -88,3 +92,16 @@ def test_misplaced_rows_and_streams_past_the_limit_can_be_sent_again_once(kafka)
     ids = [decode(m.value(), "predictions")["id"] for m in messages(kafka, "predictions")]
     assert sorted(ids) == sorted([*names, "astray", "keyless"])
     assert len(letters(kafka)) == 3
+
+
+@pytest.mark.parametrize("later", [2, 30])
+def test_resend_starts_again_on_a_topic_of_letters_that_was_made_anew(kafka, later):
+    for count in 5, later:
+        ensure_topics(kafka)
+        sender = producer(kafka)
+        for offset in range(count):
+            key, value, headers = dead_letter("Junk.", f"{kafka.name}.rows", 0, offset, b"s", b"x")
+            sender.produce(f"{kafka.name}.dead-letters", value, key, headers=headers)
+        sender.flush()
+        assert resend(kafka) == {"sent": count}
+        delete_topic(kafka, f"{kafka.name}.dead-letters")

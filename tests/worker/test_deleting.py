@@ -60,7 +60,18 @@ def test_pruning_deletes_only_small_streams_a_share_at_a_time(monkeypatch):
     bench = Bench()
     for number, count in enumerate([1, 1, 2, 1, 1]):
         bench.send(str(number), ROWS[:count], save=number < 2)
-    assert bench.ask("0", "prune", max_rows=1.0)["summary"] == {"deleted": 3, "left": 1}
+    assert bench.ask("0", "prune", max_rows=1.0)["summary"] == {"deleted": 3, "left": 1, "kept": 0}
     bench.crash()
-    assert bench.ask("0", "prune", max_rows=1.0)["summary"] == {"deleted": 1, "left": 0}
+    assert bench.ask("0", "prune", max_rows=1.0)["summary"] == {"deleted": 1, "left": 0, "kept": 0}
     assert listed(bench) == ["2"]
+
+
+def test_pruning_keeps_an_imported_model_but_not_a_copy_of_a_template():
+    bench = Bench(template="warm")
+    bench.send("donor", ROWS[:200])
+    file = bench.ask("donor", "export")["file"]
+    bench.ask("0", "template", file, name="warm")
+    bench.ask("imported", "import", file, mode="create")
+    bench.send("copy", ROWS[:1])
+    assert bench.ask("0", "prune", max_rows=1.0)["summary"] == {"deleted": 1, "left": 0, "kept": 1}
+    assert sorted(listed(bench)) == ["donor", "imported"]

@@ -6,7 +6,10 @@ from threading import Event
 
 import pytest
 
+from pipeline.batch import in_batches
 from pipeline.errors import DriftlineError
+from pipeline.runs.evaluate import outputs
+from pipeline.runs.worker import serve
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.worker import WorkerSettings
 from pipeline.training.steps import Steps
@@ -14,6 +17,7 @@ from pipeline.wire.topics import KINDS, ensure_topics
 from pipeline.worker.identity import Identity
 from pipeline.worker.loop import run_worker
 from pipeline.worker.transactions import Transactions
+from tests.intake.topics import Topic, groups
 from tests.runs.test_models import models, rows_of
 from tests.worker.outside import (
     LINEAR,
@@ -122,3 +126,42 @@ def test_an_unusable_default_label_is_refused_before_any_row(kafka):
     model = replace(LINEAR, task="regression", default_label="ok")
     with pytest.raises(DriftlineError, match="default_label"):
         run_worker(kafka, WorkerSettings(), model, Event(), checked=pytest.fail)
+
+
+def test_a_learners_size_changes_with_formerly_and_its_streams_wait_for_a_reset(kafka):
+    ensure_topics(kafka)
+    send(kafka, rows_of("a", 110))
+    work_off(kafka, small())
+    with worker_thread(kafka, replace(small(units=16), formerly={"learner.units": 8})):
+        assert "'a'" in models(kafka, "list")
+    send(kafka, rows_of("a", 10))
+    with worker_thread(kafka, small(units=16)):
+        assert "'a': quarantined" in models(kafka, "list")
+        assert "'a': learning" in models(kafka, "reset", "a")
+    assert_refused_at_the_start(kafka, replace(small(), formerly={"lable": "x"}), "not 'lable'")
+
+
+def test_a_template_alone_fixes_the_learners_size(kafka, tmp_path):
+    list(outputs(in_batches(rows_of("s", 110)), small(), save=(file := tmp_path / "m.safetensors")))
+    with worker_thread(kafka, small()):
+        ensure_topics(kafka)
+        models(kafka, "import", str(file), "--template", "warm")
+    assert_refused_at_the_start(kafka, small(units=16), "learner.units 8, not 16")
+
+
+def test_where_no_settings_are_stored_the_intake_waits_for_the_streams_to_be_judged(
+    kafka, monkeypatch
+):
+    ensure_topics(kafka)
+    with monkeypatch.context() as released:
+        released.setattr(Identity, "store", lambda *_: None)
+        send(kafka, rows_of("a", 10))
+        work_off(kafka, small())
+    (topic := Topic(kafka, f"{kafka.name}-events")).send({"x": 1, "y": 1})
+    topic.flush()
+    monkeypatch.setattr("pipeline.runs.worker._stop_on_signals", Event)
+    monkeypatch.setattr("pipeline.runs.worker.start_logging", lambda *_: None)
+    before, other = ends(kafka, "rows"), {"window": 50, "formerly": {"source_topic": "none"}}
+    with pytest.raises(DriftlineError, match="--window 100, not 50"):
+        serve(kafka, WorkerSettings(), *groups(source_topic=topic.name, label="y", **other))
+    assert ends(kafka, "rows") == before and not any(ends(kafka, "intake").values())
