@@ -7,10 +7,14 @@ from itertools import groupby, islice
 import numpy as np
 from numpy.random import Generator
 
-from pipeline.examples import BLOCK, Labelled, widen
-from pipeline.features.columns import Columns, matrix
+from pipeline.cells import Cells
+from pipeline.examples import BLOCK, widen
+from pipeline.features.columns import Columns
 from pipeline.features.scaling import Moments
-from pipeline.monitoring.drift.monitor import Watch
+from pipeline.features.stage import FeatureStage, FeatureState
+from pipeline.kernels import load_kernels
+from pipeline.monitoring.drift.monitor import DriftMonitor
+from pipeline.monitoring.labelled import Labelled
 from pipeline.records import Alarm
 from pipeline.settings.model import ModelSettings
 
@@ -45,7 +49,7 @@ class Case:
     """How many blocks late the labels come."""
 
     def windows(self, most: int = 40) -> Iterator[Windows]:
-        """What a stream would hand to `Watch.check`, up to `most` windows at a time."""
+        """What a stream would hand to `DriftMonitor.check`, up to `most` windows at a time."""
         arrivals, done = self._arrivals(), 0
         blocks = [block for block, _, _ in arrivals]
         for _, alike in groupby(arrivals, lambda arrival: len(arrival[1])):
@@ -56,10 +60,10 @@ class Case:
                 done += len(group)
 
     def alarms(self, false_alarms: float = 1.0) -> list[Alarm]:
-        watch, settings = Watch(), replace(self.settings(), false_alarms=false_alarms)
+        monitor, settings = DriftMonitor(), replace(self.settings(), false_alarms=false_alarms)
         alarms, done = [], 0
         for windows in self.windows():
-            for window, kind, columns, message in watch.check(*windows, settings):
+            for window, kind, columns, message in monitor.check(*windows, settings):
                 row = (done + window + 1) * BLOCK - 1
                 alarms.append(Alarm("generated", row, kind, columns, message))
             done += len(windows[0])
@@ -69,15 +73,17 @@ class Case:
         return ModelSettings(task="regression" if self.regression else "classification")
 
     def _arrivals(self) -> list[tuple[np.ndarray, Columns, Moments]]:
-        columns, moments, arrivals = Columns(), Moments(), []
-        names = [f"x{n}" for n in range(self.values.shape[1])]
+        load_kernels()
+        stage = FeatureStage(FeatureState(), 1, False, ModelSettings.max_columns)
+        moments, arrivals = Moments(), []
         for start in range(0, len(self.values) - BLOCK + 1, BLOCK):
             block = self.values[start : start + BLOCK]
             if block.dtype == object or not start:
-                rows = (dict(zip(names, row, strict=True)) for row in block.tolist())
-                block, layout = matrix([columns.encode(row) for row in rows]), columns.layout()
+                cells = Cells.of_columns({f"x{n}": x.tolist() for n, x in enumerate(block.T)})
+                parts = [part.values for part in stage.encode(cells, np.ones(BLOCK, bool))]
+                block = np.concatenate([widen(part, parts[-1].shape[1]) for part in parts])
             moments = moments.including(block[:, None])
-            arrivals.append((block, layout, moments))
+            arrivals.append((block, stage.state.columns, moments))
         return arrivals
 
     def _labelled(self, blocks: list[np.ndarray], first: int, count: int) -> Labelled:

@@ -17,7 +17,7 @@ from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
 from benchmarks.data import Data, in_folder, read
 from benchmarks.markdown import table
-from pipeline.monitoring.drift.monitor import Watch
+from pipeline.monitoring.drift.monitor import DriftMonitor
 from pipeline.monitoring.stage import MOST_SLOTS, MOST_WINDOWS
 from pipeline.records import Alarm
 from pipeline.runs.evaluate import outputs
@@ -111,10 +111,10 @@ def cost(_: argparse.Namespace) -> Lines:
         issued = rng.dirichlet(np.ones(classes), rows)
         case = Case(rng.normal(size=(rows, columns)), rng.integers(classes, size=rows), issued)
         together = min(MOST_WINDOWS, -(-MOST_SLOTS // max(columns, classes)))
-        watch, settings, blocks = Watch(), case.settings(), list(case.windows(together))
+        monitor, settings, blocks = DriftMonitor(), case.settings(), list(case.windows(together))
         start = time.process_time()
         for arguments in blocks:
-            watch.check(*arguments, settings)
+            monitor.check(*arguments, settings)
         yield columns, classes, f"{1e3 * (time.process_time() - start) / (rows // 100):.2f}"
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import chain
 from math import nan
 from pathlib import Path
 
 import numpy as np
 
+from pipeline.batch import RowBatch
 from pipeline.labels.classes import class_name, number
 from pipeline.records import Row, Value, is_missing
 from pipeline.settings.model import ModelSettings
@@ -103,16 +105,16 @@ def load(data: Data) -> Table:
         return _add_noise(load(replace(data, noisy=False)))
     if data.name == RARE and data.file is None:
         return _rare_positives(data.limit)
-    return _tabulate((row for _, row in read(data)), data)
+    return _tabulate(chain.from_iterable(read(data)), data)
 
 
-def read(data: Data, delay: int = 0) -> Iterator[tuple[str, Row]]:
+def read(data: Data, delay: int = 0) -> Iterator[RowBatch]:
     folder = str(data.data_dir) if data.data_dir else None
     reading = SourceSettings(
         ignore=list(data.ignore), limit=data.limit, label_delay=delay, data_dir=folder
     )
     model = ModelSettings(task="regression" if data.regression else "classification")
-    return open_source(str(data.file or data.name), reading, model).rows
+    return open_source(str(data.file or data.name), reading, model).batches
 
 
 def running_moments(chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

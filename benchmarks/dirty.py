@@ -7,6 +7,7 @@ from math import inf, nan
 from random import Random
 
 from benchmarks import markdown
+from pipeline.batch import in_batches, in_rows
 from pipeline.learners.registry import LEARNERS
 from pipeline.records import MODEL_ALARM, Features, Row
 from pipeline.runs.evaluate import outputs
@@ -38,7 +39,7 @@ def spoiled(rows: list[tuple[str, Row]], way: str) -> list[tuple[str, Row]]:
 
 def accuracy(rows: list[tuple[str, Row]], model: str) -> str:
     """A model that had to be healed is a failure, though the core would hide its NaN."""
-    made = [output for _, output in outputs(rows, ModelSettings(model=model))]
+    made = [output for _, output in outputs(in_batches(rows), ModelSettings(model=model))]
     if any(alarm.kind == MODEL_ALARM for output in made for alarm in output.alarms):
         return "failed"
     last = [metrics for output in made for metrics in output.metrics][-1]
@@ -47,7 +48,7 @@ def accuracy(rows: list[tuple[str, Row]], model: str) -> str:
 
 def main(source: str, *models: str) -> None:
     models = models or tuple(LEARNERS)
-    clean = list(open_source(source, SourceSettings(), ModelSettings()).rows)
+    clean = list(in_rows(open_source(source, SourceSettings(), ModelSettings()).batches))
     cases = {"none": clean} | {way: spoiled(clean, way) for way in WAYS}
     lines = [[way, *(accuracy(rows, model) for model in models)] for way, rows in cases.items()]
     print(markdown.table(["spoiled with", *models], lines))

@@ -10,6 +10,7 @@ from benchmarks.data import Table, read
 from benchmarks.jobs import Job, Result
 from benchmarks.scoring import curve, score
 from benchmarks.stopwatch import Stopwatch
+from pipeline.batch import in_batches
 from pipeline.learners.registry import LEARNERS
 from pipeline.records import Prediction, Row
 from pipeline.runs.evaluate import outputs
@@ -36,10 +37,10 @@ def run(job: Job, table: Table) -> Result:
         device="cpu",
         compile="on" if protocol.compiled else "off",
     )
-    rows = read(job.data, protocol.delay) if protocol.delay else _rows(table)
+    rows = read(job.data, protocol.delay) if protocol.delay else in_batches(_rows(table))
     issued = np.full((len(table.labels), len(table.classes) or 3), nan)
     losses, watch = [], Stopwatch()
-    for _, output in outputs(watch.untimed(rows), settings):
+    for _, output in outputs(watch.untimed(rows, at_once=1), settings):
         if output.rejected:
             raise ValueError(f"A row was refused: {output.rejected[0][1]}")
         with watch.paused():

@@ -26,11 +26,11 @@ class Stopwatch:
         yield
         self._started += time.process_time() - since
 
-    def untimed(self, items: Iterable[Item]) -> Iterator[Item]:
+    def untimed(self, items: Iterable[Item], at_once: int = CHUNK) -> Iterator[Item]:
         items = iter(items)
         while True:
             with self.paused():
-                chunk = list(islice(items, CHUNK))
+                chunk = list(islice(items, at_once))
             if not chunk:
                 return
             yield from chunk

@@ -17,7 +17,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -63,7 +63,7 @@ def checked_kernel(function: Function) -> Function:
 def _register(function: Function, boundscheck: bool | None = None) -> Function:
     dispatcher = numba.njit(function, error_model="numpy", boundscheck=boundscheck)
     _unloaded.append(dispatcher)
-    return dispatcher
+    return cast(Function, dispatcher)
 
 
 def load_kernels(cache_folder: str | None = None) -> None:

@@ -69,3 +69,9 @@ class Output:
     alarms: list[Alarm] = field(default_factory=list)
     rejected: list[tuple[int, str]] = field(default_factory=list)
     """The position in the batch of each row that was refused, and the reason."""
+
+    def extend(self, later: "Output") -> None:
+        """Add the records of a later batch. Refusals, whose positions would not hold, stay out."""
+        self.predictions.batches += later.predictions.batches
+        self.metrics += later.metrics
+        self.alarms += later.alarms

@@ -267,7 +267,8 @@ class Stream:
     def _say_left_out(self, column: str) -> None:
         message = (
             f"The stream has no room for the column {column!r:.100}, and goes on without it and "
-            f"any further ones. Raise max_columns ({self.settings.max_columns}), or ignore fields."
+            f"any further ones. Raise max_columns ({self.settings.max_columns}), or ignore "
+            "the fields that filled it and reset its model."
         )
         self._monitor.alarm(self.arrivals, message, DATA_ALARM)
 

@@ -13,6 +13,7 @@ import avro.schema
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from benchmarks.chaos.workers import ROOT
+from pipeline.batch import in_batches
 from pipeline.records import Row
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.kafka import KafkaSettings
@@ -93,7 +94,7 @@ class Judge:
     def compare(self, rows: list[tuple[str, Row]], model: ModelSettings) -> dict[str, Counter[str]]:
         """How the streams of `rows`, each ended by a report, differ from an undisturbed run."""
         expected: dict[str, dict[str, list[Any]]] = {kind: defaultdict(list) for kind in SCHEMAS}
-        for stream, output in outputs(rows, model):
+        for stream, output in outputs(in_batches(rows), model):
             for kind, by_stream in expected.items():
                 by_stream[stream] += map(asdict, getattr(output, kind))
         verdict = {}

@@ -70,7 +70,7 @@ class Driftline(Contender):
         return Worker(self.kafka, self.folder / f"{self.kafka.name}.log", **self.settings).process
 
     def write(self, stream: str, row: Row) -> bytes:
-        return self._rows.encode_row(row)
+        return self._rows.encode(vars(row))
 
     def read(self, value: bytes) -> tuple[int, Any]:
         record = self._predictions.decode(value)
@@ -89,7 +89,7 @@ class Intake(Driftline):
 
     def write(self, stream: str, row: Row) -> bytes:
         fields = {"id": row.id, "stream": stream, "label": row.label}
-        return json.dumps(fields | dict((row.features or {}).items())).encode()
+        return json.dumps(fields | dict(row.features or {})).encode()
 
 
 class Quix(Contender):

@@ -12,6 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed.contenders import Contender
 from benchmarks.speed.offline import Speed, quality
+from pipeline.batch import in_rows
 from pipeline.labels.classes import class_name
 from pipeline.wire.clients import consumer_config, producer_config
 from pipeline.wire.topics import PREDICTIONS
@@ -90,7 +91,7 @@ class Trial(ExitStack):
 
     def _encode(self) -> list[Message]:
         messages, ids = [], dict[str | None, str]()
-        for stream, row in self.contender.workload.source().rows:
+        for stream, row in in_rows(self.contender.workload.source().batches):
             if row.features is not None:
                 ids[row.id] = str(len(self.labels))
             if row.features is not None or row.label is not None:

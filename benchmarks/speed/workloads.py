@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.data import Data
-from pipeline.records import Row
+from pipeline.batch import RowBatch
+from pipeline.cells import objects
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from producers.sources import Source, open_source
@@ -32,13 +33,15 @@ class Workload:
         data = self.data
         reading = SourceSettings(ignore=list(data.ignore), limit=data.limit, label_delay=self.delay)
         source = open_source(str(data.file), reading, self.model())
-        return replace(source, rows=self._shared(source.rows)) if self.streams > 1 else source
+        return replace(source, batches=self._shared(source.batches)) if self.streams > 1 else source
 
-    def _shared(self, rows: Iterator[tuple[str, Row]]) -> Iterator[tuple[str, Row]]:
-        names = [f"s{number}" for number in range(self.streams)]
-        if self.copied:
-            return ((name, row) for _, row in rows for name in names)
-        return ((names[place % self.streams], row) for place, (_, row) in enumerate(rows))
+    def _shared(self, batches: Iterator[RowBatch]) -> Iterator[RowBatch]:
+        names, done = objects([f"s{number}" for number in range(self.streams)]), 0
+        for batch in batches:
+            if self.copied:
+                batch = batch[np.arange(len(batch)).repeat(self.streams)]
+            yield replace(batch, streams=names[np.arange(done, done + len(batch)) % self.streams])
+            done += len(batch)
 
 
 def generated(folder: Path, rows: int, columns: int, regression: bool = False) -> Data:

@@ -165,10 +165,7 @@ def _run(
 ) -> Output:
     stream, whole = Stream("check", Steps(settings), {}), Output()
     for start, end in pairwise([0, *sorted(cuts), len(rows)]):
-        output = _consume(stream, rows[start:end])
-        whole.predictions.batches += output.predictions.batches
-        whole.metrics += output.metrics
-        whole.alarms += output.alarms
+        whole.extend(_consume(stream, rows[start:end]))
         if restore:
             stream.save()
             stream = Stream("check", Steps(settings), dict(stream.store))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from math import nan
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,9 @@ FIRST_SLOTS = 256
 """The columns of a stream's first rows need not wait, if they take no more slots than this."""
 SLOTS_PER_SIGHTING = 100
 """Many columns that come together must be seen more often, since they cost more."""
+LASTING = 100
+"""A column must still be there this many rows after it first came, or half the stream's life if
+that is less. The keys of one session, or of a record that is sent again and again, are not."""
 LONGEST_NAME = 1024
 CANDIDATES = 256
 SLOTS_PER_COLUMN = 64
@@ -39,10 +42,11 @@ WORDS_RATE = 0.01
 class Sightings:
     rows: int = stored("rows", 0)
     """How many rows these counts are of."""
-    columns: dict[str, int] = stored("columns", dict)
-    """How often each column that has no slot was seen, by a checksum of its name. Oldest first."""
+    columns: dict[str, list[int]] = stored("columns", dict)
+    """For each column that has no slot, by a checksum of its name: how often it was seen, and in
+    which row first. The one that was last seen longest ago comes first."""
     categories: dict[str, dict[str, int]] = stored("categories", dict)
-    """The same for each column's categories, by their names."""
+    """How often each of a column's categories was seen, in that order too."""
     words: dict[str, list[float]] = stored("words", dict)
     """For a numeric column, the share of recent rows with a word in it, and the last such row."""
     full_at: int = stored("full_at", 0)
@@ -95,9 +99,17 @@ class Discovery:
         if self._seen.rows <= SIGHTINGS and len(self._columns) + size <= FIRST_SLOTS:
             needed = 1
         for name, width in widths.items():
-            key = f"{zlib.crc32(name.encode()):08x}"
-            if _recurs(self._seen.columns, key, needed, most=2 * self._limit):
+            if self._has_lasted(name, needed):
                 self._add_column(name, cells[name], width)
+
+    def _has_lasted(self, name: str, needed: int) -> bool:
+        """Count one more sighting of a column, and forget it if that earns it a slot."""
+        seen, now, key = self._seen.columns, self._seen.rows, f"{zlib.crc32(name.encode()):08x}"
+        count, first = seen.pop(key, (0, now))
+        if count + 1 >= needed and (needed == 1 or now - first >= min(LASTING, now // 2)):
+            return True
+        _remember(seen, key, [count + 1, first], most=2 * self._limit)
+        return False
 
     def _add_column(self, name: str, value: Value, width: int) -> None:
         columns = self._columns
@@ -117,9 +129,9 @@ class Discovery:
         if name in self._columns.numbers and self._share_of_words(name) < COMMON_WORDS:
             return
         seen, text = self._seen.categories.setdefault(name, {}), category_name(text)
-        if not _recurs(seen, text, SIGHTINGS, CANDIDATES):
-            return
-        if self._columns.category_slots < CATEGORY_SLOTS:
+        if (count := seen.pop(text, 0) + 1) < SIGHTINGS:
+            _remember(seen, text, count, CANDIDATES)
+        elif self._columns.category_slots < CATEGORY_SLOTS:
             columns = self._own()
             columns.categories[name][text] = self._add_slots(name, 1, 0.0)
             columns.category_slots += 1
@@ -172,14 +184,10 @@ def check_size(features: Features, columns: Columns, limit: int) -> None:
         )
 
 
-def _recurs(seen: dict[str, int], key: str, needed: int, most: int) -> bool:
-    """Count one more sighting. `seen` forgets a key that has had enough, and all but `most`."""
-    count = seen.pop(key, 0) + 1
-    if count < needed:
-        seen[key] = count
-        if len(seen) > most:
-            del seen[next(iter(seen))]
-    return count >= needed
+def _remember(seen: dict[str, Any], key: str, value: Any, most: int) -> None:
+    seen[key] = value
+    if len(seen) > most:
+        del seen[next(iter(seen))]
 
 
 def _width(value: Value) -> int:

@@ -155,7 +155,7 @@ def _read_messages(
     cell, span = 0, 0
     for row in range(len(heads)):
         at, end, first_cell, first_span = ends[row], ends[row + 1], cell, span
-        for field in range(len(FIELDS)):
+        for field in range(COMMAND + 1):
             heads[row, field] = NO_TIME if field == TIME else NULL
         for field in layouts[writers[row]]:
             branch, at = _long(data, at, end) if field >= 0 else (0, at)

@@ -113,7 +113,7 @@ class Streams:
         self._held += size - self._sizes.get(key, 0)
         self._sizes[key] = size
 
-    def _read(self, key: Key, shelf: snapshot.Shelf) -> Stream:
+    def _read(self, key: Key, shelf: snapshot.ChunkStore) -> Stream:
         stream = Stream(key[1], self.steps, shelf)
         if snapshot.HEAD not in shelf:
             for origin in [name for name in shelf if name.startswith(ORIGIN)]:

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import driftline
+from pipeline.batch import in_batches, in_rows
 from pipeline.records import FREEZE, Row
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings
@@ -31,9 +32,11 @@ def test_it_predicts_what_the_frozen_stream_would_however_the_rows_come(orders):
     orders.to_parquet("orders.parquet")
     driftline.evaluate(orders[:650], **READING, window=50, save=FILE)
     settings = ModelSettings(window=50)
-    rows = list(open_source("orders.parquet", SourceSettings(**READING), settings).rows)
+    rows = list(in_rows(open_source("orders.parquet", SourceSettings(**READING), settings).batches))
     rows.insert(650, ("default", Row(command=FREEZE)))
-    expected = answers(p for _, output in outputs(rows, settings) for p in output.predictions)[650:]
+    expected = answers(
+        p for _, output in outputs(in_batches(rows), settings) for p in output.predictions
+    )[650:]
     assert {version for _, _, version in expected} == {13}
 
     later, model = orders[650:], driftline.load(FILE)

@@ -60,7 +60,7 @@ def test_our_learners_score_what_the_product_reports(protocol, measure):
     task = "regression" if data.regression else "classification"
     settings = ModelSettings("oil-base", task=task, horizon=protocol.horizon, device="cpu")
     source = open_source("sine1", SourceSettings(limit=600, label_delay=protocol.delay), settings)
-    *_, last = (record for _, out in outputs(source.rows, settings) for record in out.metrics)
+    *_, last = (record for _, out in outputs(source.batches, settings) for record in out.metrics)
     result = product.run(Job(data, "oil-base", protocol), load(data))
     assert last.so_far.scored == result.rows - protocol.unscored
     assert result.scores[measure] == pytest.approx(getattr(last.so_far, measure))

@@ -19,7 +19,8 @@ def routed(topic, offset, headers, **settings):
     chosen = groups(source_topic="events", id="id", label="y", **settings)
     feeds = {feed.topic: feed for feed in plan_feeds(KafkaSettings(), *chosen, threading.Event())}
     place = {"topic": topic, "partition": 0, "offset": offset}
-    return route(feeds, Message(**place, value=LABEL, headers=headers, timestamp=(1, 10 * offset)))
+    message = Message(**place, value=LABEL, headers=headers, timestamp=(1, 10 * offset))
+    return route(feeds, Codec(KafkaSettings(), ROWS), [message])[0]
 
 
 def test_a_resent_label_is_refused_until_its_topic_is_named_again():

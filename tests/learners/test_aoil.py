@@ -65,7 +65,9 @@ def after_losses(steps, state, losses):
 def test_accuracy_on_sea_is_pinned(model, accuracy):
     settings = ModelSettings(model=model, device="cpu")
     source = open_source("sea", SourceSettings(limit=8_000), settings)
-    metrics = [record for _, output in outputs(source.rows, settings) for record in output.metrics]
+    metrics = [
+        record for _, output in outputs(source.batches, settings) for record in output.metrics
+    ]
     assert metrics[-1].so_far.accuracy == pytest.approx(accuracy, abs=0.01)
     assert metrics[-1].learner["loss"] < metrics[1].learner["loss"] / 1.5
 

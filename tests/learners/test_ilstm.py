@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.batch import in_batches, in_rows
 from pipeline.errors import DriftlineError
 from pipeline.execution.runner import Runner
 from pipeline.learners.interface import Batch, Shape
@@ -53,7 +54,7 @@ def equation_1(weights, carried, rows):
 
 
 def predictions(rows, **settings):
-    results = outputs(rows, ModelSettings(model="ilstm", device="cpu", **settings))
+    results = outputs(in_batches(rows), ModelSettings(model="ilstm", device="cpu", **settings))
     return [p.prediction for _, output in results for p in output.predictions]
 
 
@@ -62,7 +63,7 @@ def predictions(rows, **settings):
     [("sine1", None, 97.34), ("sine2", None, 95.16), ("sea", 4_000, 84.68)],
 )
 def test_the_defaults_reach_the_published_accuracy(name, limit, least):
-    rows = list(open_source(name, SourceSettings(limit=limit), ModelSettings()).rows)
+    rows = list(in_rows(open_source(name, SourceSettings(limit=limit), ModelSettings()).batches))
     predicted = predictions(rows)
     assert predicted[:300] == [None] * 300
     right = [
@@ -82,7 +83,7 @@ def test_it_learns_a_number_that_only_earlier_rows_give_away(cell):
 
 
 def test_short_windows_do_not_chase_mislabelled_rows():
-    rows = list(open_source("sea", SourceSettings(limit=700), ModelSettings()).rows)
+    rows = list(in_rows(open_source("sea", SourceSettings(limit=700), ModelSettings()).batches))
     predicted = predictions(rows, window=1, learner={"units": (32,)})[300:]
     right = [
         float(p) == float(row.label) for p, (_, row) in zip(predicted, rows[300:], strict=True)

@@ -2,6 +2,7 @@ from dataclasses import fields, replace
 
 import pytest
 
+from pipeline.batch import in_rows
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
 from producers import datasets
@@ -28,7 +29,7 @@ def opened():
             SourceSettings(**{k: v for k, v in settings.items() if k in names}),
             ModelSettings(**{k: v for k, v in settings.items() if k not in names}),
         )
-        source.pairs = list(source.rows)
+        source.pairs = list(in_rows(source.batches))
         source.all = [row for _, row in source.pairs]
         source.values = [[*(row.features or {}).values(), row.label] for row in source.all]
         return source

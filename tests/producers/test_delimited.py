@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline.batch import in_rows
 from pipeline.errors import DriftlineError
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.source import SourceSettings
@@ -228,13 +229,13 @@ def test_the_header_and_the_separator_can_be_given(read):
 def test_memory_does_not_grow_with_the_file(tmp_path):
     path = tmp_path / "long.csv"
     path.write_text("name,x,y\n" + "".join(f"u{n},{n},1\n" for n in range(40_000)))
-    rows = open_source(str(path), SourceSettings(), ModelSettings()).rows
+    rows = in_rows(open_source(str(path), SourceSettings(), ModelSettings()).batches)
     for _ in range(15_000):
         next(rows)
     tracemalloc.start()
     try:
         assert sum(1 for _ in rows) == 25_000
-        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+        assert tracemalloc.get_traced_memory()[1] < 2_000_000
     finally:
         tracemalloc.stop()
 

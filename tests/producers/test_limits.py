@@ -24,7 +24,7 @@ from producers.sources import open_source
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 for name in sys.argv[1:]:
     try:
-        print(name, sum(1 for _ in open_source(name, SourceSettings(), ModelSettings()).rows))
+        print(name, sum(map(len, open_source(name, SourceSettings(), ModelSettings()).batches)))
     except (DriftlineError, MemoryError) as error:
         print(name, repr(error))
 """

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+from pipeline.batch import in_batches
 from pipeline.records import Row
 from pipeline.report import writing
 from pipeline.report.writing import write_report
@@ -27,7 +28,7 @@ def report(visit):
 
 
 def source(rows):
-    return Source("rows.csv", iter(rows), len(rows), {})
+    return Source("rows.csv", in_batches(rows), len(rows), {})
 
 
 def lines(path):

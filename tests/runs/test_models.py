@@ -8,6 +8,7 @@ import pytest
 import torch
 from click.testing import CliRunner
 
+from pipeline.batch import in_batches
 from pipeline.cli.main import driftline
 from pipeline.records import Row
 from pipeline.runs.evaluate import outputs
@@ -101,12 +102,12 @@ def test_a_model_of_20_mb_goes_in_and_out_with_the_default_message_size(running,
 
 def test_new_streams_in_every_partition_start_from_the_template(running, tmp_path):
     file = tmp_path / "warm.safetensors"
-    list(outputs(rows_of("history", 300), MODEL, save=file))
+    list(outputs(in_batches(rows_of("history", 300)), MODEL, save=file))
     assert "Imported the template" in models(running, "import", file, "--template", "warm")
     rows = [pair for n in range(8) for pair in rows_of(f"new{n}", 120)]
     outside.send(running, rows)
     found = predictions(running)
-    for stream, output in outputs(rows, MODEL, start=file):
+    for stream, output in outputs(in_batches(rows), MODEL, start=file):
         if output.predictions:
             assert decoded(found[stream]) == list(map(vars, output.predictions))
     assert decoded(found["new0"])[0]["model_version"] == 3

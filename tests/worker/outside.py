@@ -13,6 +13,7 @@ import avro.schema
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from pipeline.batch import in_batches
 from pipeline.records import REPORT, Row
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings
@@ -74,7 +75,7 @@ def send(kafka, rows, through=None):
 def expected(rows, model=LINEAR):
     """What an uninterrupted run makes of the rows and a last report, by kind and stream."""
     made = {kind: defaultdict(list) for kind in ("predictions", "metrics", "alarms")}
-    for stream, output in outputs(rows, model):
+    for stream, output in outputs(in_batches(rows), model):
         for kind, by_stream in made.items():
             for record in getattr(output, kind):
                 by_stream[stream].append(asdict(record))

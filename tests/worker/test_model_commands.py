@@ -13,7 +13,7 @@ from pipeline.runs.requests import Request, rows_of
 from pipeline.settings.worker import WorkerSettings
 from pipeline.stream import Stream
 from pipeline.worker.uploads import MOST_UPLOADS
-from tests.core.streams import new_stream
+from tests.streams import new_stream
 from tests.worker.partitions import Bench
 
 GOOD, BAD = scripts.flipping(600, flip=600), scripts.flipping(600, flip=0)

@@ -15,6 +15,7 @@ import requests
 from confluent_kafka import ConsumerGroupTopicPartitions
 from prometheus_client.parser import text_string_to_metric_families
 
+from pipeline.batch import in_batches
 from pipeline.errors import DriftlineError
 from pipeline.execution.compiled import Compiler
 from pipeline.execution.runner import Runner
@@ -180,7 +181,11 @@ def test_streams_of_several_partitions_share_a_step_within_the_memory_cap(kafka,
 
     streams = Counter(partition_of(f"s{number}".encode(), 4) for number in range(8))
     assert max(widths) > max(streams.values())
-    expected = [p for _, output in outputs(with_reports(rows), model) for p in output.predictions]
+    expected = [
+        p
+        for _, output in outputs(in_batches(with_reports(rows)), model)
+        for p in output.predictions
+    ]
     found = [Codec(kafka, "predictions").decode(m.value()) for m in messages(kafka, "predictions")]
     place = itemgetter("stream", "row")
     assert sorted(found, key=place) == sorted(map(vars, expected), key=place)

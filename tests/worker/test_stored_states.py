@@ -1,6 +1,7 @@
 """Every later release must open the states in tests/fixtures, and go on from them."""
 
 import json
+from collections import Counter
 from zipfile import ZipFile
 
 import numpy as np
@@ -8,14 +9,13 @@ import pytest
 
 from pipeline.learners.committee import migration
 from pipeline.records import REPORT, Row
+from pipeline.state.stream_state import write_state
 from pipeline.storage import snapshot
 from pipeline.worker.store import Shelf
 from tests.fixtures.write_states import FOLDER, LABELLED, LATE_LABELS, OPTIONS, ROWS, WAITING
 from tests.worker.partitions import Bench
 
 STORED = LABELLED + WAITING
-ADDED = {"memory": {"warned"}, "memory.columns": {"newcomers"}, "memory.scoreboard": {"tracked"}}
-"""The fields that are new in format 2."""
 each_fixture = pytest.mark.parametrize(
     "path",
     [FOLDER / f"state-{n + 1}-{model}.zip" for n in range(snapshot.FORMAT) for model in OPTIONS],
@@ -34,24 +34,40 @@ def recovered(path):
     return bench, export
 
 
-def assert_same(stored, loaded, where):
-    if isinstance(stored, dict):
-        assert stored.keys() | ADDED.get(where, set()) == loaded.keys(), where
-        for name in stored:
-            assert_same(stored[name], loaded[name], f"{where}.{name}")
-    elif isinstance(stored, list):
-        np.testing.assert_equal(loaded, stored, where)
-    else:
-        np.testing.assert_array_equal(loaded, stored, where)
+def leaves(tree):
+    """Every value of a tree, wherever it stands. An array counts whatever the order of its axes."""
+    if isinstance(tree, dict):
+        return [leaf for value in tree.values() for leaf in leaves(value)]
+    if isinstance(tree, np.ndarray | list) and np.size(np.array(tree, object)) == 0:
+        return []
+    return [np.sort(tree, None).tobytes() if isinstance(tree, np.ndarray) else repr(tree)]
 
 
-@each_fixture
-def test_no_field_of_a_stored_state_is_dropped_or_made_up(path):
+def opened(path):
+    """The stored tree, and the tree of the stream that was opened from it."""
     shared = recovered(path)[0].partition.shared
     stored = snapshot.load(Shelf(shared.store, 0, "s"))
+    loaded = write_state(shared.streams.open((0, "s")).state)
+    return stored, snapshot.decode(snapshot.encode(loaded))
+
+
+@pytest.mark.parametrize("model", OPTIONS)
+def test_a_state_of_this_format_is_written_again_just_as_it_was_stored(model):
+    stored, loaded = opened(FOLDER / f"state-{snapshot.FORMAT}-{model}.zip")
+    assert snapshot.encode(loaded) == snapshot.encode(stored)
+
+
+@pytest.mark.parametrize("model", OPTIONS)
+def test_nothing_of_a_state_of_format_1_is_dropped(model):
+    stored, loaded = opened(FOLDER / f"state-1-{model}.zip")
     if migration.is_format_1(state := stored["model"]["state"]):
         stored["model"]["state"] = migration.from_format_1(state)
-    assert_same(stored, shared.streams.open((0, "s")).memory.pack(), "memory")
+    # Of the rows that do not wait, format 2 has no ids and times, and of the latest no outputs.
+    for name in "recent", "unlearned", "unscored":
+        rows, _, _, *arrays = stored[name] or [[], None, None]
+        stored[name] = dict(enumerate([np.array(rows), *arrays[: 3 if name == "recent" else 4]]))
+    np.testing.assert_equal(loaded["join"]["index"].pop("newest"), stored["queue"].pop("newest"))
+    assert not Counter(leaves(stored)) - Counter(leaves(loaded))
 
 
 @each_fixture

@@ -13,9 +13,9 @@ from pipeline.conformance import scripts
 from pipeline.errors import RejectedError
 from pipeline.learners.estimator import Shape, StateFitError
 from pipeline.storage import portable
-from tests.core.streams import new_stream, restored
 from tests.fixtures.record_release import CASES, FOLDER, NEXT_ROWS, issued, rows_of
 from tests.learners.committee.windows import Trainee, noise
+from tests.streams import new_stream, restored
 
 SHAPE = Shape(3, 2, 256)
 

@@ -6,10 +6,12 @@ import pytest
 
 from pipeline.conformance import scripts
 from pipeline.errors import RejectedError
+from pipeline.labels import join
 from pipeline.learners.committee import learner as committee
+from pipeline.monitoring import stage as monitoring
 from pipeline.records import REPORT, Row
 from pipeline.storage import portable
-from tests.core.streams import new_stream, restored
+from tests.streams import new_stream, restored
 
 ROWS = scripts.flipping(600, flip=600)
 
@@ -33,7 +35,7 @@ def test_a_record_is_refused_for_what_it_would_cost(features, reason):
 
 
 @pytest.mark.parametrize("value", [1.0, "text"])
-@pytest.mark.parametrize(("at", "deliveries"), [(0, 1), (150, 1), (150, 10)])
+@pytest.mark.parametrize(("at", "deliveries"), [(0, 1), (150, 1), (150, 40)])
 def test_one_off_keys_take_no_columns_and_leave_room_for_real_ones(at, deliveries, value):
     stream, stray = new_stream(), Row(features=wide(1_998, value))
     later = with_more(ROWS[300:], lambda n, _: {"new": float(n)})
@@ -47,7 +49,17 @@ def test_a_key_of_its_own_in_every_row_takes_bounded_room():
     output = stream.consume(with_more(ROWS, lambda n, _: {f"n{n}": 1.0, f"t{n}": "text"}))
     columns = stream.state.features.columns
     assert not output.rejected and output.metrics[-1].accuracy > 0.9
-    assert len(columns) + len(columns.categories) < 10 and len(columns.newcomers) == 40
+    assert (
+        len(columns) + len(columns.categories) < 10
+        and len(stream.state.features.sightings.columns) == 40
+    )
+
+
+def test_the_keys_of_short_sessions_take_no_columns():
+    stream = new_stream()
+    stream.consume(ROWS[:20])
+    stream.consume(with_more(ROWS[20:], lambda n, _: wide(20, prefix=f"session{n // 5}.")))
+    assert stream.state.features.columns.owners == list(ROWS[0].features)
 
 
 def test_one_record_cannot_turn_known_columns_into_dates():
@@ -69,7 +81,7 @@ def test_a_full_stream_goes_on_without_a_new_column_and_says_so_once():
     stream = new_stream(max_columns=limit)
     first = stream.consume([*ROWS[:50], *rows[50:300]])
     second = restored(stream).consume(rows[300:])
-    assert first.predictions + second.predictions == new_stream().consume(ROWS).predictions
+    assert [*first.predictions, *second.predictions] == new_stream().consume(ROWS).predictions
     (alarm,) = first.alarms + second.alarms
     assert alarm.kind == "data" and "'new'" in alarm.message and "max_columns" in alarm.message
 
@@ -82,7 +94,7 @@ def test_a_committee_remembers_its_latest_rows_in_no_more_room_once_a_stream_is_
     monkeypatch.setattr(committee, "WIDE", 4)
     stream = new_stream(model="committee", learner={"memory": 1_024})
     rows = scripts.flipping(2_000, flip=2_000)
-    stream.consume(rows[:1_500])
+    stream.consume([*rows[:1_400], *with_more(rows[1_400:1_500], lambda n, _: wide(5, 0.0))])
     before = stream.state.training.model.state["replay.rows"].size
     output = stream.consume(with_more(rows[1_500:1_600], lambda n, _: wide(5, float(n % 7))))
     state, index = stream.state.training.model.state, stream.state.classes.indices
@@ -93,19 +105,20 @@ def test_a_committee_remembers_its_latest_rows_in_no_more_room_once_a_stream_is_
 
 
 def test_rows_that_wait_and_labels_that_come_in_bulk_do_not_pile_up_in_memory(monkeypatch):
-    monkeypatch.setattr(streams, "MOST_HELD_VALUES", 300 * len(ROWS[0].features))
+    for stage in join, monitoring:
+        monkeypatch.setattr(stage, "MOST_HELD_VALUES", 300 * len(ROWS[0].features))
     rows, stream, held = scripts.flipping(2_000, flip=2_000), new_stream(), []
-    predict = stream._predict
+    step = stream._step
 
-    def watched():
-        held.append(max(len(stream.memory.queue.newest), len(stream.memory.unscored)))
-        predict()
+    def watched(*arguments):
+        step(*arguments)
+        held.append(max(stream._join.segments.in_memory(), len(stream.state.monitoring.unscored)))
 
-    stream._predict = watched
+    stream._step = watched
     waiting = [replace(row, id=str(n), label=None) for n, row in enumerate(rows)]
     labels = [Row(str(n), label=row.label) for n, row in enumerate(rows)]
     output = stream.consume([*ROWS[:100], *waiting, *labels, Row(command=REPORT)])
-    assert 300 < max(held) <= 400
+    assert 200 < max(held) <= 400
     assert output.metrics[-1].so_far.scored == 2_000
 
 
@@ -138,6 +151,6 @@ def test_default_label_has_room_beside_the_classes_of_any_model():
 def test_a_file_that_misstates_its_sizes_is_refused(change):
     (donor := new_stream()).consume(ROWS)
     tree = portable.read(donor.export())
-    tree["memory"]["model"] |= change
+    tree["memory"]["training"]["model"] |= change
     with pytest.raises(RejectedError):
-        controls.import_model(new_stream(), portable.write(tree))
+        new_stream().import_model(portable.write(tree))

@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.conformance import scripts
 from pipeline.records import Row
-from tests.core.streams import new_stream, restored
+from tests.streams import new_stream, restored
 
 
 def rare_rows():

@@ -9,8 +9,8 @@ from pipeline.conformance import scripts
 from pipeline.errors import StateError
 from pipeline.storage import snapshot
 from pipeline.storage.snapshot import FORMAT, HEAD, PIECE_BYTES
-from tests.core.streams import new_stream, restored
 from tests.learners.linear import Linear
+from tests.streams import new_stream, restored
 
 
 def saved_shelf(**settings):

@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from pipeline.conformance import scripts
-from pipeline.records import RESUME, Output, Row
-from tests.core.streams import new_stream, restored
+from pipeline.output import Output
+from pipeline.records import RESUME, Row
 from tests.learners.linear import Linear
+from tests.streams import new_stream, restored
 
 
 class Fragile(Linear):
@@ -102,8 +103,7 @@ def test_no_nan_is_issued_and_the_outcome_does_not_depend_on_the_splits(learner,
     rows, stream, pieced = poisoned(550, 553, 871), fragile(learner, window=window), Output()
     whole = restored(stream).consume(rows)
     for start in range(0, len(rows), 19):
-        for kind, records in vars(stream.consume(rows[start : start + 19])).items():
-            getattr(pieced, kind).extend(records)
+        pieced.extend(stream.consume(rows[start : start + 19]))
         stream = restored(stream)
     assert pieced == whole and alarms(whole)
     assert [p.row for p in whole.predictions] == list(range(1_200))

@@ -7,12 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.conformance import scripts
-from pipeline.features.columns import SHARED_SLOTS, SLOTS_PER_COLUMN, Columns
+from pipeline.features.columns import SHARED_SLOTS
 from pipeline.features.context import Context
+from pipeline.features.discovery import SLOTS_PER_COLUMN
 from pipeline.features.scaling import Moments
+from pipeline.kernels import load_kernels
 from pipeline.learners.estimator import CONTEXT_RATES
 from pipeline.records import Row
-from tests.core.streams import new_stream
+from tests.streams import new_stream
 
 VALUES = st.none() | st.floats() | st.text(max_size=3) | st.datetimes().map(str)
 
@@ -23,7 +25,7 @@ VALUES = st.none() | st.floats() | st.text(max_size=3) | st.datetimes().map(str)
 def test_no_features_make_a_probability_invalid_or_depend_on_the_fetches(drawn):
     random = Random(0)
     rows = [Row(features=random.choice(drawn), label=random.choice("xy")) for _ in range(230)]
-    whole, split = (new_stream(model="tests.core.streams:WithContext", window=20) for _ in "12")
+    whole, split = (new_stream(model="tests.streams:WithContext", window=20) for _ in "12")
     predictions = whole.consume(rows).predictions
     assert all(isclose(sum(p.probabilities.values()), 1, abs_tol=1e-5) for p in predictions[20:])
     pieces = (split.consume(rows[start : start + 7]) for start in range(0, len(rows), 7))
@@ -61,11 +63,10 @@ def test_a_column_stays_useful(change):
 
 
 def test_text_takes_bounded_room():
-    columns = Columns()
-    for n in range(5_000):
-        columns.encode({"id": f"id{n}", "shop": f"shop{n // 5}"})
-    assert columns.owners == ["shop"] * (SLOTS_PER_COLUMN + SHARED_SLOTS)
-    assert sum(map(len, columns.candidates.values())) <= 256
+    stream = new_stream()
+    stream.consume(Row(features={"id": f"id{n}", "shop": f"shop{n // 5}"}) for n in range(5_000))
+    assert stream.state.features.columns.owners == ["shop"] * (SLOTS_PER_COLUMN + SHARED_SLOTS)
+    assert sum(map(len, stream.state.features.sightings.categories.values())) <= 256
 
 
 def test_moments_of_tame_values_are_their_mean_and_deviation():
@@ -84,20 +85,19 @@ def test_a_denormal_is_missing_only_where_it_is_unusual():
 
 
 def test_words_among_numbers_become_categories_only_once_they_are_common():
-    columns = Columns()
-    for n in range(1_000):
-        columns.encode({"a": 1.0 if n % 20 < 19 else "error"})
-    assert len(columns) == 1
-    for _ in range(30):
-        columns.encode({"a": "off"})
-    assert list(columns.categories["a"]) == ["off"]
+    stream = new_stream()
+    stream.consume(Row(features={"a": 1.0 if n % 20 < 19 else "error"}) for n in range(1_000))
+    assert len(stream.state.features.columns) == 1
+    stream.consume([Row(features={"a": "off"})] * 30)
+    assert list(stream.state.features.columns.categories["a"]) == ["off"]
 
 
 def test_context_is_the_distance_from_moving_averages_of_earlier_rows():
+    load_kernels()
     values, context = np.random.default_rng(0).normal(size=(200, 1)), Context()
-    context.views(values[:100], 0, Moments())
+    context.record(values[:100], 0, Moments())
     context.close_block(Moments())
-    last = context.views(values[100:], 0, Moments())[-1, :, 0]
+    last = context.record(values[100:], 0, Moments())[-1, :, 0]
     weights = [(1 - rate) ** np.arange(199)[::-1] for rate in CONTEXT_RATES]
     averages = [np.average(values[:-1, 0], weights=w) for w in weights]
     assert last == pytest.approx(values[-1, 0] - np.array([0, *averages]))
@@ -105,6 +105,6 @@ def test_context_is_the_distance_from_moving_averages_of_earlier_rows():
 
 def test_a_column_that_stands_still_for_a_while_keeps_the_scale_of_its_context():
     values = np.append(np.random.default_rng(0).normal(size=500), np.zeros(1_000))
-    stream = new_stream(model="tests.core.streams:WithContext")
+    stream = new_stream(model="tests.streams:WithContext")
     stream.consume([Row(None, {"x": value}) for value in values.tolist()])
-    assert stream.memory.moments.spread.min() > 0.3
+    assert stream.state.features.moments.spread.min() > 0.3

@@ -6,7 +6,7 @@ import pytest
 from pipeline.conformance import scripts
 from pipeline.labels.join import DAY
 from pipeline.records import REPORT, Row
-from tests.core.streams import new_stream, restored
+from tests.streams import new_stream, restored
 
 END = Row(command=REPORT)
 
@@ -16,9 +16,9 @@ def row(id, day=None):
 
 
 def learned(stream):
-    """The ids and labels that are ready for training."""
-    classes = stream.state.classes.names()
-    return [(e.id, classes[int(e.label)]) for e in stream.state.training.unlearned]
+    """The numbers and labels of the rows that are ready for training."""
+    rows, classes = stream.state.training.unlearned.whole(), stream.state.classes.names()
+    return [(n, classes[int(label)]) for n, label in zip(rows.rows, rows.labels, strict=True)]
 
 
 def test_labels_join_rows_whether_late_early_or_twice():
@@ -29,7 +29,7 @@ def test_labels_join_rows_whether_late_early_or_twice():
             *(Row("late", label=0.0), Row("late", label="again"), END),
         ]
     )
-    assert learned(stream) == [("early", "a"), ("late", "0")]
+    assert learned(stream) == [(2, "a"), (0, "0")]
     assert (output.metrics[0].waiting, output.metrics[0].unmatched_labels) == (1, 1)
 
 
@@ -50,7 +50,7 @@ def test_the_oldest_rows_expire_past_the_size_limit():
     output = stream.consume(
         [row("x"), row("y"), row("z"), Row("x", label="a"), Row("y", label="a"), END]
     )
-    assert learned(stream) == [("y", "a")]
+    assert learned(stream) == [(1, "a")]
     assert (output.metrics[0].expired, output.metrics[0].waiting) == (1, 1)
 
 
@@ -66,7 +66,7 @@ def test_a_row_with_no_date_or_a_wrong_one_does_not_hold_up_the_rest(day):
     stream = new_stream(default_label="fine", wait_days=10)
     stream.consume([row("w", None), row("x", 0), row("y", day), row("z", 1)])
     stream.consume([row("u", 13), row("v", 13)])
-    assert [id for id, _ in learned(stream)] == ["w", "x", "y", "z"]
+    assert [number for number, _ in learned(stream)] == [0, 1, 2, 3]
 
 
 def test_with_a_default_label_rows_train_in_order_as_they_mature():
@@ -74,13 +74,13 @@ def test_with_a_default_label_rows_train_in_order_as_they_mature():
     stream.consume([row("x", 0), row("y", 1), row(None, 2), Row("y", label="fraud")])
     assert learned(stream) == []
     stream.consume([row("u", 13), row("v", 13)])
-    assert learned(stream) == [("x", "fine"), ("y", "fraud"), (None, "fine")]
+    assert learned(stream) == [(0, "fine"), (1, "fraud"), (2, "fine")]
 
 
-def test_waiting_rows_leave_memory_for_the_shelf_and_leave_that_when_labelled():
+def test_waiting_rows_leave_memory_for_the_store_and_leave_that_when_labelled():
     stream = new_stream()
     stream.consume(row(str(n)) for n in range(1_024))
-    assert stream.store and not stream.memory.queue.newest
+    assert stream.store and not stream._join.segments.in_memory()
     stream.consume(Row(str(n), label="a") for n in range(1_024))
     assert not stream.store
 
@@ -98,7 +98,7 @@ def test_shuffled_repeated_and_missing_labels_give_the_same_output_through_resta
     expected, predictions, metrics = restored(stream).consume(rows), [], []
     for start in range(0, len(rows), 137):
         output = stream.consume(rows[start : start + 137])
-        predictions, metrics = predictions + output.predictions, metrics + output.metrics
+        predictions, metrics = [*predictions, *output.predictions], metrics + output.metrics
         stream = restored(stream)
     assert (predictions, metrics) == (expected.predictions, expected.metrics)
     assert metrics[-1].expired and metrics[-1].so_far.scored > 500

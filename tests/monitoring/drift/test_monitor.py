@@ -4,19 +4,21 @@ from numpy.random import default_rng
 
 from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
+from pipeline.batch import in_batches
 from pipeline.examples import widen
-from pipeline.monitoring.drift.monitor import Watch
+from pipeline.monitoring.drift.monitor import DriftMonitor
 from pipeline.records import Row
 from pipeline.runs.evaluate import outputs
 from pipeline.settings.model import ModelSettings
 from pipeline.storage import snapshot
+from pipeline.storage.fields import dump, load
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def saved(watch):
+def saved(monitor):
     shelf = {}
-    snapshot.save(shelf, watch)
+    snapshot.save(shelf, dump(monitor))
     return shelf
 
 
@@ -35,8 +37,8 @@ def eventful(regression):
 
 
 @pytest.mark.parametrize("regression", [False, True])
-def test_a_watch_finds_the_same_however_windows_are_grouped_padded_or_restored(regression):
-    case, single, restored, found = eventful(regression), Watch(), Watch(), []
+def test_a_monitor_finds_the_same_however_windows_are_grouped_padded_or_restored(regression):
+    case, single, restored, found = eventful(regression), DriftMonitor(), DriftMonitor(), []
     for count, windows in enumerate(case.windows(1)):
         found += [(count, *rest) for _, *rest in single.check(*windows, case.settings())]
     again, done = [], 0
@@ -44,19 +46,22 @@ def test_a_watch_finds_the_same_however_windows_are_grouped_padded_or_restored(r
         padded = labelled._replace(issued=widen(labelled.issued, 11))
         findings = restored.check(blocks, padded, *rest, case.settings())
         again += [(done + window, *others) for window, *others in findings]
-        shelf, restored, done = saved(restored), Watch(), done + len(blocks)
-        snapshot.fill(restored, snapshot.load(shelf))
+        restored, done = load(DriftMonitor, snapshot.load(saved(restored))), done + len(blocks)
     assert again == found
     assert saved(restored) == saved(single)
     assert {kind for _, kind, _, _ in found} == {"features", "concept"}
 
 
 def test_the_state_is_small_and_stops_growing():
-    case, watch, sizes = streams.labelled(default_rng(0), np.ones((12_000, 10))), Watch(), []
+    case, monitor, sizes = (
+        streams.labelled(default_rng(0), np.ones((12_000, 10))),
+        DriftMonitor(),
+        [],
+    )
     case.values = default_rng(1).normal(size=case.values.shape)
     for windows in case.windows(40):
-        watch.check(*windows, case.settings())
-        sizes.append(sum(map(len, saved(watch).values())))
+        monitor.check(*windows, case.settings())
+        sizes.append(sum(map(len, saved(monitor).values())))
     assert max(sizes) < min(1.02 * sizes[0], 60_000)
 
 
@@ -85,5 +90,7 @@ def test_tolerating_fewer_false_alarms_takes_more_evidence():
 def test_a_stream_with_nothing_in_its_rows_still_reports_new_labels(features, task):
     rows = (("s", Row(None, features, float(n >= 2_000))) for n in range(2_500))
     settings = ModelSettings(model="tests.learners.linear:Linear", task=task, device="cpu")
-    (alarm,) = (alarm for _, output in outputs(rows, settings) for alarm in output.alarms)
+    (alarm,) = (
+        alarm for _, output in outputs(in_batches(rows), settings) for alarm in output.alarms
+    )
     assert (alarm.kind, alarm.row) == ("concept", 2_199)

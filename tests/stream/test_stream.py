@@ -5,8 +5,8 @@ import pytest
 
 from pipeline.conformance import scripts
 from pipeline.records import REPORT, Row
-from tests.core.streams import new_stream, restored
 from tests.learners.linear import Linear
+from tests.streams import new_stream, restored
 
 
 def test_rows_are_predicted_by_the_model_as_last_trained():
@@ -110,7 +110,7 @@ def test_a_horizon_predicts_a_columns_later_value_without_labels():
 
 def test_a_forecast_continues_from_a_snapshot_at_any_row():
     settings = {"task": "regression", "horizon": 3, "label": "level", "window": 10}
-    stream, predictions = new_stream(model="tests.core.streams:WithContext", **settings), []
+    stream, predictions = new_stream(model="tests.streams:WithContext", **settings), []
     expected = restored(stream).consume(wave(130)).predictions
     for row in wave(130):
         predictions += stream.consume([row]).predictions

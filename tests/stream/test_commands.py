@@ -8,14 +8,15 @@ import safetensors.torch
 
 from pipeline.conformance import scripts
 from pipeline.errors import RejectedError
-from pipeline.records import FREEZE, REPORT, RESET, RESUME, ROLLBACK, Output, Row
+from pipeline.output import Output
+from pipeline.records import FREEZE, REPORT, RESET, RESUME, ROLLBACK, Row
 from pipeline.storage import portable
 from pipeline.storage.snapshot import FORMAT
-from tests.core.streams import new_stream, restored
+from tests.streams import new_stream, restored
 
 GOOD = scripts.flipping(4_000, flip=4_000)
 BAD = scripts.flipping(4_000, flip=0)
-CONTEXT = "tests.core.streams:WithContext"
+CONTEXT = "tests.streams:WithContext"
 
 
 def command(name, **arguments):
@@ -87,7 +88,7 @@ def test_kept_versions_reach_every_age_at_a_flat_cost():
     versions = stream.state.training.versions
     for number in range(1, 5_001):
         versions.labels = 1_000 * number
-        stream.archive.keep(number, {})
+        stream._trainer.checkpoints.keep(number, {})
         ages = [number + 1 - kept["version"] for kept in versions.kept]
         assert len(ages) == min(number, 8) and ages[0] == number and ages[-1] == 1
         assert all(older <= 10 * newer for older, newer in pairwise(ages)), ages
@@ -128,7 +129,7 @@ def test_rows_that_wait_through_an_import_are_scored_and_learned_in_the_new_mode
 def test_a_rollback_undoes_a_reset_or_an_import_of_other_columns():
     stream = trained(GOOD[:550])
     before = answers(stream)
-    stream.import_model(controls.export(trained(scripts.growing(700))))
+    stream.import_model(trained(scripts.growing(700)).export())
     stream.consume([*scripts.growing(150), command(RESET), command(ROLLBACK, version=5.0)])
     assert answers(stream) == before
 
@@ -147,15 +148,14 @@ def test_commands_give_the_same_output_through_any_splits_and_restarts(settings,
     stream, pieced = new_stream(model=CONTEXT, keep_every=100, **settings), Output()
     whole = restored(stream).consume(rows)
     for start in range(0, len(rows), 17):
-        for kind, records in vars(stream.consume(rows[start : start + 17])).items():
-            getattr(pieced, kind).extend(records)
+        pieced.extend(stream.consume(rows[start : start + 17]))
         stream = restored(stream)
     assert pieced == whole and not whole.rejected
     assert [p.row for p in whole.predictions] == list(range(1_200))
 
 
 def test_an_export_is_safetensors_and_any_change_to_it_is_refused():
-    file, stream = controls.export(trained()), trained(BAD[:300])
+    file, stream = trained().export(), trained(BAD[:300])
     before = stream.export()
     assert "json" in safetensors.torch.load(file)
     flipped = (file[:n] + bytes([file[n] ^ 1]) + file[n + 1 :] for n in range(0, len(file), 97))
@@ -166,14 +166,14 @@ def test_an_export_is_safetensors_and_any_change_to_it_is_refused():
 
 
 def test_a_newer_misfitting_untrained_or_diverged_model_is_refused():
-    file, diverged = controls.export(trained()), trained()
+    file, diverged = trained().export(), trained()
     diverged.state.training.model.state["bias"].fill_(float("inf"))
     for given, settings, reason in [
         (file.replace(b'"driftline":"%d' % FORMAT, b'"driftline":"9'), {}, "Upgrade"),
         (file, {"window": 50}, "--window 100, not 50"),
-        (controls.export(trained(GOOD[:50])), {}, "not been trained"),
+        (trained(GOOD[:50]).export(), {}, "not been trained"),
         (diverged.export(), {}, "'bias'"),
         (portable.write({"memory": {}}), {}, "cannot be used"),
     ]:
         with pytest.raises(RejectedError, match=reason):
-            controls.import_model(new_stream(**settings), given)
+            new_stream(**settings).import_model(given)
