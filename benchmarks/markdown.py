@@ -77,7 +77,7 @@ def machine() -> str:
     model = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
     versions = [
         f"{name} {found.version}"
-        for name in ("torch", "river", "capymoa")
+        for name in ("numba", "torch", "river", "capymoa")
         for found in distributions(name=name)
     ]
     return f"{model[1] if model else platform.machine()}, with {', '.join(dict.fromkeys(versions))}"

@@ -39,7 +39,7 @@ def replay(
     from pipeline.training.steps import Steps
     from producers.sources import open_source
 
-    Steps(model)  # To tell of the device and of compiling here: the worker's log is not shown.
+    _prepare_learner(model)
     inputs = [Path(source), click.get_current_context().params["config"]]
     with out_folder.replacing(out, inputs) as draft:
         opened = open_source(source, reading, model)
@@ -199,6 +199,18 @@ def _until_stopped() -> Iterator[None]:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
+
+
+def _prepare_learner(model: ModelSettings) -> None:
+    """Tell of the device, and of compiling. The worker would, but replay does not show its log."""
+    from pipeline.learners.registry import build_estimator, uses_pytorch
+
+    if uses_pytorch(model.model):
+        from pipeline.learners.device import choose_device
+
+        choose_device(model.device)
+    else:
+        build_estimator(model)
 
 
 COMMANDS = [replay, worker, produce, broker, tail, resend, dashboard]

@@ -24,23 +24,23 @@ from pipeline.settings.model import ModelSettings
 CHECKED_WINDOWS = 30
 
 
-def main(settings: dict[str, Any], order: list[Any], general: str, special: str) -> None:
+def main(settings: dict[str, Any], order: list[Any], target: str) -> None:
     Thread(target=_end_with_parent, daemon=True).start()
     with suppress(OSError):  # Short of memory, Linux should end this and not the worker.
         Path("/proc/self/oom_score_adj").write_text("1000")
     learner = build_learner(replace(ModelSettings(**settings), device="cpu"))
-    size, folder = Size(order[0], Shape(*order[1]), order[2]), Path(general).parent
+    size, folder = Size(order[0], Shape(*order[1]), order[2]), Path(target).parent
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):  # One build at a time, however many workers share the machine.
-        if not (Path(general).exists() or Path(special).exists()):
+        if not Path(target).exists():
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(scratch := folder / "scratch")
             shutil.rmtree(scratch, ignore_errors=True)
-            build(learner, size, Path(general), Path(special))
+            build(learner, size, Path(target))
             shutil.rmtree(scratch)
     os._exit(0)
 
 
-def build(learner: Learner, size: Size, general: Path, special: Path) -> None:
+def build(learner: Learner, size: Size, target: Path) -> None:
     from torch._inductor import config  # It reads the environment as it is imported.
 
     from pipeline.execution.exact import compile_exactly
@@ -49,21 +49,12 @@ def build(learner: Learner, size: Size, general: Path, special: Path) -> None:
     config.aot_inductor.precompile_headers = config.cpp_cache_precompile_headers = False
     torch.set_num_threads(1)
     state = learner.init(size.shape)
-    larger = learner.init(size.shape._replace(rows=size.shape.rows + 1))
-    grown = {
-        (name, axis): length == size.shape.rows
-        for name, tensor in state.items()
-        for axis, length in enumerate(tensor.shape)
-        if length != larger[name].shape[axis]
-    }
-    varying = grown if all(grown.values()) else {}
     with torch.no_grad():
         batch = sample_batch(learner, size.shape, size.rows, 0, size.step)
-        file, suits_any = compile_exactly(getattr(learner, size.step), state, batch, varying)
+        file = compile_exactly(getattr(learner, size.step), state, batch)
         if not _is_exact(Library(file), learner, size):
-            general.with_suffix(REFUSAL).touch()
+            target.with_suffix(REFUSAL).touch()
             sys.exit(INEXACT)
-    target = general if suits_any and varying == grown else special
     if (calls := file.with_suffix(".json")).exists():  # What it calls of PyTorch's own kernels.
         calls.replace(target.with_suffix(".json"))
     file.replace(target)

@@ -49,27 +49,23 @@ class Compiler:
         self._identity = _identity(learner)
         self._seconds = defaultdict[Path, float](float)
         self._wanted: dict[Path, Size] = {}
-        self._loaded: dict[Path, Step] = {}
         self._tried: set[Path] = set()
         self._process: subprocess.Popen[bytes] | None = None
         self._errors: IO[bytes]
 
     def step(self, size: Size, eager: Step) -> Step:
-        # One build serves any number of remembered rows, unless the learner's code depends on it.
-        general, special = self._path(size, rows=None), self._path(size, size.shape.rows)
+        file = self._path(size)
         chosen: Step | None = None
 
         def run(state: State, batch: Batch) -> Any:
             nonlocal chosen
-            if chosen is None and (found := next(filter(_exists, (general, special)), None)):
-                if found not in self._loaded:
-                    self._loaded[found] = _checked(found, eager, state, batch)
-                chosen = self._loaded[found]
+            if chosen is None and _exists(file):
+                chosen = _checked(file, eager, state, batch)
             if chosen is not None:
                 return chosen(state, batch)
             started = time.thread_time()
             result = eager(state, batch)
-            self._note(general, special, size, time.thread_time() - started)
+            self._note(file, size, time.thread_time() - started)
             return result
 
         return run
@@ -87,26 +83,25 @@ class Compiler:
             self._process.communicate()
             self._process = None
         while self._wanted:
-            special, size = self._wanted.popitem()
-            self._tried.add(special)
-            general = self._path(size, rows=None)
-            if _exists(general.with_suffix(REFUSAL)):
+            file, size = self._wanted.popitem()
+            self._tried.add(file)
+            if _exists(file.with_suffix(REFUSAL)):
                 log.info("The %s step runs uncompiled. %s", size.step, INEXACT)
-            elif not (_exists(general) or _exists(special)):
-                self._start(size, general, special)
+            elif not _exists(file):
+                self._start(size, file)
                 return True
         return False
 
-    def _note(self, general: Path, special: Path, size: Size, seconds: float) -> None:
-        if self._can_build and special not in self._tried:
-            self._seconds[general] += seconds
-            if self._seconds[general] > WORTH_SECONDS[self._settings.compile]:
-                self._wanted[special] = size
+    def _note(self, file: Path, size: Size, seconds: float) -> None:
+        if self._can_build and file not in self._tried:
+            self._seconds[file] += seconds
+            if self._seconds[file] > WORTH_SECONDS[self._settings.compile]:
+                self._wanted[file] = size
         self.is_busy()
 
-    def _start(self, size: Size, general: Path, special: Path) -> None:
+    def _start(self, size: Size, file: Path) -> None:
         log.info("Compiling the model's %s step in the background.", size.step)
-        order = json.dumps([sys.path, asdict(self._settings), size, str(general), str(special)])
+        order = json.dumps([sys.path, asdict(self._settings), size, str(file)])
         self._errors = TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _LAUNCH, order],
@@ -116,8 +111,8 @@ class Compiler:
             process_group=0,
         )
 
-    def _path(self, size: Size, rows: int | None) -> Path:
-        recipe = (self._identity, size.step, size.shape[:2], size.rows, rows)
+    def _path(self, size: Size) -> Path:
+        recipe = (self._identity, size)
         return self._folder / f"{size.step}-{sha256(repr(recipe).encode()).hexdigest()[:24]}.so"
 
 

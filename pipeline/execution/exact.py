@@ -7,16 +7,13 @@ exponential, stays a call of PyTorch's own kernel, with the strides that it has 
 This changes Inductor's tables, so it needs a process of its own.
 """
 
-from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._inductor import aot_compile, decomposition, ir, lowering
-from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule, Node
-from torch.fx.experimental import symbolic_shapes as symbolic
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from pipeline.execution.calls import Step
@@ -47,10 +44,8 @@ OPTIONS = {
 }
 
 
-def compile_exactly(
-    step: Step, state: State, batch: Batch, varying: Container[tuple[str, int]]
-) -> tuple[Path, bool]:
-    """The library, and whether it suits any length of the `varying` axes of the state."""
+def compile_exactly(step: Step, state: State, batch: Batch) -> Path:
+    """The library, for tensors of just these shapes."""
     _keep_kernels()
     names = sorted(state)
 
@@ -58,20 +53,10 @@ def compile_exactly(
         result = step(dict(zip(names, tensors, strict=False)), Batch(*tensors[len(names) :]))
         return () if result is None else (result,)
 
-    lengths = symbolic.ShapeEnv()
-    mode = FakeTensorMode(shape_env=lengths, allow_non_fake_inputs=True)
-
-    def fake(name: str, tensor: Tensor) -> Tensor:
-        kinds = symbolic.DimDynamic
-        axes = [kinds.DUCK if (name, n) in varying else kinds.STATIC for n in range(tensor.dim())]
-        context: Any = symbolic.StatelessSymbolicContext(dynamic_sizes=axes)
-        return mode.from_tensor(tensor, symbolic_context=context)
-
-    fakes = [fake(name, state[name]) for name in names] + [fake("", tensor) for tensor in batch]
-    graph = make_fx(flat_step, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*fakes)
+    tensors = (*(state[name] for name in names), *batch)
+    graph = make_fx(flat_step, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
     _own_constants(graph)
-    file = aot_compile(graph, (*map(state.get, names), *batch), options=dict(OPTIONS))
-    return Path(str(file)), not lengths.guards
+    return Path(str(aot_compile(graph, tensors, options=dict(OPTIONS))))
 
 
 def _keep_kernels() -> None:

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import psutil
 import pytest
-import torch
 
 from pipeline.conformance import scripts
 from pipeline.errors import DriftlineError
@@ -48,27 +47,9 @@ def builders():
     return [child["it"] for child in children if "builder" in " ".join(child["cmdline"])]
 
 
-class Remembering(Linear):
-    """Its state grows with the rows that it has learned."""
-
-    memory = 1_024
-
-    def init(self, shape):
-        return super().init(shape) | {"ages": torch.zeros(1, shape.rows)}
-
-    def learn(self, state, batch):
-        super().learn(state, batch)
-        state["ages"] += 1
-
-
 @needs_compiler
-def test_compiled_steps_give_the_same_bits_at_every_size_of_memory(
-    settings, tmp_path, compiled_calls, monkeypatch
-):
-    rows, settings = (
-        scripts.flipping(1_500, 800),
-        replace(settings, model=f"{__name__}:Remembering"),
-    )
+def test_compiled_aoil_gives_the_same_bits(settings, tmp_path, compiled_calls, monkeypatch):
+    rows, settings = scripts.flipping(1_500, flip=800), replace(settings, model="aoil")
     for row in rows[::7]:
         row.features["a"] = None
     expected = run(replace(settings, compile="off"), rows)
@@ -120,7 +101,7 @@ def test_a_damaged_build_is_passed_over(settings, caplog):
     stream = Stream("s", Steps(settings), {})
     stream.consume(rows)
     for size in stream.steps.runner._steps:
-        stream.steps.runner.compiler._path(size, None).write_bytes(b"no library")
+        stream.steps.runner.compiler._path(size).write_bytes(b"no library")
     assert run(settings, rows) == run(replace(settings, compile="off"), rows)
     assert "Cannot use" in caplog.text
 

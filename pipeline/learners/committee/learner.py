@@ -16,7 +16,7 @@ from pipeline.learners.committee.linear import Linear
 from pipeline.learners.committee.member import Members
 from pipeline.learners.committee.mixer import Mixer
 from pipeline.learners.committee.neighbours import Neighbours
-from pipeline.learners.committee.nets import KINDS, Net
+from pipeline.learners.committee.nets import build_nets
 from pipeline.learners.committee.threshold import Threshold
 from pipeline.learners.estimator import (
     Arrays,
@@ -44,7 +44,7 @@ class Committee(Estimator):
         load_kernels(settings.compile_cache)
         self.options, self.memory = options, options.memory
         self._regression = settings.task == "regression"
-        nets = [Net(kind, options, settings) for kind in KINDS]
+        nets = build_nets(options, settings)
         neighbours = Neighbours(min(options.neighbours, self.memory), settings.window, nets[-1])
         self._groups: list[Members] = [*nets, neighbours, Threshold()]
         if self._regression:

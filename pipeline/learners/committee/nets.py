@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32
 
 from pipeline.kernels import Indices, Matrices, Matrix, Vector, kernel
-from pipeline.learners.committee import network, replay
+from pipeline.learners.committee import network, replay, seeding
 from pipeline.learners.committee.elementwise import exp
 from pipeline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Scaler
 from pipeline.learners.committee.member import Members
@@ -90,22 +90,22 @@ class Effort(NamedTuple):
 class Net(Members):
     """It votes twice: with its latest weights, and with their moving average."""
 
-    def __init__(self, kind: Kind, options: Options, settings: ModelSettings) -> None:
+    def __init__(self, kind: Kind, options: Options, window: int, draws: seeding.Draws) -> None:
         self.names = kind.name, f"{kind.name}_averaged"
-        self._kind, self._options, self._window = kind, options, settings.window
-        self._seed = settings.seed, KINDS.index(kind)
+        self._kind, self._options, self._window = kind, options, window
+        self._draws, self._homes = draws, lru_cache(16)(self._make_homes)
         self._weights, self._averaged, self._peaks, self._preconditioners = (
             itemgetter(*(f"{kind.name}.{layer}.{part}" for layer in LAYERS))
             for part in ("weights", "averaged", "peaks", "preconditioner")
         )
-        hundreds = settings.window / 100
-        self._rounds = min(ceil(hundreds), MOST_ROUNDS)
+        hundreds = window / 100
+        self._rounds = _rounds(window)
         self._peak_kept = PEAK_KEPT ** min(hundreds, 1)
         self._knee = max(QUICK_KNEE if kind.quick else STEADY_KNEE, QUICK_KNEE * hundreds)
         rate = options.rate if kind.quick else options.steady_rate
 
         def effort(share: float, average_kept: float, whitens: bool) -> Effort:
-            earned = options.steps * share * min(hundreds / self._rounds, 1)
+            earned = _steps_a_round(options, window) * share
             # A window too short to earn a whole step gets a smaller one, with as much noise a row.
             smaller, decay = rate * (earned / ceil(earned)) ** 0.5, min(rate * DECAY * earned, 1)
             return Effort(ceil(earned), smaller * CREST, decay, average_kept**hundreds, whitens)
@@ -113,19 +113,14 @@ class Net(Members):
         self._full = effort(1, AVERAGE_KEPT, whitens=True)
         self._light = effort(SKIMMED_STEPS, SKIMMED_AVERAGE_KEPT, whitens=False)
         # A batch has one draw from each stratum of ages, so that it has both old rows and new ones.
-        batches = max(self._full.steps, ceil(WHITENING_ROWS / options.batch))
-        offsets = np.random.RandomState(self._seed).rand(batches, options.batch)
-        self._strata = (
-            ((np.arange(options.batch) + offsets) / options.batch).astype(float32).ravel()
-        )
+        strata = (np.arange(options.batch) + draws.offsets) / options.batch
+        self._strata = strata.astype(float32).ravel()
 
     def init(self, shape: Shape) -> Arrays:
         inputs, units = STAMPS + VIEWS * shape.columns // self._kind.step, self._options.units
         last = np.zeros((units, shape.outputs), float32)
         state = {}
-        for layer, weights in zip(
-            LAYERS, [*_origins(self._seed, inputs, units), last], strict=True
-        ):
+        for layer, weights in zip(LAYERS, [*self._origins(inputs), last], strict=True):
             name = f"{self._kind.name}.{layer}"
             state[f"{name}.weights"], state[f"{name}.averaged"] = weights, weights.copy()
             state[f"{name}.peaks"] = np.zeros(weights.shape[1], float32)
@@ -149,7 +144,7 @@ class Net(Members):
 
     def _train(self, state: Arrays, scaler: Scaler, effort: Effort) -> None:
         weights = self._weights(state)
-        homes = _homes(self._seed, len(weights[0]), *weights[2].shape)
+        homes = self._homes(len(weights[0]), weights[2].shape[1])
         for turn in range(self._rounds):
             self._descend(state, scaler, effort, turn)
             network.blend(weights, homes, effort.decay)
@@ -184,16 +179,28 @@ class Net(Members):
         stamp(x, ages, self._kind.quick)
         return x
 
+    def _origins(self, inputs: int) -> list[Matrix]:
+        """The hidden layers' first weights."""
+        layers = self._draws.first.T.take(np.arange(inputs), 0, mode="wrap"), self._draws.second.T
+        return [(layer / len(layer) ** 0.5).astype(float32, order="C") for layer in layers]
 
-def _origins(seed: tuple[int, int], inputs: int, units: int) -> list[Matrix]:
-    """The hidden layers' first weights. More inputs add rows, and leave the others' signs alone."""
-    random = np.random.RandomState((*seed, 1))  # Unlike a Generator's, its numbers never change.
-    second, first = (random.randn(size, units) / size**0.5 for size in (units, inputs))
-    return [first.astype(float32), second.astype(float32)]
+    def _make_homes(self, inputs: int, outputs: int) -> network.Layers:
+        """What each layer decays towards. The last one's is not quite 0: denormals are slow."""
+        first, second = (origin * HOME for origin in self._origins(inputs))
+        return first, second, np.full((len(second), outputs), 1e-20, float32)
 
 
-@lru_cache(256)
-def _homes(seed: tuple[int, int], inputs: int, units: int, outputs: int) -> network.Layers:
-    """What each layer decays towards. The last one's is not quite 0, since denormals are slow."""
-    first, second = (origin * HOME for origin in _origins(seed, inputs, units))
-    return first, second, np.full((units, outputs), 1e-20, float32)
+def build_nets(options: Options, settings: ModelSettings) -> list[Net]:
+    """One of each kind."""
+    batches = ceil(max(_steps_a_round(options, settings.window), WHITENING_ROWS / options.batch))
+    draws = seeding.draw(settings.seed, len(KINDS), batches, options.batch, options.units)
+    return [Net(kind, options, settings.window, d) for kind, d in zip(KINDS, draws, strict=True)]
+
+
+def _rounds(window: int) -> int:
+    """A window is trained on in rounds, each for up to 100 of its labels."""
+    return min(ceil(window / 100), MOST_ROUNDS)
+
+
+def _steps_a_round(options: Options, window: int) -> float:
+    return options.steps * min(window / 100 / _rounds(window), 1)
