@@ -10,7 +10,9 @@ import numpy as np
 import torch
 
 from pipeline.execution.calls import Call, Size
+from pipeline.execution.runner import Runner
 from pipeline.learners.interface import Shape
+from pipeline.learners.registry import find_learner
 from pipeline.learners.samples import sample_batch
 from pipeline.records import Row
 from pipeline.settings.model import ModelSettings
@@ -19,10 +21,6 @@ from pipeline.training.steps import Steps
 
 COLUMNS, SECONDS = 8, 3
 CASES: dict[str, tuple[int, dict[str, Any]]] = {
-    "`committee`": (1, {}),
-    "`committee`, 16 streams": (16, {}),
-    "`committee`, 256 streams and lanes": (256, {"lanes": 256}),
-    "`committee-large`": (1, {"model": "committee-large"}),
     "`aoil`": (1, {"model": "aoil"}),
     "`aoil --window 1`": (1, {"model": "aoil", "window": 1}),
     "`ilstm`": (1, {"model": "ilstm"}),
@@ -46,7 +44,7 @@ def through_the_core(settings: ModelSettings, count: int) -> float:
     """Rows as Python objects in, records out, once the streams have had 5,000 rows."""
     steps, random = Steps(settings), np.random.default_rng(0)
     streams = [Stream("s", steps, {}) for _ in range(count)]
-    windows = 1 if steps.learner.recurrent or settings.window < 100 else 10
+    windows = 1 if find_learner(settings.model).recurrent or settings.window < 100 else 10
 
     def prepare() -> Callable[[], Any]:
         rows = [row for _ in range(windows) for row in window(random)]
@@ -60,8 +58,8 @@ def through_the_core(settings: ModelSettings, count: int) -> float:
 
 def steps_alone(settings: ModelSettings, count: int) -> float:
     """`predict` and `learn` on ready batches, with all copies to and from the device."""
-    steps = Steps(settings)
-    learner, device, rows = steps.learner, steps.learner.setup.device, settings.window
+    runner = Runner(settings)
+    learner, device, rows = runner.learner, runner.learner.setup.device, settings.window
     shape = Shape(COLUMNS, 2, learner.memory)
     states = [{n: t.to(device) for n, t in learner.init(shape).items()} for _ in range(count)]
     sizes = Size("predict", shape, rows), Size("learn", shape, rows)
@@ -69,7 +67,7 @@ def steps_alone(settings: ModelSettings, count: int) -> float:
 
     def run() -> None:
         for size, batch in batches.items():
-            for result in steps.run_stack([Call(size, state, batch) for state in states]):
+            for result in runner.run_stack([Call(size, state, batch) for state in states]):
                 if isinstance(result, Exception):
                     raise result
 

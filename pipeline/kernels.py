@@ -10,6 +10,7 @@ import logging
 import os
 import pickle
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -44,6 +45,9 @@ Bytes = Annotated[np.ndarray, numba.types.Array(numba.uint8, 1, "C", readonly=Tr
 Buffer = Annotated[np.ndarray, numba.uint8[::1]]
 SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+"""Division by zero gives infinity or NaN, and no time goes on an entry point for C."""
+
 KEPT_FOLDERS = 8
 """The cache keeps the kernels of this many versions of the source, or kinds of processor."""
 
@@ -61,7 +65,7 @@ def checked_kernel(function: Function) -> Function:
 
 
 def _register(function: Function, boundscheck: bool | None = None) -> Function:
-    dispatcher = numba.njit(function, error_model="numpy", boundscheck=boundscheck)
+    dispatcher = numba.njit(function, boundscheck=boundscheck, **OPTIONS)
     _unloaded.append(dispatcher)
     return cast(Function, dispatcher)
 
@@ -75,15 +79,33 @@ def load_kernels(cache_folder: str | None = None) -> None:
         if not _unloaded:
             return
         folder = _private_folder(Path(cache_folder or user_cache_path("driftline") / "compiled"))
-        files = [_CachedKernel(folder, dispatcher.py_func) for dispatcher in _unloaded]
-        if not all(file.exists() for file in files):
+        if not all(_CachedKernel(folder, each.py_func).exists() for each in _unloaded):
             log.warning("Compiling Driftline's kernels for this machine, in up to half a minute.")
-        for file in files:
-            dispatcher = _unloaded[0]
-            dispatcher._cache = file
-            dispatcher.compile(_signature(dispatcher.py_func))
-            dispatcher.disable_compile()  # Other types are then an error, and not a long pause.
-            del _unloaded[0]
+            if folder and os.access(folder, os.W_OK):
+                _compile_in_a_child(folder)
+        _load(folder)
+
+
+def _load(folder: Path | None) -> None:
+    """What the folder lacks is compiled, and put there."""
+    while _unloaded:
+        dispatcher = _unloaded[0]
+        dispatcher._cache = _CachedKernel(folder, dispatcher.py_func)
+        dispatcher.compile(_signature(dispatcher.py_func))
+        dispatcher.disable_compile()  # Other types are then an error, and not a long pause.
+        del _unloaded[0]
+
+
+def _compile_in_a_child(folder: Path) -> None:
+    """The compiler never gives its 100 MB back. If the child fails, `_load` meets the reason."""
+    modules = list(dict.fromkeys(dispatcher.py_func.__module__ for dispatcher in _unloaded))
+    code = f"""import pathlib, sys
+sys.path[:] = {list(map(str, sys.path))!r}
+import {__name__} as kernels, {", ".join(modules)}
+if kernels._fingerprint() == {_fingerprint()!r}:  # The source may have changed since we read it.
+    kernels._load(pathlib.Path({str(folder)!r}))"""
+    with suppress(OSError):
+        subprocess.run([sys.executable, "-P", "-c", code], capture_output=True)
 
 
 def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
@@ -127,7 +149,6 @@ class _CachedKernel(caching.NullCache):
             Path(draft.name).replace(self._file)  # Other processes see all of it or nothing.
         except OSError as error:
             log.warning("Cannot keep a compiled kernel in %s: %s.", self._file.parent, error)
-            self._file = None
 
 
 def _private_folder(root: Path) -> Path | None:

@@ -12,29 +12,34 @@ from pipeline import kernels
 from pipeline.learners.committee.matmul import matmul
 
 MODULE = """
-import sys
 from small.constants import FACTOR
 from small.kernels import kernel, load_kernels
 
 @kernel
 def times(x: int) -> int:
     return x * FACTOR
+"""
+SCRIPT = """
+import pathlib
+from small.loops import load_kernels, times
 
+before = {file: file.stat().st_ino for file in pathlib.Path().glob("cache/*/*")}
 load_kernels("cache")
-print(times(7), sum(times.stats.cache_hits.values()))
+after = {file: file.stat().st_ino for file in pathlib.Path().glob("cache/*/*")}
+print(times(7), int(before == after and bool(times.stats.cache_hits)))
 """
 
 
 @pytest.fixture
 def run(tmp_path):
-    """Gives the kernel's result, whether it came from the cache, and the messages."""
+    """Gives the kernel's result, whether it was in the cache, and the messages."""
     (package := tmp_path / "small").mkdir()
     shutil.copy(kernels.__file__, package)
     (package / "constants.py").write_text("FACTOR = 2")
     (package / "loops.py").write_text(MODULE)
 
-    def run():
-        command = [sys.executable, "-B", "-c", "import small.loops"]
+    def run(more=""):
+        command = [sys.executable, "-B", "-c", SCRIPT + more]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         return *map(int, done.stdout.split()), done.stderr
 
@@ -47,6 +52,10 @@ def test_a_kernel_is_compiled_once_for_each_version_of_the_whole_package(run, tm
     assert run() == (14, True, "")
     (tmp_path / "small/constants.py").write_text("FACTOR = 3")
     assert run()[:2] == (21, False)
+
+
+def test_the_compiler_runs_in_another_process(run):
+    assert run("print(len(times.stats.cache_misses))")[2] == 0
 
 
 def test_a_damaged_kernel_is_compiled_again(run, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from pipeline.conformance import checks, scripts
 from pipeline.execution import stacks
-from pipeline.learners.registry import LEARNERS
+from pipeline.learners.registry import LEARNERS, uses_pytorch
 from pipeline.settings.model import ModelSettings
 from pipeline.stream import Stream
 from pipeline.training.steps import Steps
@@ -24,7 +24,8 @@ def test_every_learner_conforms(model, check):
 
 
 def test_auto_uses_the_gpu(model):
-    assert Steps(ModelSettings(model=model)).learner.setup.device.type == "cuda"
+    runner = Steps(ModelSettings(model=model)).runner
+    assert runner.learner.setup.device.type == "cuda" if uses_pytorch(model) else runner is None
 
 
 def test_graphs_agree_with_eager_steps(model, monkeypatch):
