@@ -4,7 +4,9 @@ A stack always has the same number of lanes, however many are in use. Kernels ar
 tensors' shapes, so with any other width a stream's rounding would depend on its company.
 """
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -74,7 +76,7 @@ def capture(run: Callable[[], Any]) -> Callable[[], Any]:
         run()
     torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with _own_workspace(), _no_collection(), torch.cuda.graph(graph):
         result = run()
 
     def replay() -> Any:
@@ -82,6 +84,32 @@ def capture(run: Callable[[], Any]) -> Callable[[], Any]:
         return result
 
     return replay
+
+
+@contextmanager
+def _own_workspace() -> Iterator[None]:
+    """Make cuBLAS take its workspace from the new graph's memory, and share it with no other.
+
+    Some versions of PyTorch free a shared one along with any of the graphs that use it:
+    https://github.com/pytorch/pytorch/issues/193402
+    """
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        yield
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A capture fails if the garbage collector destroys an older graph in the middle of it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
