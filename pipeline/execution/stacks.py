@@ -29,7 +29,7 @@ class Stack:
         self._lanes = [[t[lane : lane + 1] for t in state.values()] for lane in range(lanes)]
         self._run = lambda: step(state, batch)
         if device.type == "cuda":
-            self._run = capture(self._run)
+            self._run = capture(repeatable()(self._run))
 
     def run(self, calls: list[Call]) -> list[Any]:
         """Each call's result, or its exception. A state changes only once its call has ended."""
@@ -66,6 +66,14 @@ class Stack:
         """Those lanes' buffers, and their streams' own tensors."""
         buffers = [buffer for lane in lanes for buffer in self._lanes[lane]]
         return buffers, [calls[lane].state[name] for lane in lanes for name in self._names]
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Kernels that give the same bits in any run. cuDNN would also round to TF32."""
+    cudnn = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with cudnn:
+        yield
 
 
 def capture(run: Callable[[], Any]) -> Callable[[], Any]:
