@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pipeline.execution.alignment import AlignedSums
 from pipeline.execution.calls import Call, Step
 from pipeline.learners.interface import Batch
 
@@ -70,9 +71,9 @@ class Stack:
 
 @contextmanager
 def repeatable() -> Iterator[None]:
-    """Kernels that give the same bits in any run. cuDNN would also round to TF32."""
+    """Kernels that give the same bits in any lane and any run. cuDNN would also round to TF32."""
     cudnn = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with cudnn:
+    with cudnn, AlignedSums():
         yield
 
 

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -10,11 +11,63 @@ import torch
 from pipeline.conformance import scripts
 from pipeline.core.steps import Steps
 from pipeline.core.stream import Stream
+from pipeline.execution.stacks import capture, repeatable
 from pipeline.learners.interface import Shape
 from pipeline.learners.samples import sample_batch
+from pipeline.learners.weights import gradient
 from pipeline.settings.model import ModelSettings
 
 pytestmark = pytest.mark.gpu
+
+SUMS = {
+    "sum": lambda x: x.sum(-1),
+    "sum of two axes": lambda x: x.sum((1, 2)),
+    "sum of a transpose": lambda x: x.mT.sum(1),
+    "sum of a slice": lambda x: x[..., 1:].sum(-1),
+    "sum in float64": lambda x: x.double().div(3).sum(-1),
+    "mean": lambda x: x.mean(-1, keepdim=True),
+    "norm": lambda x: x.norm(dim=-1),
+    "var_mean": lambda x: torch.cat(torch.var_mean(x, -1), 1),
+    "logsumexp": lambda x: x.logsumexp(-1),
+    "softmax": lambda x: x.softmax(-1),
+    "cumsum": lambda x: x.cumsum(-1),
+    "layer_norm": lambda x: torch.layer_norm(x, x.shape[-1:]),
+    "matrix product": lambda x: x @ x.mT,
+    "matrix by vector": lambda x: x @ x[:, :1].mT,
+    "vector by matrix": lambda x: x[:, :1, :7] @ x,
+    "dot product": lambda x: x[:, :1] @ x[:, 1:2].mT,
+    "a bias's gradient": lambda x: gradient(lambda b: (x + b).sin(), x[..., :1])[0],
+    "softmax's gradient": lambda x: gradient(lambda y: y.log_softmax(-1) * x, x)[0],
+}
+
+
+@pytest.mark.parametrize("length", [127, 131, 250, 4_099])
+@pytest.mark.parametrize("name", SUMS)
+def test_a_sum_is_the_same_in_every_lane(name, length):
+    x = torch.randn(1, 7, length, generator=torch.Generator().manual_seed(0)).repeat(16, 1, 1)
+    on_gpu = x.cuda()
+    lanes = capture(repeatable()(lambda: SUMS[name](on_gpu)))().cpu()
+    assert all(torch.equal(lane, lanes[0]) for lane in lanes)
+    torch.testing.assert_close(lanes, SUMS[name](x), atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"model": "aoil"},
+        {"model": "aoil", "learner": {"memory_units": 131, "units": 129}},
+        {"model": "aoil-dae", "window": 131, "learner": {"step_rows": 131, "hard_rows": 4}},
+        {"model": "tests.learners.linear:Linear", "window": 131, "task": "regression"},
+    ],
+    ids=["aoil", "wide layers", "long steps", "a user's regression"],
+)
+def test_a_stream_gets_the_same_in_every_lane(case):
+    steps = Steps(ModelSettings(device="cuda", **case))
+    rows = scripts.numeric(600) if "task" in case else scripts.growing(600)
+    streams = [Stream("s", steps, {}) for _ in range(steps.lanes)]
+    outputs = steps.together([partial(stream.consume, rows) for stream in streams])
+    assert outputs[0].predictions[-1].model_version
+    assert all(output == outputs[0] for output in outputs)
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
