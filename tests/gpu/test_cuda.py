@@ -1,4 +1,4 @@
-"""These need PyTorch, numpy, safetensors and a GPU, and no Kafka."""
+"""These need PyTorch, numpy, safetensors, platformdirs and a GPU, and no Kafka."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,8 @@ from pipeline.settings.model import ModelSettings
 from pipeline.stream import Stream
 from pipeline.training.steps import Steps
 
-pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("model", LEARNERS)]
+MODELS = [*LEARNERS, "tests.learners.linear:Linear"]
+pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("model", MODELS)]
 
 
 def probabilities(stream, rows):

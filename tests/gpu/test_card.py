@@ -1,0 +1,53 @@
+"""The choice of the real card, and the limit on its memory."""
+
+import gc
+
+import pytest
+import torch
+
+from pipeline.conformance import scripts
+from pipeline.core import steps as steps_module
+from pipeline.core.steps import Steps
+from pipeline.core.stream import Stream
+from pipeline.errors import DriftlineError
+from pipeline.learners.device import choose_device
+from pipeline.settings.model import ModelSettings
+from pipeline.worker.store import Store
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("choice", ["auto", "cuda"])
+def test_the_card_is_chosen_and_runs_a_kernel(choice):
+    ones = torch.ones(3, device=choose_device(choice))
+    assert ones.is_cuda and ones.sum().item() == 3
+
+
+def test_the_card_is_refused_by_a_pytorch_that_was_built_for_another(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_35"])
+    assert choose_device("auto").type == "cpu"
+    with pytest.raises(DriftlineError, match=torch.cuda.get_device_name()):
+        choose_device("cuda")
+
+
+def test_streams_take_turns_on_disk_once_the_card_is_full(monkeypatch):
+    pytest.importorskip("confluent_kafka", reason="The worker imports Kafka's client.")
+    from pipeline.worker.streams import Streams
+
+    steps, rows = Steps(ModelSettings(model="ilstm", device="cuda")), scripts.flipping(600, 600)
+    alone = Stream("s", steps, {})
+    expected = [alone.consume(part).predictions for part in (rows[:400], rows[400:])]
+    size = sum(tensor.nbytes for tensor in alone.memory.model.state.values())
+    gc.collect()
+    assert not steps.is_device_full()
+    limit = torch.cuda.memory_allocated() + 5 * size
+    total = torch.cuda.get_device_properties().total_memory
+    monkeypatch.setattr(steps_module, "GPU_SHARE", limit / total)
+
+    streams = Streams(steps, Store(), memory_mb=10**6)
+    for part, predictions in zip((rows[:400], rows[400:]), expected, strict=True):
+        for partition in range(12):
+            with streams.changing((partition, "s")) as stream:
+                assert stream.consume(part).predictions == predictions
+            assert torch.cuda.memory_allocated() < limit + 2 * size
+    assert 1 < len(streams) <= 6
