@@ -36,7 +36,7 @@ benchmark-accuracy: | $(UV)
 	$(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)
 
 benchmark-gpu: | $(UV)
-	$(RUN) python -m benchmarks.gpu
+	$(RUN) python -m benchmarks.gpu $(ARGS)
 
 benchmark-scale: | $(UV)
 	$(RUN) python -m benchmarks.scale $(ARGS)

@@ -1,5 +1,6 @@
 """Rows a second on the CPU and on the GPU. It needs no Kafka and no data."""
 
+import argparse
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,6 +23,11 @@ from pipeline.training.steps import Steps
 COLUMNS, SECONDS = 8, 3
 CASES: dict[str, tuple[int, dict[str, Any]]] = {
     "`aoil`": (1, {"model": "aoil"}),
+    "`aoil`, 16 streams": (16, {"model": "aoil"}),
+    "`aoil`, 256 streams and lanes": (256, {"model": "aoil", "lanes": 256}),
+    "`aoil-dae`": (1, {"model": "aoil-dae"}),
+    "`aoil-no-memory`": (1, {"model": "aoil-no-memory"}),
+    "`oil-base`": (1, {"model": "oil-base"}),
     "`aoil --window 1`": (1, {"model": "aoil", "window": 1}),
     "`ilstm`": (1, {"model": "ilstm"}),
     "`ilstm --preset paper`": (
@@ -41,7 +47,7 @@ def window(random: np.random.Generator) -> list[Row]:
 
 
 def through_the_core(settings: ModelSettings, count: int) -> float:
-    """Rows as Python objects in, records out, once the streams have had 5,000 rows."""
+    """Rows as Python objects in, records out, after five rounds to warm up."""
     steps, random = Steps(settings), np.random.default_rng(0)
     streams = [Stream("s", steps, {}) for _ in range(count)]
     windows = 1 if find_learner(settings.model).recurrent or settings.window < 100 else 10
@@ -87,10 +93,16 @@ def _median_seconds(prepare: Callable[[], Callable[[], Any]]) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="Run only the cases whose names hold one.")
+    parser.add_argument("--compile", choices=["on", "off"], default="off", help="For the CPU.")
+    args = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print("| learner | one CPU core | GPU | GPU, its steps alone |\n|---|--:|--:|--:|")
     for name, (count, case) in CASES.items():
-        gpu = ModelSettings(device="cuda", **case)
+        if args.words and not any(word in name for word in args.words):
+            continue
+        gpu = ModelSettings(device="cuda", compile=args.compile, **case)
         cpu = through_the_core(replace(gpu, device="cpu", lanes=1), min(count, 16))
         rates = cpu, through_the_core(gpu, count), steps_alone(gpu, count)
         print(f"| {name} | {' | '.join(f'{rate:,.0f}' for rate in rates)} |", flush=True)
