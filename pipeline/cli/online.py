@@ -36,7 +36,6 @@ def replay(
     from pipeline.cli.display import progress_bar, show_results
     from pipeline.report.writing import write_report
     from pipeline.runs import out_folder, replay
-    from pipeline.training.steps import Steps
     from producers.sources import open_source
 
     _prepare_learner(model)

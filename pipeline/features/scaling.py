@@ -61,7 +61,7 @@ class Moments:
             count, spread = np.where(flattened, 0, count), np.where(flattened, 0, spread)
 
         median = np.where(trusted, median, centre)
-        offsets, added = values - median, len(values)
+        offsets, added = values - median, np.full(1, len(values))
         kept = _near(values, np.abs(offsets), np.fmax(spread, middle))
         if np.count_nonzero(kept) < kept.size:
             offsets[~kept], added = 0, kept.sum(0)

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from pipeline.conformance import scripts
-from pipeline.core import steps as steps_module
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
 from pipeline.errors import DriftlineError
+from pipeline.execution import runner
 from pipeline.learners.device import choose_device
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 from pipeline.worker.store import Store
 
 pytestmark = pytest.mark.gpu
@@ -37,12 +37,12 @@ def test_streams_take_turns_on_disk_once_the_card_is_full(monkeypatch):
     steps, rows = Steps(ModelSettings(model="ilstm", device="cuda")), scripts.flipping(600, 600)
     alone = Stream("s", steps, {})
     expected = [alone.consume(part).predictions for part in (rows[:400], rows[400:])]
-    size = sum(tensor.nbytes for tensor in alone.memory.model.state.values())
+    size = sum(tensor.nbytes for tensor in alone.state.training.model.state.values())
     gc.collect()
     assert not steps.is_device_full()
     limit = torch.cuda.memory_allocated() + 5 * size
     total = torch.cuda.get_device_properties().total_memory
-    monkeypatch.setattr(steps_module, "GPU_SHARE", limit / total)
+    monkeypatch.setattr(runner, "GPU_SHARE", limit / total)
 
     streams = Streams(steps, Store(), memory_mb=10**6)
     for part, predictions in zip((rows[:400], rows[400:]), expected, strict=True):

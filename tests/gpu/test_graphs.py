@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from pipeline.conformance import scripts
-from pipeline.core import steps as steps_module
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
+from pipeline.execution import runner
 from pipeline.execution.stacks import capture
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 
 pytestmark = pytest.mark.gpu
 
@@ -32,7 +32,7 @@ def test_a_graph_outlives_an_older_one_and_its_workspace():
 def test_evicting_graphs_changes_no_result_and_frees_their_memory(model, monkeypatch):
     settings, rows = ModelSettings(model=model, device="cuda"), scripts.growing(1_000)
     expected = Stream("s", Steps(settings), {}).consume(rows)
-    monkeypatch.setattr(steps_module, "MOST_STACKS", 1)
+    monkeypatch.setattr(runner, "MOST_STACKS", 1)
     steps, reserved = Steps(settings), []
     for _ in range(2):
         assert Stream("s", steps, {}).consume(rows) == expected

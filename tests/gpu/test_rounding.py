@@ -9,13 +9,14 @@ import pytest
 import torch
 
 from pipeline.conformance import scripts
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
+from pipeline.execution.runner import Runner
 from pipeline.execution.stacks import capture, repeatable
 from pipeline.learners.interface import Shape
 from pipeline.learners.samples import sample_batch
 from pipeline.learners.weights import gradient
 from pipeline.settings.model import ModelSettings
+from pipeline.stream import Stream
+from pipeline.training.steps import Steps
 
 pytestmark = pytest.mark.gpu
 
@@ -77,19 +78,19 @@ def test_ilstm_has_the_precision_of_float32(cell, preset):
     results = []
     for device in "cpu", "cuda":
         options = {"cell": cell, "first_epochs": 1}
-        steps = Steps(ModelSettings(model="ilstm", preset=preset, learner=options, device=device))
+        runner = Runner(ModelSettings(model="ilstm", preset=preset, learner=options, device=device))
         shape = Shape(8, 2, 0)
-        state = {name: tensor.to(device) for name, tensor in steps.learner.init(shape).items()}
+        state = {name: tensor.to(device) for name, tensor in runner.learner.init(shape).items()}
         state["carried"].copy_(torch.linspace(-1, 1, 600).view(1, 2, 300))
-        steps.learn(state, sample_batch(steps.learner, shape, 100, 0, "learn"))
+        runner.learn(state, sample_batch(runner.learner, shape, 100, 0, "learn"))
         results.append([state[name].cpu() for name in ("momentum", "carried")])
     for expected, found in zip(*results, strict=True):
         assert (found - expected).norm() / expected.norm() < 1e-5
 
 
 RESTART = """import pickle, sys
-from pipeline.core.steps import Steps
-from pipeline.core.stream import Stream
+from pipeline.training.steps import Steps
+from pipeline.stream import Stream
 settings, shelf, rows = pickle.load(sys.stdin.buffer)
 pickle.dump(Stream("s", Steps(settings), shelf).consume(rows), sys.stdout.buffer)"""
 
@@ -109,7 +110,7 @@ def test_another_process_goes_on_from_a_snapshot_with_the_same_bits(case):
     stream = Stream("s", Steps(settings), {})
     stream.consume(rows[:450])
     stream.save()
-    order = pickle.dumps((settings, dict(stream.shelf), rows[450:]))
+    order = pickle.dumps((settings, dict(stream.store), rows[450:]))
     child = subprocess.check_output([sys.executable, "-c", RESTART], input=order)
     expected = stream.consume(rows[450:])
     assert expected.predictions[-1].model_version > 3
