@@ -55,16 +55,18 @@ _unloaded: list[Any] = []
 _lock = Lock()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _register(function)
 
 
-def checked_kernel(function: Function) -> Function:
+def checked_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For a kernel that handles users' bytes: a wrong index raises IndexError."""
     return _register(function, boundscheck=True)
 
 
-def _register(function: Function, boundscheck: bool | None = None) -> Function:
+def _register[Function: Callable[..., Any]](
+    function: Function, boundscheck: bool | None = None
+) -> Function:
     dispatcher = numba.njit(function, boundscheck=boundscheck, **OPTIONS)
     _unloaded.append(dispatcher)
     return cast(Function, dispatcher)

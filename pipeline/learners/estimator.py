@@ -146,7 +146,7 @@ def to_numpy(array: Any) -> np.ndarray:
         return tensor.view(getattr(torch, f"int{8 * tensor.element_size()}")).numpy()
 
 
-def embed(old: Array, fresh: Array) -> Array:
+def embed[Array: Any](old: Array, fresh: Array) -> Array:
     """Write `old` over the leading corner of `fresh`."""
     fresh[tuple(slice(size) for size in old.shape)] = old
     return fresh

@@ -24,7 +24,7 @@ def dump(state: Any) -> Any:
     return state.to_tree() if hasattr(state, "to_tree") else state
 
 
-def load(kind: type[State], tree: Tree) -> State:
+def load[State](kind: type[State], tree: Tree) -> State:
     """Raises KeyError if the tree lacks a field."""
     return _fill(kind(), tree)
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from math import ceil
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from pipeline.batch import RowBatch
 from pipeline.errors import RejectedError
@@ -37,21 +37,15 @@ from pipeline.storage.snapshot import DamagedError, StreamStateError
 from pipeline.stream import Stream
 from pipeline.training.faults import describe, is_the_streams
 from pipeline.wire.replies import Reply
+from pipeline.worker.partition_state import UNANSWERED, Message, PartitionState
 from pipeline.worker.store import Shelf
 
-if TYPE_CHECKING:
-    from pipeline.worker.partition import Message, Partition
-
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 REPLAYED = (REPORT, RESET, ROLLBACK, FREEZE, RESUME)
 OF_ONE_STREAM = (RESET, ROLLBACK, ROLLBACK_ONCE, FREEZE, RESUME, EXPORT, DELETE)
 ANSWERED = (*OF_ONE_STREAM, LIST, IMPORT, TEMPLATE, PRUNE)
 
-UNANSWERED = "@rollback"
-"""Holds the timestamp of a stream's last rollback, until its sender has had the answer."""
 REPEATED = (
     "An earlier rollback, whose answer was never received, has taken effect. This one counts as "
     "its repeat, and changed nothing. To go further back, run it again."
@@ -63,11 +57,11 @@ FILE_SHARE = 0.25
 
 
 class Commands:
-    def __init__(self, partition: "Partition") -> None:
+    def __init__(self, partition: PartitionState) -> None:
         self._partition, self._ledger = partition, partition.ledger
         self._streams, self._quarantine = partition.shared.streams, partition.quarantine
 
-    def apply_command(self, stream: str, message: "Message", row: Row) -> None:
+    def apply_command(self, stream: str, message: Message, row: Row) -> None:
         """A refusal is the reply. Where nobody waits for one, it is raised, for a dead letter."""
         request = row.id if row.command in ANSWERED else None
         try:
@@ -86,7 +80,7 @@ class Commands:
         if request is not None:
             self._partition.outbox.reply(request, reply)
 
-    def _carry_out(self, stream: str, message: "Message", row: Row) -> Reply:
+    def _carry_out(self, stream: str, message: Message, row: Row) -> Reply:
         partition, arguments = self._partition, row.features or {}
         if row.command == UPLOAD:
             partition.uploads.add(row.id, arguments)
@@ -110,7 +104,7 @@ class Commands:
             return self._carry_out_on(stream, message, row)
         return Reply()
 
-    def _carry_out_on(self, stream: str, message: "Message", row: Row) -> Reply:
+    def _carry_out_on(self, stream: str, message: Message, row: Row) -> Reply:
         """A command to a stream that exists."""
         file, note = b"", {}
         if row.command == DELETE:
@@ -129,11 +123,11 @@ class Commands:
             self._forget_rollback(stream)
         return Reply(summary=self._summary(stream) | note if row.id else None, file=file)
 
-    def _consume(self, stream: str, message: "Message", row: Row) -> None:
+    def _consume(self, stream: str, message: Message, row: Row) -> None:
         if rejected := self._partition.consume(stream, message.offset, RowBatch.of([row]), True):
             raise RejectedError(rejected[0][1])
 
-    def _roll_back_once(self, stream: str, message: "Message") -> dict[str, str]:
+    def _roll_back_once(self, stream: str, message: Message) -> dict[str, str]:
         """Go one version back, unless this repeats a rollback whose sender gave up waiting."""
         earlier = self._shelf(stream).get(UNANSWERED)
         if earlier is not None and abs(message.timestamp - int(earlier)) < DAY:
@@ -182,7 +176,7 @@ class Commands:
                 "or more, and give them that much memory."
             )
 
-    def _import(self, stream: str, message: "Message", file: bytes, mode: object) -> None:
+    def _import(self, stream: str, message: Message, file: bytes, mode: object) -> None:
         exists = stream in self._ledger.cursors
         if mode == "continue" and exists:
             raise RejectedError("The stream exists, and its row numbers would repeat.")
@@ -201,7 +195,7 @@ class Commands:
             draft.import_model(file)
         self._partition.install(draft, message)
 
-    def _release(self, stream: str, message: "Message", discard: bool) -> None:
+    def _release(self, stream: str, message: Message, discard: bool) -> None:
         if discard:
             draft = self._draft(stream)
         else:
@@ -226,7 +220,7 @@ class Commands:
         draft.skip_to(self._ledger.rows.get(stream, 0))
         return draft
 
-    def _apply(self, stream: str, action: Callable[[Stream], T], changes: bool = False) -> T:
+    def _apply[T](self, stream: str, action: Callable[[Stream], T], changes: bool = False) -> T:
         if stream not in self._quarantine.reasons:
             with self._partition.isolating(stream):
                 if not changes:

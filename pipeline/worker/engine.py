@@ -20,7 +20,9 @@ from pipeline.wire.topic_ids import TopicIds, made_anew
 from pipeline.wire.topics import CHANGELOG, KINDS, ROWS, topic_name
 from pipeline.worker.identity import Identity
 from pipeline.worker.ledger import Ledger
-from pipeline.worker.partition import Message, Partition, Shared
+from pipeline.worker.partition import Partition
+from pipeline.worker.partition_state import Message, Shared
+from pipeline.worker.scheduling import STEP_OUTPUT_BYTES, STEP_SECONDS, SnapshotBudget, StepSize
 from pipeline.worker.store import Store
 from pipeline.worker.streams import Streams
 from pipeline.worker.telemetry import Telemetry
@@ -28,15 +30,7 @@ from pipeline.worker.transactions import Interrupted, Transactions
 
 log = logging.getLogger(__name__)
 
-STEP_SECONDS = 0.5
-"""A long fetch is cut into steps of about this length, so that it delays no commit or rebalance."""
-STEP_SECONDS_PER_STREAM, LONGEST_STEP_SECONDS = 0.01, 10
-"""Each stream in a step costs a padded prediction and maybe a load, so many need a longer step."""
-STEP_ROWS_PER_STREAM, STEP_OUTPUT_BYTES = 5_000, 32 * 2**20
-"""These bound a step's memory, since a prediction among many classes is far larger than its row."""
 HAND_OVER_SECONDS = 10
-SNAPSHOT_BYTES_PER_INPUT_BYTE = 2
-SNAPSHOT_BYTES_PER_SECOND = 256 * 1024
 
 
 class Span(NamedTuple):
@@ -73,10 +67,9 @@ class Engine:
         self.topic_ids = TopicIds(kafka, [self._topics[ROWS], self._topics[CHANGELOG]])
         self.identity = identity
         self._codecs = {kind: Codec(kafka, kind, stop) for kind in SCHEMA_FILES}
-        self.step_rows, self.lanes, self._telemetry = 100, steps.lanes, telemetry
+        self.step, self._budget = StepSize(), SnapshotBudget(settings)
+        self.lanes, self._telemetry = steps.lanes, telemetry
         self._member = Member("", -1, b"")
-        self._allowance = 0.0
-        """How many bytes of snapshots the input and the time so far have paid for."""
         self._committed_at = time.monotonic()
         self.forget()
 
@@ -162,19 +155,18 @@ class Engine:
 
     def commit(self) -> None:
         """Commit what is new, with the snapshots that are due."""
-        now, settings = time.monotonic(), self._settings
-        self._allowance += (now - self._committed_at) * SNAPSHOT_BYTES_PER_SECOND
-        self._allowance = min(self._allowance, settings.snapshot_bytes)
+        now = time.monotonic()
+        self._budget.earn(seconds=now - self._committed_at)
         self._committed_at = now
-        while self._commit(changed_before=now - settings.snapshot_seconds):
+        while self._commit(now):
             pass
 
     def hand_over(self) -> None:
         """Snapshot while our generation is still valid, so that the next owner replays nothing."""
-        deadline, self._allowance = time.monotonic() + HAND_OVER_SECONDS, inf
-        while self._commit(changed_before=inf) and time.monotonic() < deadline:
+        deadline = time.monotonic() + HAND_OVER_SECONDS
+        while self._commit(now=inf) and time.monotonic() < deadline:
             pass
-        self._allowance = 0
+        self._budget.clear()
         self._parked, self._owned = self._parked | self._owned, {}
 
     def _recover(self, number: int, shared: Shared, offsets: range) -> Partition:
@@ -202,7 +194,7 @@ class Engine:
     def _step(self, spans: dict[int, Span]) -> None:
         """Take the next rows off a partition for each lane, so that their streams share steps."""
         started, numbers = time.monotonic(), list(spans)[: self.lanes]
-        share, jobs, messages = -(-self.step_rows // len(numbers)), [], list[Message]()
+        share, jobs, messages = -(-self.step.rows // len(numbers)), [], list[Message]()
         for number in numbers:
             _, end, waiting = spans[number]
             now, later = waiting[:share], waiting[share:]
@@ -215,29 +207,21 @@ class Engine:
         before = self._output_bytes()
         self._steps.together(jobs)
         self._streams.shed()
-        size = sum([len(message.value or b"") for message in messages])
-        self._allowance += size * SNAPSHOT_BYTES_PER_INPUT_BYTE
-        streams = len({message.key for message in messages})
-        aim = min(max(STEP_SECONDS, streams * STEP_SECONDS_PER_STREAM), LONGEST_STEP_SECONDS)
-        made = self._output_bytes() - before
-        load = max((time.monotonic() - started) / aim, made / STEP_OUTPUT_BYTES)
-        if load > 2:
-            self.step_rows = max(100, int(min(self.step_rows, len(messages)) / load))
-        elif load < 1 and len(messages) >= self.step_rows:
-            most = max(streams * STEP_ROWS_PER_STREAM, self.step_rows)
-            self.step_rows = min(self.step_rows * (4 if 4 * load < 1 else 2), most)
+        self._budget.earn(input_bytes=sum([len(message.value or b"") for message in messages]))
+        streams, seconds = len({message.key for message in messages}), time.monotonic() - started
+        self.step.adapt(len(messages), streams, seconds, self._output_bytes() - before)
 
     def _output_bytes(self) -> int:
         return sum(partition.outbox.output_bytes for partition in self._owned.values())
 
-    def _commit(self, changed_before: float) -> bool:
+    def _commit(self, now: float) -> bool:
         """One transaction. True if it was too full for a snapshot that is due."""
         # A replaying partition is left out: its offset must not move back.
         live = [partition for partition in self._owned.values() if not partition.replaying]
         room = self._settings.snapshot_bytes
-        while (due := self._next_snapshot(live, changed_before)) and room > 0:
-            size = due[0].snapshot(due[1])
-            room, self._allowance = room - size, self._allowance - size
+        while (due := self._budget.next_due(live, now)) and room > 0:
+            self._budget.spend(size := due[0].snapshot(due[1]))
+            room -= size
         if work := [(p.number, p.position, outgoing) for p in live if (outgoing := p.drain())]:
             if any(partition.has_models() for partition in live):
                 self.identity.store(self._transactions)
@@ -247,19 +231,3 @@ class Engine:
                 self._telemetry.add(partition.outbox.counts)
                 partition.outbox.counts.clear()
         return due is not None
-
-    def _next_snapshot(
-        self, live: list[Partition], changed_before: float
-    ) -> tuple[Partition, str] | None:
-        """The stream that has been unsaved longest, if it is paid for or a replay is too long."""
-        due = []
-        for partition in live:
-            if (stream := next(iter(partition.unsaved), None)) is not None:
-                first_offset, since, _ = partition.unsaved[stream]
-                overdue = partition.position - first_offset > self._settings.replay_rows
-                if overdue or (self._allowance > 0 and since <= changed_before):
-                    due.append((since, partition.number, stream))
-        if not due:
-            return None
-        _, number, stream = min(due)
-        return self._owned[number], stream

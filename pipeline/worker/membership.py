@@ -94,7 +94,7 @@ class Membership:
         await self._call(self._engine.hand_over)
 
     def step_rows(self) -> int:
-        return self._engine.step_rows
+        return self._engine.step.rows
 
     def lanes(self) -> int:
         return self._engine.lanes

@@ -115,7 +115,7 @@ class Transactions:
         del self._producer, self._plain
 
 
-def _patiently(call: Callable[[float], T], interrupted: Interrupted) -> T:
+def _patiently[T](call: Callable[[float], T], interrupted: Interrupted) -> T:
     deadline, seconds = time.monotonic() + PATIENCE_SECONDS, 1.0
     while not interrupted():
         try:

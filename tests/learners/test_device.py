@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pipeline.errors import DriftlineError
-from pipeline.learners.registry import build_learner
+from pipeline.learners.building import build_learner
 from pipeline.settings.model import ModelSettings
 
 WHEEL = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"

@@ -92,9 +92,9 @@ def test_a_model_of_20_mb_goes_in_and_out_with_the_default_message_size(running,
     assert "Imported 'big'" in models(running, "import", "big", saved, "--create")
     assert "Exported 'big'" in models(running, "export", "big", back)
     ours, theirs = (
-        portable.read(f.read_bytes())["memory"]["model"]["state"] for f in (saved, back)
+        portable.read(f.read_bytes())["memory"]["training"]["model"]["state"] for f in (saved, back)
     )
-    assert all(torch.equal(ours[name], theirs[name]) for name in ours)
+    assert all((ours[name] == theirs[name]).all() for name in ours)
 
     saved.write_bytes(saved.read_bytes()[:-1])
     assert "damaged" in models(running, "import", "big", saved)

@@ -11,7 +11,8 @@ from pipeline.settings.worker import WorkerSettings
 from pipeline.training.steps import Steps
 from pipeline.wire.codec import SCHEMA_FILES, Codec
 from pipeline.worker.ledger import Ledger
-from pipeline.worker.partition import Partition, Shared
+from pipeline.worker.partition import Partition
+from pipeline.worker.partition_state import Shared
 from pipeline.worker.store import Store
 from pipeline.worker.streams import Streams
 from tests.worker.outside import LINEAR

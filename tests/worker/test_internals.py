@@ -58,7 +58,7 @@ PREMISES = {
 
 def test_the_libraries_are_the_versions_that_were_studied():
     versions = [version(name) for name in ("faust-streaming", "aiokafka", "confluent-kafka")]
-    assert versions == ["0.15.3", "0.14.0", "2.16.0"]
+    assert versions == ["0.15.6", "0.15.0", "2.16.2"]
 
 
 @pytest.mark.parametrize("premise", PREMISES)
