@@ -7,16 +7,16 @@ from itertools import groupby, islice
 import numpy as np
 from numpy.random import Generator
 
-from pipeline.cells import Cells
-from pipeline.examples import BLOCK, widen
-from pipeline.features.columns import Columns
-from pipeline.features.scaling import Moments
-from pipeline.features.stage import FeatureStage, FeatureState
-from pipeline.kernels import load_kernels
-from pipeline.monitoring.drift.monitor import DriftMonitor
-from pipeline.monitoring.labelled import Labelled
-from pipeline.records import Alarm
-from pipeline.settings.model import ModelSettings
+from driftline.cells import Cells
+from driftline.examples import BLOCK, widen
+from driftline.features.columns import Columns
+from driftline.features.scaling import Moments
+from driftline.features.stage import FeatureStage, FeatureState
+from driftline.kernels import load_kernels
+from driftline.monitoring.drift.monitor import DriftMonitor
+from driftline.monitoring.labelled import Labelled
+from driftline.records import Alarm
+from driftline.settings.model import ModelSettings
 
 Shape = tuple[int, ...]
 Windows = tuple[np.ndarray, Labelled, Columns, tuple[Moments, ...]]

@@ -17,12 +17,12 @@ from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
 from benchmarks.data import Data, in_folder, read
 from benchmarks.markdown import table
-from pipeline.monitoring.drift.monitor import DriftMonitor
-from pipeline.monitoring.stage import MOST_SLOTS, MOST_WINDOWS
-from pipeline.records import Alarm
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from producers.generators import GENERATORS
+from driftline.local.evaluate import outputs
+from driftline.monitoring.drift.monitor import DriftMonitor
+from driftline.monitoring.stage import MOST_SLOTS, MOST_WINDOWS
+from driftline.producers.generators import GENERATORS
+from driftline.records import Alarm
+from driftline.settings.model import ModelSettings
 
 KNOWN_DRIFTS = {"sea": range(15_000, 60_000, 15_000), "sea_aoil": range(12_500, 100_000, 12_500)}
 IN_TIME = 1_500

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.batch import RowBatch
-from pipeline.labels.classes import class_name, number
-from pipeline.records import Row, Value, is_missing
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.batch import RowBatch
+from driftline.labels.classes import class_name, number
+from driftline.producers.sources import open_source
+from driftline.records import Row, Value, is_missing
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 CHUNK = 1_000
 SUFFIXES = {".arff", ".avro", ".csv", ".jsonl", ".parquet", ".tsv"}

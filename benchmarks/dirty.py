@@ -7,13 +7,13 @@ from math import inf, nan
 from random import Random
 
 from benchmarks import markdown
-from pipeline.batch import in_batches, in_rows
-from pipeline.learners.registry import LEARNERS
-from pipeline.records import MODEL_ALARM, Features, Row
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.batch import in_batches, in_rows
+from driftline.learners.registry import LEARNERS
+from driftline.local.evaluate import outputs
+from driftline.producers.sources import open_source
+from driftline.records import MODEL_ALARM, Features, Row
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 SHARE = 0.05
 WAYS: dict[str, Callable[[Random], float | str | None]] = {

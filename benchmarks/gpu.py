@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from pipeline.execution.calls import Call, Size
-from pipeline.execution.runner import Runner
-from pipeline.learners.interface import Shape
-from pipeline.learners.registry import find_learner
-from pipeline.learners.samples import sample_batch
-from pipeline.records import Row
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.execution.calls import Call, Size
+from driftline.execution.runner import Runner
+from driftline.learners.interface import Shape
+from driftline.learners.registry import find_learner
+from driftline.learners.samples import sample_batch
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 
 COLUMNS, SECONDS = 8, 3
 CASES: dict[str, tuple[int, dict[str, Any]]] = {

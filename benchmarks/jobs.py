@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import Data
-from producers.generators import GENERATORS
+from driftline.producers.generators import GENERATORS
 
 
 @dataclass(frozen=True)

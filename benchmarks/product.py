@@ -10,12 +10,12 @@ from benchmarks.data import Table, read
 from benchmarks.jobs import Job, Result
 from benchmarks.scoring import curve, score
 from benchmarks.stopwatch import Stopwatch
-from pipeline.batch import in_batches
-from pipeline.learners.registry import LEARNERS
-from pipeline.records import Prediction, Row
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import DEFAULT_STREAM
+from driftline.batch import in_batches
+from driftline.learners.registry import LEARNERS
+from driftline.local.evaluate import outputs
+from driftline.records import Prediction, Row
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import DEFAULT_STREAM
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {"ilstm-gru": ("ilstm", {"cell": "gru"})}
 

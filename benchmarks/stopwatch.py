@@ -4,11 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TypeVar
 
 from benchmarks.data import CHUNK
-
-Item = TypeVar("Item")
 
 
 class Stopwatch:
@@ -26,7 +23,7 @@ class Stopwatch:
         yield
         self._started += time.process_time() - since
 
-    def untimed(self, items: Iterable[Item], at_once: int = CHUNK) -> Iterator[Item]:
+    def untimed[Item](self, items: Iterable[Item], at_once: int = CHUNK) -> Iterator[Item]:
         items = iter(items)
         while True:
             with self.paused():

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.cells import Cells, objects
-from pipeline.records import Label, Row
+from driftline.cells import Cells, objects
+from driftline.records import Label, Row
 
 NO_TIME = -(2**63)
 BATCH_ROWS = 1_000

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.records import Features, Value
+from driftline.records import Features, Value
 
 NUMBER, NULL = -1, -2
 """In `Cells.words`, the marks of the cells that are not text."""

@@ -18,7 +18,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+from typing import Annotated, Any, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -27,7 +27,6 @@ from platformdirs import user_cache_path
 
 log = logging.getLogger(__name__)
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 Single = Annotated[Any, numba.float32]
 """A float32. Inside a kernel, arithmetic with a plain Python number would make it a float64."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.records import Alarm, Metrics, Prediction
+from driftline.records import Alarm, Metrics, Prediction
 
 
 class PredictionBatch(NamedTuple):

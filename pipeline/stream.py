@@ -8,20 +8,20 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.batch import RowBatch
-from pipeline.cells import is_given
-from pipeline.errors import RejectedError, StateError
-from pipeline.examples import BLOCK, NO_EXAMPLES, Examples
-from pipeline.features.discovery import check_size, may_be_too_large
-from pipeline.features.stage import FeatureStage
-from pipeline.kernels import load_kernels
-from pipeline.labels.classes import LabelEncoder
-from pipeline.labels.horizon import Horizon, with_present_values
-from pipeline.labels.join import LabelJoin
-from pipeline.labels.records import LabelSource, Records
-from pipeline.monitoring.stage import Monitor
-from pipeline.output import Output, PredictionBatch, Predictions
-from pipeline.records import (
+from driftline.batch import RowBatch
+from driftline.cells import is_given
+from driftline.errors import RejectedError, StateError
+from driftline.examples import BLOCK, NO_EXAMPLES, Examples
+from driftline.features.discovery import check_size, may_be_too_large
+from driftline.features.stage import FeatureStage
+from driftline.kernels import load_kernels
+from driftline.labels.classes import LabelEncoder
+from driftline.labels.horizon import Horizon, with_present_values
+from driftline.labels.join import LabelJoin
+from driftline.labels.records import LabelSource, Records
+from driftline.monitoring.stage import Monitor
+from driftline.output import Output, PredictionBatch, Predictions
+from driftline.records import (
     DATA_ALARM,
     FREEZE,
     MODEL_ALARM,
@@ -33,9 +33,9 @@ from pipeline.records import (
     Row,
     is_missing,
 )
-from pipeline.state import exports
-from pipeline.state.adoption import Translation
-from pipeline.state.stream_state import (
+from driftline.state import exports
+from driftline.state.adoption import Translation
+from driftline.state.stream_state import (
     KeptKnowledge,
     Knowledge,
     StreamState,
@@ -44,9 +44,9 @@ from pipeline.state.stream_state import (
     read_state,
     write_state,
 )
-from pipeline.storage import snapshot
-from pipeline.training.stage import Issued, Trainer
-from pipeline.training.steps import Steps
+from driftline.storage import snapshot
+from driftline.training.stage import Issued, Trainer
+from driftline.training.steps import Steps
 
 
 class Stream:
@@ -113,7 +113,7 @@ class Stream:
     def save(self) -> set[str]:
         """Put a snapshot in the store, clear the rest out of it, and name what it now holds."""
         self._join.segments.save()
-        names = {*self._trainer.checkpoints.save(), *self._join.segments.chunk_names()}
+        names = {*self._trainer.kept_versions.save(), *self._join.segments.chunk_names()}
         names.update(snapshot.save(self.store, write_state(self.state), self.state.summary()))
         for name in set(self.store) - names:
             del self.store[name]
@@ -147,7 +147,7 @@ class Stream:
     @property
     def unsaved_versions(self) -> int:
         """How many kept versions it holds in memory."""
-        return len(self._trainer.checkpoints)
+        return len(self._trainer.kept_versions)
 
     def waiting_bytes(self) -> int:
         """Of the waiting rows in its store."""
@@ -287,17 +287,17 @@ class Stream:
             raise RejectedError(f"Unknown command {command!r:.50}.")
 
     def _roll_back(self, arguments: Features) -> None:
-        checkpoints, training = self._trainer.checkpoints, self.state.training
-        kept = checkpoints.choose(arguments, training.model.version)
+        kept_versions, training = self._trainer.kept_versions, self.state.training
+        kept = kept_versions.choose(arguments, training.model.version)
         try:
-            donor = read_knowledge(checkpoints.read(kept), self.steps)
+            donor = read_knowledge(kept_versions.read(kept), self.steps)
         except StateError as error:
             raise RejectedError(f"Version {kept['version']} cannot be used. {error}") from None
         if kept["lineage"] == training.versions.lineage:
             self._trainer.replace(donor.model, same_lineage=True)
         else:
             self._adopt(donor)
-        checkpoints.distrust_after(kept["version"])
+        kept_versions.distrust_after(kept["version"])
 
     def _adopt(self, donor: Knowledge) -> None:
         """Take another model with its columns and classes, and put the held rows in its terms."""

@@ -14,12 +14,12 @@ from typing import IO
 
 from platformdirs import user_cache_path
 
-from pipeline.cells import Cells
-from pipeline.errors import DriftlineError
-from pipeline.settings.source import SourceSettings
-from producers import published
-from producers.files import open_file
-from producers.table import Roles, Table, first_rows
+from driftline.cells import Cells
+from driftline.errors import DriftlineError
+from driftline.producers import published
+from driftline.producers.files.opening import open_file
+from driftline.producers.table import Roles, Table, first_rows
+from driftline.settings.source import SourceSettings
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 PARSNET = (
@@ -159,7 +159,7 @@ def _cached(name: str) -> Path:
 
 
 def _fetch(name: str, dataset: Dataset, reading: SourceSettings) -> Path:
-    from producers.download import download
+    from driftline.producers.download import download
 
     target, file_name = _cached(name), dataset.url.rpartition("/")[2]
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.cells import Cells
-from producers.table import CHUNK_ROWS, Table
+from driftline.cells import Cells
+from driftline.producers.table import CHUNK_ROWS, Table
 
 Draw = tuple[np.ndarray, np.ndarray]
 

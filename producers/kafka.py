@@ -8,11 +8,11 @@ from threading import Event
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from pipeline.batch import RowBatch
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import explained, producer_config
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import ROWS, topic_name
+from driftline.batch import RowBatch
+from driftline.kafka.clients import explained, producer_config
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import ROWS, topic_name
+from driftline.settings.kafka import KafkaSettings
 
 DELIVERY_SECONDS = 60.0
 
@@ -85,7 +85,7 @@ def send_rows(
     stop: Event | None = None,
 ) -> int:
     """Return how many rows, late labels aside, were sent, once Kafka has them all or on `stop`."""
-    from pipeline.wire.batch_codec import encode_rows  # `Sender` does without Numba's import.
+    from driftline.kafka.batch_codec import encode_rows  # `Sender` does without Numba's import.
 
     stop = stop or Event()
     sent, started = 0, time.monotonic()

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-from producers.text_lines import limited_lines
+from driftline.producers.files.text_lines import limited_lines
 
 Cells = Iterator[list[Any]]
 

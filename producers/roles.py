@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from pipeline.cells import Cells
-from pipeline.errors import DriftlineError
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.table import LABEL_NAMES, Roles
-from producers.words import spelling_key
+from driftline.cells import Cells
+from driftline.errors import DriftlineError
+from driftline.producers.files.words import spelling_key
+from driftline.producers.table import LABEL_NAMES, Roles
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
 MOST_NUMBERED_CLASSES = 100

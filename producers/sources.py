@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.batch import RowBatch
-from pipeline.cells import Cells, is_given, objects
-from pipeline.errors import DriftlineError
-from pipeline.records import Row
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import DEFAULT_STREAM, SourceSettings
-from pipeline.wire.flatten import text
-from producers.datasets import DATASETS, find_copy, open_dataset
-from producers.files import open_file
-from producers.generators import GENERATORS
-from producers.roles import assign_roles, check_labels
-from producers.table import SAMPLE_ROWS, Roles, Table, first_rows
+from driftline.batch import RowBatch
+from driftline.cells import Cells, is_given, objects
+from driftline.errors import DriftlineError
+from driftline.producers.datasets import DATASETS, find_copy, open_dataset
+from driftline.producers.files.opening import open_file
+from driftline.producers.generators import GENERATORS
+from driftline.producers.roles import assign_roles, check_labels
+from driftline.producers.table import SAMPLE_ROWS, Roles, Table, first_rows
+from driftline.reading.flatten import text
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import DEFAULT_STREAM, SourceSettings
 
 ID_NAME = re.compile(r"(?i:(^|[ _.-])id$)|[a-z]I[dD]$")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")

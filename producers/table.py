@@ -6,8 +6,8 @@ from itertools import islice
 from math import inf
 from typing import Any
 
-from pipeline.cells import Cells
-from pipeline.records import Features
+from driftline.cells import Cells
+from driftline.records import Features
 
 Record = dict[str, Any]
 """A row's values by column, label and id included."""

@@ -24,10 +24,15 @@ unset PYTHONPATH VIRTUAL_ENV "${!DRIFTLINE_@}"
 "$uv" pip install --quiet --python "$scratch/env" --constraints "$scratch/locked.txt" "$1"
 
 installed=$(echo "$scratch"/env/lib/*/site-packages)
-git -C "$checkout" ls-files driftline.py pipeline producers schemas ':!pipeline/api/stubs' |
+git -C "$checkout" ls-files pipeline producers schemas |
     while read -r file; do
-        [ -f "$installed/${file/#schemas/pipeline/schemas}" ] || fail "$file was not installed."
+        [ -e "$installed/driftline/${file#pipeline/}" ] || fail "$file was not installed."
     done
+for name in pipeline producers; do
+    [ ! -e "$installed/$name" ] || fail "The wheel installs a package named $name."
+    echo "raise SystemExit('The $name.py of the user was imported.')" >"$name.py"
+done
+"$scratch/env/bin/python" -c 'import driftline; driftline.evaluate("sea", limit=300)'
 
 cat >typed.py <<'END'
 import driftline

@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.training.steps import Steps
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
+from driftline.training.steps import Steps
 
 IMAGE = "confluentinc/cp-kafka:7.9.2"
 
@@ -39,7 +39,7 @@ def bootstrap():
         with container:
             yield container.get_bootstrap_server()
     else:
-        from pipeline.runs.broker import Broker
+        from driftline.local.broker import Broker
 
         with Broker() as broker:
             broker.wait_until_ready()

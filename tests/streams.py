@@ -1,8 +1,8 @@
 """Streams with a quick learner, for the core's tests."""
 
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 from tests.learners.linear import Linear
 
 
@@ -13,9 +13,9 @@ class WithContext(Linear):
         return super().init(shape._replace(columns=shape.columns * self.views))
 
 
-def new_stream(shelf=None, model="tests.learners.linear:Linear", **settings):
+def new_stream(chunk_store=None, model="tests.learners.linear:Linear", **settings):
     steps = Steps(ModelSettings(model=model, device="cpu", **settings))
-    return Stream("s", steps, {} if shelf is None else shelf)
+    return Stream("s", steps, {} if chunk_store is None else chunk_store)
 
 
 def restored(stream):

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.batch import RowBatch
-from pipeline.cells import Cells
-from pipeline.records import Row
+from driftline.batch import RowBatch
+from driftline.cells import Cells
+from driftline.records import Row
 
 values = st.none() | st.floats(allow_nan=False) | st.sampled_from(["", "x", "a"])
 records = st.dictionaries(st.sampled_from("abcd"), values)

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import pytest
 
-from pipeline import kernels
-from pipeline.learners.committee.matmul import matmul
+from driftline import kernels
+from driftline.learners.committee.matmul import matmul
 
 MODULE = """
 from small.constants import FACTOR

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.data import RARE, Data, in_folder, load
 from benchmarks.jobs import FORECAST, Job, Protocol, crossed
-from pipeline.errors import DriftlineError, RejectedError
+from driftline.errors import DriftlineError, RejectedError
 
 STREAMS = (
     "electricity",

@@ -7,7 +7,7 @@ from typing import Self
 from confluent_kafka.admin import AdminClient
 
 from benchmarks.chaos.judge import wait_until
-from pipeline.runs.broker import HOST, Broker, free_port
+from driftline.local.broker import HOST, Broker, free_port
 
 NODES = range(3)
 PROPERTIES = {

@@ -18,10 +18,10 @@ from benchmarks.chaos.cluster import NODES, Cluster
 from benchmarks.chaos.feed import Feed
 from benchmarks.chaos.judge import Judge, is_exact, wait_until
 from benchmarks.chaos.workers import Worker
-from pipeline.learners.registry import uses_pytorch
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.wire.topics import CHANGELOG, ROWS, ensure_topics, topic_name
+from driftline.kafka.topics import CHANGELOG, ROWS, ensure_topics, topic_name
+from driftline.learners.registry import uses_pytorch
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
 
 PARTITIONS, MOST_WORKERS = 3, 3
 SESSION_SECONDS = 3

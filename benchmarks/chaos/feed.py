@@ -10,11 +10,11 @@ from typing import Any
 
 from confluent_kafka import Producer
 
-from pipeline.records import REPORT, Row
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import producer_config
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import ROWS, topic_name
+from driftline.kafka.clients import producer_config
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import ROWS, topic_name
+from driftline.records import REPORT, Row
+from driftline.settings.kafka import KafkaSettings
 
 STREAMS = [f"s{number}" for number in range(8)]
 """Each of three partitions gets at least two."""

@@ -13,11 +13,11 @@ import avro.schema
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from benchmarks.chaos.workers import ROOT
-from pipeline.batch import in_batches
-from pipeline.records import Row
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
+from driftline.batch import in_batches
+from driftline.local.evaluate import outputs
+from driftline.records import Row
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
 
 SCHEMAS = {"predictions": "prediction", "metrics": "metrics", "alarms": "alarm"}
 Offsets = dict[int, int]

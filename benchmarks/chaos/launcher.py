@@ -59,8 +59,8 @@ class Producer:
 
 
 if __name__ == "__main__":
-    from pipeline.cli.main import main
-    from pipeline.worker import transactions
+    from driftline.cli.main import main
+    from driftline.worker import transactions
 
     vars(transactions)["Producer"] = Producer
     main()

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import psutil
 
-from pipeline.settings.kafka import KafkaSettings
+from driftline.settings.kafka import KafkaSettings
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,7 +21,7 @@ class Worker:
         self,
         kafka: KafkaSettings,
         log: Path,
-        module: str = "pipeline.cli",
+        module: str = "driftline.cli",
         environment: dict[str, str] | None = None,
         **settings: Any,
     ) -> None:

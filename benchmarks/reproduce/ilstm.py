@@ -13,7 +13,7 @@ from benchmarks.reproduce import plots
 from benchmarks.reproduce.findings import Findings, beats
 from benchmarks.reproduce.plan import FORECASTERS, ILSTM_BASELINES, Plan
 from benchmarks.reproduce.published import ILSTM, ILSTM_DATASETS, ILSTM_SPREADS
-from producers.generators import GENERATORS
+from driftline.producers.generators import GENERATORS
 
 AFTER_DRIFT = 1_000
 

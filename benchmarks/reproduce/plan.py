@@ -7,8 +7,8 @@ from benchmarks.data import Data, in_folder
 from benchmarks.jobs import FORECAST, WINDOWS, Job, Protocol, crossed
 from benchmarks.reproduce import published
 from benchmarks.scoring import HEAD
-from producers.datasets import DATASETS
-from producers.generators import GENERATORS
+from driftline.producers.datasets import DATASETS
+from driftline.producers.generators import GENERATORS
 
 QUICK_ROWS = 1_000
 ABLATIONS = ("aoil-no-memory", "oil-base")

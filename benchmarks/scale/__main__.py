@@ -15,10 +15,10 @@ import click
 from benchmarks.chaos.judge import wait_until
 from benchmarks.chaos.workers import Worker
 from benchmarks.scale.bench import MB, Bench
-from pipeline.runs.models import listing
-from pipeline.runs.requests import Requests
-from pipeline.settings.model import ModelSettings
-from pipeline.wire.topics import CHANGELOG, ROWS
+from driftline.kafka.topics import CHANGELOG, ROWS
+from driftline.operations.models import listing
+from driftline.operations.requests import Requests
+from driftline.settings.model import ModelSettings
 
 Figures = dict[str, Any]
 MODEL = ModelSettings(device="cpu")

@@ -13,13 +13,13 @@ from confluent_kafka import Producer
 
 from benchmarks.chaos.judge import Judge, is_exact, wait_until
 from benchmarks.chaos.workers import Worker
-from pipeline.records import REPORT, Row
-from pipeline.runs.broker import Broker
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.wire.clients import producer_config
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import CHANGELOG, ROWS, ensure_topics, topic_name
+from driftline.kafka.clients import producer_config
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import CHANGELOG, ROWS, ensure_topics, topic_name
+from driftline.local.broker import Broker
+from driftline.records import REPORT, Row
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
 
 POOL = 20_000
 """Rows are drawn from this many, which are encoded once."""

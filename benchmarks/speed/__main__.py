@@ -21,8 +21,8 @@ from benchmarks.speed import offline
 from benchmarks.speed.contenders import Contender, Driftline, Intake, Quix
 from benchmarks.speed.online import TRICKLE_ROWS, Trial
 from benchmarks.speed.workloads import Workload, generated
-from pipeline.learners.registry import LEARNERS
-from pipeline.runs.broker import Broker
+from driftline.learners.registry import LEARNERS
+from driftline.local.broker import Broker
 
 Lines = Iterator[tuple[Any, ...]]
 ROWS, COPIED_ROWS = 50_000, 4_000

@@ -18,12 +18,12 @@ from confluent_kafka.admin import NewTopic
 from benchmarks.chaos.workers import Worker
 from benchmarks.peers import quix_worker
 from benchmarks.speed.workloads import Workload
-from pipeline.labels.classes import class_name
-from pipeline.records import Row
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import connect
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import PREDICTIONS, ROWS, ensure_topics
+from driftline.kafka.clients import connect
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import PREDICTIONS, ROWS, ensure_topics
+from driftline.labels.classes import class_name
+from driftline.records import Row
+from driftline.settings.kafka import KafkaSettings
 
 PARTITIONS = 4
 """For more than one stream."""

@@ -52,7 +52,7 @@ def warm_up(workload: Workload) -> None:
 
 def ours(workload: Workload, compile: str = "auto") -> Speed:
     """From opening the file to the last file written."""
-    from pipeline.runs.evaluate import evaluate  # The peers' processes do without PyTorch.
+    from driftline.local.evaluate import evaluate  # The peers' processes do without PyTorch.
 
     with TemporaryDirectory() as out:
         started, model = time.process_time(), workload.model(compile=compile)
@@ -71,7 +71,7 @@ def command_seconds(*arguments: str) -> float:
     times = []
     for _ in range(COMMAND_RUNS):
         started = time.monotonic()
-        command = [sys.executable, "-m", "pipeline.cli", *arguments]
+        command = [sys.executable, "-m", "driftline.cli", *arguments]
         subprocess.run(command, check=True, capture_output=True)
         times.append(time.monotonic() - started)
     return median(times)

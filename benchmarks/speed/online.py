@@ -12,10 +12,10 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed.contenders import Contender
 from benchmarks.speed.offline import Speed, quality
-from pipeline.batch import in_rows
-from pipeline.labels.classes import class_name
-from pipeline.wire.clients import consumer_config, producer_config
-from pipeline.wire.topics import PREDICTIONS
+from driftline.batch import in_rows
+from driftline.kafka.clients import consumer_config, producer_config
+from driftline.kafka.topics import PREDICTIONS
+from driftline.labels.classes import class_name
 
 Message = tuple[str, bytes]
 PATIENCE_SECONDS = 300

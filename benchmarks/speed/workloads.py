@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.data import Data
-from pipeline.batch import RowBatch
-from pipeline.cells import objects
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import Source, open_source
+from driftline.batch import RowBatch
+from driftline.cells import objects
+from driftline.producers.sources import Source, open_source
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 
 @dataclass(frozen=True)

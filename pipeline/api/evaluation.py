@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.api.keywords import AnyPath, path_of, settings_of
-from pipeline.api.tuning import restoring_collector, restoring_threads
-from pipeline.api.values import Frame
-from pipeline.cli.secrets import refuse_misplaced
-from pipeline.errors import DriftlineError
-from pipeline.records import Alarm, Metrics, Prediction
-from pipeline.report.writing import write_report
-from pipeline.runs import evaluate as run
-from pipeline.runs import model_files, out_folder
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.arrow import as_arrow, read_frame
-from producers.sources import Source, open_source, source_of
+from driftline.api.keywords import AnyPath, path_of, settings_of
+from driftline.api.tuning import restoring_collector, restoring_threads
+from driftline.api.values import Frame
+from driftline.cli.secrets import refuse_misplaced
+from driftline.errors import DriftlineError
+from driftline.local import evaluate as run
+from driftline.local import out_folder
+from driftline.producers.files.arrow import as_arrow, read_frame
+from driftline.producers.sources import Source, open_source, source_of
+from driftline.records import Alarm, Metrics, Prediction
+from driftline.report.writing import write_report
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
+from driftline.storage import model_files
 
 FRAME = "The data frame"
 

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pipeline.cli.loading import load_settings
-from pipeline.cli.options import GROUPS
-from pipeline.cli.unused import Use
+from driftline.cli.loading import load_settings
+from driftline.cli.options import GROUPS
+from driftline.cli.unused import Use
 
 AnyPath = str | os.PathLike[str]
 

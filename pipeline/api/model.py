@@ -6,21 +6,20 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from pipeline.api.keywords import AnyPath, settings_of
-from pipeline.api.tuning import restoring_threads
-from pipeline.api.values import Frame, features_of
-from pipeline.batch import RowBatch
-from pipeline.cells import Cells
-from pipeline.errors import DriftlineError, RejectedError
-from pipeline.learners.registry import LEARNERS
-from pipeline.records import FREEZE, MODEL_ALARM, RESUME, Prediction, Row
-from pipeline.runs import model_files
-from pipeline.settings.model import ModelSettings
-from pipeline.state import exports
-from pipeline.storage import portable
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
-from producers.table import Roles, in_chunks
+from driftline.api.keywords import AnyPath, settings_of
+from driftline.api.tuning import restoring_threads
+from driftline.api.values import Frame, features_of
+from driftline.batch import RowBatch
+from driftline.cells import Cells
+from driftline.errors import DriftlineError, RejectedError
+from driftline.learners.registry import LEARNERS
+from driftline.producers.table import Roles, in_chunks
+from driftline.records import FREEZE, MODEL_ALARM, RESUME, Prediction, Row
+from driftline.settings.model import ModelSettings
+from driftline.state import exports
+from driftline.storage import model_files, portable
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 
 
 class Model:
@@ -66,7 +65,10 @@ class Model:
     def _read(self, rows: Frame | Iterable[Mapping[str, Any]]) -> Iterable[Cells]:
         if not isinstance(rows, Frame):
             return in_chunks(features_of(row, self._categorical) for row in rows)
-        from producers.arrow import as_arrow, read_frame  # Dicts do without pyarrow's import.
+        from driftline.producers.files.arrow import (  # Dicts do without pyarrow's import.
+            as_arrow,
+            read_frame,
+        )
 
         if not len(frame := as_arrow(rows)):
             return ()

@@ -9,17 +9,17 @@ from typing import Any, Self
 
 from confluent_kafka import KafkaException
 
-from pipeline.api.keywords import AnyPath, settings_of
-from pipeline.api.values import features_of, single
-from pipeline.errors import DriftlineError
-from pipeline.intake.times import milliseconds, moment
-from pipeline.records import Label, Row
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.source import DEFAULT_STREAM, SourceSettings
-from pipeline.wire.clients import explained
-from pipeline.wire.flatten import text
-from pipeline.wire.topics import ROWS, ensure_topics, topic_name
-from producers.kafka import DELIVERY_SECONDS, RowProducer
+from driftline.api.keywords import AnyPath, settings_of
+from driftline.api.values import features_of, single
+from driftline.errors import DriftlineError
+from driftline.intake.times import milliseconds, moment
+from driftline.kafka.clients import explained
+from driftline.kafka.topics import ROWS, ensure_topics, topic_name
+from driftline.producers.kafka import DELIVERY_SECONDS, RowProducer
+from driftline.reading.flatten import text
+from driftline.records import Label, Row
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.source import DEFAULT_STREAM, SourceSettings
 
 LINGER_MS = 5
 

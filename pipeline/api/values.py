@@ -5,9 +5,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from pipeline.errors import DriftlineError
-from pipeline.records import Features, is_missing
-from pipeline.wire.flatten import DEEPEST, feature, leaves, text
+from driftline.errors import DriftlineError
+from driftline.reading.flatten import DEEPEST, feature, leaves, text
+from driftline.records import Features, is_missing
 
 
 @runtime_checkable

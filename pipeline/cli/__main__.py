@@ -1,3 +1,3 @@
-from pipeline.cli.main import main
+from driftline.cli.main import main
 
 main()

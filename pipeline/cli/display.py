@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Column, Table
 
-from pipeline.errors import DriftlineError
+from driftline.errors import DriftlineError
 
 MEASURES = {
     "accuracy": (

@@ -13,10 +13,11 @@ from typing import Any, get_args, get_origin
 
 import pydantic
 
-from pipeline.cli.secrets import SECRETS, check_bootstrap, refuse_misplaced
-from pipeline.cli.unused import Use, check_use
-from pipeline.errors import DriftlineError
-from pipeline.settings.model import ModelSettings
+from driftline.cli.secrets import SECRETS, check_bootstrap, refuse_misplaced
+from driftline.cli.unused import Use, check_use
+from driftline.errors import DriftlineError
+from driftline.settings.model import ModelSettings
+lazy from driftline.learners.registry import find_learner
 
 DEFAULT_FILE = Path("driftline.toml")
 STRICTNESS = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -70,8 +71,6 @@ def _filled(group: Any, values: dict[str, Any]) -> Any:
 
 def _each_model(settings: ModelSettings) -> list[ModelSettings]:
     """Check the models' names, and give each the options that it has, with their types."""
-    from pipeline.learners.registry import find_learner
-
     if ":" in settings.model:
         sys.path.append(str(Path.cwd()))
     names = [name.strip() for name in settings.model.split(",")]

@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from pipeline.cli import models, offline, online, reference
-from pipeline.cli.secrets import hiding_secrets
-from pipeline.errors import DriftlineError
+from driftline.cli import models, offline, online, reference
+from driftline.cli.secrets import hiding_secrets
+from driftline.errors import DriftlineError
 
 driftline = click.Group(
     "driftline",

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from pipeline.cli.options import with_settings
-from pipeline.errors import DriftlineError
-from pipeline.records import (
+from driftline.cli.options import with_settings
+from driftline.errors import DriftlineError
+from driftline.records import (
     ACKNOWLEDGE,
     DELETE,
     FREEZE,
@@ -19,11 +19,17 @@ from pipeline.records import (
     ROLLBACK_ONCE,
     Features,
 )
-from pipeline.settings.kafka import KafkaSettings
-
-if TYPE_CHECKING:
-    from pipeline.runs.models import Outcome
-    from pipeline.runs.requests import Requests
+from driftline.settings.kafka import KafkaSettings
+lazy from driftline.operations.models import (
+    Outcome,
+    command,
+    import_files,
+    import_template,
+    listing,
+    prune,
+)
+lazy from driftline.operations.models import export as export_streams
+lazy from driftline.operations.requests import Requests
 
 models = click.Group(
     "models", help="List, export, import, reset, roll back, freeze or delete models."
@@ -53,8 +59,6 @@ wait_option = click.option(
 @wait_option
 def list_(as_json: bool, wait: float, kafka: KafkaSettings) -> None:
     """Show each stream's rows, version, state and kept versions."""
-    from pipeline.runs.models import listing
-
     streams = listing(_requests(kafka, wait))
     for summary in streams:
         click.echo(json.dumps(summary) if as_json else _describe(summary["stream"], summary))
@@ -72,11 +76,9 @@ def export(
     stream: str | None, path: Path, everything: bool, wait: float, kafka: KafkaSettings
 ) -> None:
     """Write a stream's model to a safetensors file. It holds some of the stream's rows."""
-    from pipeline.runs.models import export
-
     if (stream is not None) == everything:
         raise click.UsageError("Give STREAM and a file, or --all and a folder.")
-    _tell("Exported", export(_requests(kafka, wait), stream, path))
+    _tell("Exported", export_streams(_requests(kafka, wait), stream, path))
 
 
 @with_settings
@@ -105,8 +107,6 @@ def import_(
 
     Without STREAM, the file goes to the stream that it came from, and PATH can be a folder.
     """
-    from pipeline.runs.models import import_files, import_template
-
     if template is not None and (stream is not None or create or whole):
         raise click.UsageError("--template cannot be used with STREAM, --create or --continue.")
     requests = _requests(kafka, wait)
@@ -129,8 +129,6 @@ def rollback(
     stream: str, version: int | None, before_row: int | None, wait: float, kafka: KafkaSettings
 ) -> None:
     """Return a stream to a kept version: by default, the one before its present one."""
-    from pipeline.runs.models import command
-
     given = {"version": version, "before_row": before_row}
     arguments: Features = {name: float(n) for name, n in given.items() if n is not None}
     if len(arguments) > 1:
@@ -154,8 +152,6 @@ def delete(
     streams: tuple[str, ...], max_rows: int | None, wait: float, kafka: KafkaSettings
 ) -> None:
     """Remove streams, with their kept versions and waiting rows. This cannot be undone."""
-    from pipeline.runs.models import command, prune
-
     if bool(streams) == (max_rows is not None):
         raise click.UsageError("Give one STREAM or more, or --max-rows.")
     requests = _requests(kafka, wait)
@@ -174,7 +170,6 @@ def _add_plain_command(name: str, done: str, help: str) -> None:
     @click.argument("stream")
     @wait_option
     def run(stream: str, wait: float, kafka: KafkaSettings) -> None:
-        from pipeline.runs.models import command
 
         _tell(done, command(_requests(kafka, wait), stream, name, {}))
 
@@ -184,13 +179,12 @@ _add_plain_command(FREEZE, "Froze", "Stop a stream's learning. It still predicts
 _add_plain_command(RESUME, "Resumed", "Let a frozen, halted or quarantined stream go on.")
 
 
-def _requests(kafka: KafkaSettings, wait: float) -> "Requests":
-    from pipeline.runs.requests import Requests
+def _requests(kafka: KafkaSettings, wait: float) -> Requests:
 
     return Requests(kafka, wait)
 
 
-def _tell(done: str, outcomes: Iterable["Outcome"]) -> None:
+def _tell(done: str, outcomes: Iterable[Outcome]) -> None:
     refusals = []
     for stream, reply in outcomes:
         if reply.summary is None:

@@ -3,11 +3,21 @@
 from pathlib import Path
 
 import click
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
 
-from pipeline.cli.options import out_option, with_settings
-from pipeline.errors import DriftlineError
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
+from driftline.cli.options import out_option, with_settings
+from driftline.errors import DriftlineError
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
+lazy from driftline.cli.display import progress_bar, show_results
+lazy from driftline.local import compare, out_folder
+lazy from driftline.local.evaluate import evaluate as evaluate_source
+lazy from driftline.producers.datasets import DATASETS, stored
+lazy from driftline.producers.generators import GENERATORS
+lazy from driftline.producers.sources import open_source
+lazy from driftline.report.writing import write_report
+lazy from driftline.storage import model_files
 
 
 @with_settings
@@ -36,11 +46,6 @@ def evaluate(
 
     With --model a,b,c it compares those learners on the same rows.
     """
-    from pipeline.cli.display import progress_bar, show_results
-    from pipeline.report.writing import write_report
-    from pipeline.runs import compare, evaluate, model_files, out_folder
-    from producers.sources import open_source
-
     if start and len(models) > 1:
         raise DriftlineError("--start holds one learner's model, so it takes one --model.")
     folders = compare.folders_of(models) if len(models) > 1 else []
@@ -54,7 +59,7 @@ def evaluate(
             summaries = compare.compare(opened, models, draft, progress_bar, save)
         else:
             with progress_bar("Evaluating", opened.total) as progress:
-                summaries = [evaluate.evaluate(opened, models[0], draft, progress, start, save)]
+                summaries = [evaluate_source(opened, models[0], draft, progress, start, save)]
         write_report(draft)
     show_results(summaries, out / out_folder.REPORT)
 
@@ -63,11 +68,6 @@ def evaluate(
 @click.command()
 def datasets(reading: SourceSettings) -> None:
     """List the datasets that a SOURCE can name, with their credits."""
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from producers.datasets import DATASETS, stored
-    from producers.generators import GENERATORS
 
     table = Table(
         Column("name", no_wrap=True),

@@ -9,12 +9,29 @@ from pathlib import Path
 
 import click
 
-from pipeline.cli.options import out_option, with_settings
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from pipeline.settings.worker import WorkerSettings
+from driftline.cli.options import out_option, with_settings
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
+from driftline.settings.worker import WorkerSettings
+lazy from driftline.cli.display import progress_bar, show_results
+lazy from driftline.kafka.clients import connect
+lazy from driftline.kafka.topics import ROWS, ensure_topics, topic_name
+lazy from driftline.learners.device import choose_device
+lazy from driftline.learners.registry import build_estimator, uses_pytorch
+lazy from driftline.local import out_folder
+lazy from driftline.local.broker import Broker
+lazy from driftline.local.replay import replay as replay_source
+lazy from driftline.operations.resend import resend as resend_letters
+lazy from driftline.operations.tail import tail as tail_topic
+lazy from driftline.producers.kafka import send_rows
+lazy from driftline.producers.sources import open_source
+lazy from driftline.report.board import Board
+lazy from driftline.report.following import follow
+lazy from driftline.report.server import serving
+lazy from driftline.report.writing import write_report
+lazy from driftline.service.main import serve
 
 
 @with_settings
@@ -33,17 +50,12 @@ def replay(
 
     Without --bootstrap it starts a Kafka of its own.
     """
-    from pipeline.cli.display import progress_bar, show_results
-    from pipeline.report.writing import write_report
-    from pipeline.runs import out_folder, replay
-    from producers.sources import open_source
-
     _prepare_learner(model)
     inputs = [Path(source), click.get_current_context().params["config"]]
     with out_folder.replacing(out, inputs) as draft:
         opened = open_source(source, reading, model)
         with progress_bar("Replaying", opened.total) as progress:
-            summary = replay.replay(opened, kafka, working, model, draft, progress)
+            summary = replay_source(opened, kafka, working, model, draft, progress)
         write_report(draft)
     show_results([summary], out / out_folder.REPORT)
 
@@ -58,8 +70,6 @@ def worker(
     model: ModelSettings,
 ) -> None:
     """Predict and learn until stopped. Start more to share the load."""
-    from pipeline.runs.worker import serve
-
     serve(kafka, working, intake, reading, model)
 
 
@@ -79,11 +89,6 @@ def produce(
     reading: SourceSettings,
 ) -> None:
     """Send a dataset or a file to NAME.rows."""
-    from pipeline.cli.display import progress_bar
-    from pipeline.wire.topics import ROWS, ensure_topics, topic_name
-    from producers.kafka import send_rows
-    from producers.sources import open_source
-
     opened = open_source(source, reading, model)
     ensure_topics(kafka)
     with progress_bar("Sending", opened.total) as progress:
@@ -100,8 +105,6 @@ def produce(
 )
 def broker(port: int, data_dir: Path | None) -> None:
     """Run Apache Kafka on loopback until stopped."""
-    from pipeline.runs.broker import Broker
-
     with _until_stopped(), Broker(port, data_dir) as running:
         running.wait_until_ready()
         click.echo(f"Kafka is ready: --bootstrap {running.bootstrap}")
@@ -124,10 +127,8 @@ def tail(topic: str, follow: bool, kafka: KafkaSettings) -> None:
 
     TOPIC is rows, predictions, metrics, alarms or dead-letters, with or without NAME. before it.
     """
-    from pipeline.runs import tail
-
     with suppress(KeyboardInterrupt):
-        for lines in tail.tail(kafka, topic, follow):
+        for lines in tail_topic(kafka, topic, follow):
             sys.stdout.buffer.write(lines)
             sys.stdout.buffer.flush()
 
@@ -136,9 +137,7 @@ def tail(topic: str, follow: bool, kafka: KafkaSettings) -> None:
 @click.command()
 def resend(kafka: KafkaSettings) -> None:
     """Send the dead letters again, each once."""
-    from pipeline.runs import resend
-
-    counts = resend.resend(kafka)
+    counts = resend_letters(kafka)
     click.echo(f"Sent {counts['sent']:,} dead letters again.")
     if counts["skipped"]:
         click.echo(f"Skipped {counts['skipped']:,} that were too large to keep whole.")
@@ -177,11 +176,6 @@ def dashboard(
     host: str, port: int, names: tuple[str, ...], streams: int, kafka: KafkaSettings
 ) -> None:
     """Show a running pipeline in the browser, until stopped."""
-    from pipeline.report.board import Board
-    from pipeline.report.following import follow
-    from pipeline.report.server import serving
-    from pipeline.wire.clients import connect
-
     if not host.strip():  # To a socket, that would mean every address.
         raise click.UsageError("--host needs an address.")
     connect(kafka)  # A wrong address or password ends the command. Later trouble is only shown.
@@ -202,11 +196,7 @@ def _until_stopped() -> Iterator[None]:
 
 def _prepare_learner(model: ModelSettings) -> None:
     """Tell of the device, and of compiling. The worker would, but replay does not show its log."""
-    from pipeline.learners.registry import build_estimator, uses_pytorch
-
     if uses_pytorch(model.model):
-        from pipeline.learners.device import choose_device
-
         choose_device(model.device)
     else:
         build_estimator(model)

@@ -7,12 +7,13 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import click
 
-from pipeline.cli.unused import Use, never_used
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from pipeline.settings.worker import WorkerSettings
+from driftline.cli.unused import Use, never_used
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
+from driftline.settings.worker import WorkerSettings
+lazy from driftline.cli.loading import load_settings
 
 GROUPS: tuple[Any, ...] = (
     KafkaSettings,
@@ -59,7 +60,6 @@ def with_settings(command: click.Command) -> click.Command:
     ]
 
     def run(config: Path | None, pairs: tuple[str, ...], **arguments: Any) -> None:
-        from pipeline.cli.loading import load_settings
 
         if click.get_current_context().args:
             raise click.UsageError(EXTRA_ARGUMENTS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pipeline.cli.options import GROUPS, flag
+from driftline.cli.options import GROUPS, flag
 
 
 @click.command()

@@ -8,8 +8,8 @@ from itertools import pairwise, takewhile
 
 import click
 
-from pipeline.errors import DriftlineError
-from pipeline.settings.kafka import KafkaSettings
+from driftline.errors import DriftlineError
+from driftline.settings.kafka import KafkaSettings
 
 SECRETS = [setting.name for setting in fields(KafkaSettings) if not setting.repr]
 ASSIGNMENT = re.compile(rf"({'|'.join(SECRETS).replace('_', '[_-]')})\s*[=:]", re.IGNORECASE)

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from pipeline.cli.unused_rules import GROUP_REASONS, RULES, Rule, names_in
-from pipeline.errors import DriftlineError
+from driftline.cli.unused_rules import GROUP_REASONS, RULES, Rule, names_in
+from driftline.errors import DriftlineError
+lazy from driftline.service.logs import JsonFormatter
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,6 @@ def _rules(command: str, groups: Collection[Any]) -> Iterator[Rule]:
 def _print_note(note: str, command: str, values: dict[str, Any]) -> None:
     line = f"Note: {note}"
     if command == "worker" and values["log_format"] == "json":  # Every line of that log is JSON.
-        from pipeline.runs.logs import JsonFormatter
-
         formatter = JsonFormatter({"pipeline": values["name"], "worker": values["worker_id"]})
         line = formatter.format(logging.makeLogRecord({"levelname": "INFO", "msg": note}))
     print(line, file=sys.stderr)

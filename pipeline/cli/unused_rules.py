@@ -6,11 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from pipeline.settings.worker import WorkerSettings
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
+from driftline.settings.worker import WorkerSettings
+lazy from driftline.learners.registry import find_learner, uses_pytorch
+lazy from driftline.producers.datasets import DATASETS
+lazy from driftline.producers.files.opening import open_file
+lazy from driftline.producers.generators import GENERATORS
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,6 @@ def names_in(group: Any, *prefixes: str) -> set[str]:
 
 def _format(run: Any) -> str:
     """The format of the user's file. It is known by its content, so this opens the file."""
-    from producers.datasets import DATASETS
-    from producers.files import open_file
-
     if not isinstance(run.source, str | PathLike) or _is_generated(run) or run.source in DATASETS:
         return "no file"
     if not Path(run.source).is_file():  # It is a CSV file in data_dir, or a mistake.
@@ -43,13 +44,11 @@ def _format(run: Any) -> str:
 
 
 def _is_generated(run: Any) -> bool:
-    from producers.generators import GENERATORS
 
     return run.source in GENERATORS
 
 
 def _pytorch_learners(run: Any) -> list[Any]:
-    from pipeline.learners.registry import find_learner, uses_pytorch
 
     names = [name.strip() for name in run.model.split(",")]
     return [find_learner(name) for name in names if uses_pytorch(name)]

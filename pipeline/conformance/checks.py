@@ -8,14 +8,14 @@ from math import isclose, isfinite
 from random import Random
 from typing import Any
 
-from pipeline.conformance import scripts
-from pipeline.learners.estimator import Shape, to_numpy
-from pipeline.learners.registry import uses_pytorch
-from pipeline.output import Output
-from pipeline.records import MODEL_ALARM, Prediction, Row
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.conformance import scripts
+from driftline.learners.estimator import Shape, to_numpy
+from driftline.learners.registry import uses_pytorch
+from driftline.output import Output
+from driftline.records import MODEL_ALARM, Prediction, Row
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 
 MESSY_ROWS = 800
 
@@ -109,9 +109,9 @@ def never_reads_a_value_back(settings: ModelSettings) -> None:
         return
     import torch
 
-    from pipeline.learners.building import build_learner
-    from pipeline.learners.interface import Batch
-    from pipeline.learners.samples import sample_batch
+    from driftline.learners.building import build_learner
+    from driftline.learners.interface import Batch
+    from driftline.learners.samples import sample_batch
 
     model = build_learner(replace(settings, device="cpu"))
     learner = type(model)(model.options, replace(model.setup, device=torch.device("meta")))

@@ -3,7 +3,7 @@
 from math import inf, nan
 from random import Random
 
-from pipeline.records import Row, Value
+from driftline.records import Row, Value
 
 NEW_COLUMN, NEW_CLASS = 430, 560
 WILD_VALUES = (None, nan, inf, -inf, 1e300, -1e300, 1e-40, "n/a")

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from pipeline.execution.runner import Runner
-from pipeline.learners.estimator import (
+from driftline.execution.runner import Runner
+from driftline.learners.estimator import (
     Encoding,
     Estimator,
     Shape,
@@ -17,7 +17,7 @@ from pipeline.learners.estimator import (
     layout_of,
     to_numpy,
 )
-from pipeline.learners.interface import Batch, State
+from driftline.learners.interface import Batch, State
 
 MOST_PREDICTED = 100
 """The core hands over no more rows than this to predict, nor more than a window."""

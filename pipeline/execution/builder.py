@@ -13,13 +13,13 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from pipeline.execution.calls import Size
-from pipeline.execution.compiled import INEXACT, REFUSAL
-from pipeline.execution.library import Library, agrees
-from pipeline.learners.building import build_learner
-from pipeline.learners.interface import Learner, Shape
-from pipeline.learners.samples import sample_batch
-from pipeline.settings.model import ModelSettings
+from driftline.execution.calls import Size
+from driftline.execution.compiled import INEXACT, REFUSAL
+from driftline.execution.library import Library, agrees
+from driftline.learners.building import build_learner
+from driftline.learners.interface import Learner, Shape
+from driftline.learners.samples import sample_batch
+from driftline.settings.model import ModelSettings
 
 CHECKED_WINDOWS = 30
 
@@ -43,7 +43,7 @@ def main(settings: dict[str, Any], order: list[Any], target: str) -> None:
 def build(learner: Learner, size: Size, target: Path) -> None:
     from torch._inductor import config  # It reads the environment as it is imported.
 
-    from pipeline.execution.exact import compile_exactly
+    from driftline.execution.exact import compile_exactly
 
     # These would leave hundreds of megabytes in the temporary folder, which others can write to.
     config.aot_inductor.precompile_headers = config.cpp_cache_precompile_headers = False

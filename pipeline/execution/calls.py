@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from pipeline.learners.interface import Batch, Shape, State
+from driftline.learners.interface import Batch, Shape, State
 
 StepName = Literal["predict", "learn", "skim"]
 Step = Callable[[State, Batch], Any]

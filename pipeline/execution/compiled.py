@@ -21,11 +21,11 @@ from typing import IO, Any
 import torch
 from platformdirs import user_cache_path
 
-from pipeline.errors import DriftlineError
-from pipeline.execution.calls import Size, Step
-from pipeline.execution.library import Library, agrees
-from pipeline.learners.interface import Batch, Learner, State
-from pipeline.settings.model import ModelSettings
+from driftline.errors import DriftlineError
+from driftline.execution.calls import Size, Step
+from driftline.execution.library import Library, agrees
+from driftline.learners.interface import Batch, Learner, State
+from driftline.settings.model import ModelSettings
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +119,7 @@ class Compiler:
 _LAUNCH = """import json, os, sys
 os.nice(19)
 sys.path[:], *order = json.loads(sys.argv[1])
-from pipeline.execution.builder import main
+from driftline.execution.builder import main
 main(*order)"""
 
 

@@ -16,8 +16,8 @@ from torch._inductor import aot_compile, decomposition, ir, lowering
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from pipeline.execution.calls import Step
-from pipeline.learners.interface import Batch, State
+from driftline.execution.calls import Step
+from driftline.learners.interface import Batch, State
 
 aten = torch.ops.aten
 BMM = aten.bmm.default

@@ -5,8 +5,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from pipeline.execution.calls import Step
-from pipeline.learners.interface import Batch, State
+from driftline.execution.calls import Step
+from driftline.learners.interface import Batch, State
 
 
 class Library:

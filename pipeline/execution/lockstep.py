@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from threading import Lock, Thread
 from typing import Any
 
-from pipeline.execution.calls import Call, Size
+from driftline.execution.calls import Call, Size
 
 WAITING_STACKS = 4
 """No further job starts while this many stacks' worth are waiting, since each holds memory."""

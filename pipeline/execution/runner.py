@@ -2,20 +2,18 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
-from pipeline.execution.calls import Call, Size, Step, StepName
-from pipeline.execution.compiled import Compiler, has_source
-from pipeline.execution.lockstep import Lockstep
-from pipeline.execution.stacks import Stack
-from pipeline.learners.building import build_learner
-from pipeline.learners.interface import Batch, Shape, State
-from pipeline.settings.model import ModelSettings
-
-T = TypeVar("T")
+from driftline.execution.calls import Call, Size, Step, StepName
+from driftline.execution.compiled import Compiler, has_source
+from driftline.execution.lockstep import Lockstep
+from driftline.execution.stacks import Stack
+from driftline.learners.building import build_learner
+from driftline.learners.interface import Batch, Shape, State
+from driftline.settings.model import ModelSettings
 
 GPU_LANES = 16
 MOST_STACKS = 32
@@ -46,7 +44,7 @@ class Runner:
         while (again := self._run(size, state, batch)) is not None and again.item():
             pass
 
-    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+    def together[T](self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs on different streams, in turns if there are lanes, so that they share steps."""
         if self._lockstep and self.lanes > 1 and len(jobs) > 1:
             return self._lockstep.together(jobs)

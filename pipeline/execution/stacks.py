@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.execution.alignment import AlignedSums
-from pipeline.execution.calls import Call, Step
-from pipeline.learners.interface import Batch
+from driftline.execution.alignment import AlignedSums
+from driftline.execution.calls import Call, Step
+from driftline.learners.interface import Batch
 
 
 class Stack:

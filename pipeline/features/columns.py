@@ -9,9 +9,9 @@ from math import cos, inf, isnan, log, nan, sin, tau
 
 import numpy as np
 
-from pipeline.cells import NULL, NUMBER, Cells
-from pipeline.kernels import DoubleMatrix, Doubles, Indices, kernel
-from pipeline.storage.fields import stored
+from driftline.cells import NULL, NUMBER, Cells
+from driftline.kernels import DoubleMatrix, Doubles, Indices, kernel
+from driftline.storage.fields import stored
 
 DATE_SLOTS = 6
 SHARED_SLOTS = 16

@@ -5,11 +5,11 @@ from math import isnan, nan
 
 import numpy as np
 
-from pipeline.examples import BLOCK, widen
-from pipeline.features.scaling import FAR, Moments
-from pipeline.kernels import DoubleMatrices, DoubleMatrix, Doubles, kernel
-from pipeline.learners.estimator import CONTEXT_RATES
-from pipeline.storage.fields import stored
+from driftline.examples import BLOCK, widen
+from driftline.features.scaling import FAR, Moments
+from driftline.kernels import DoubleMatrices, DoubleMatrix, Doubles, kernel
+from driftline.learners.estimator import CONTEXT_RATES
+from driftline.storage.fields import stored
 
 GROWTH = (1 - np.array(CONTEXT_RATES)) ** -np.arange(1, BLOCK + 1)[:, None]
 """[position in the block, rates]. Weighting later rows up is the same as letting earlier ones

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.cells import Cells
-from pipeline.errors import RejectedError
-from pipeline.features.columns import (
+from driftline.cells import Cells
+from driftline.errors import RejectedError
+from driftline.features.columns import (
     DATE_SLOTS,
     SHARED_SLOTS,
     Columns,
     category_name,
     date_phases,
 )
-from pipeline.records import Features, Value
-from pipeline.storage.fields import stored
+from driftline.records import Features, Value
+from driftline.storage.fields import stored
 
 SIGHTINGS = 3
 FIRST_SLOTS = 256

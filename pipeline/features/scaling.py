@@ -5,8 +5,8 @@ from math import inf, nan
 
 import numpy as np
 
-from pipeline.examples import widen
-from pipeline.storage.fields import stored
+from driftline.examples import widen
+from driftline.storage.fields import stored
 
 FAR = 30.0
 """A value this many spreads from the rest of its block does not count towards the scale."""

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.cells import Cells
-from pipeline.examples import BLOCK, MOST_HELD_VALUES, ExampleQueue, Examples, widen
-from pipeline.features.columns import Columns
-from pipeline.features.context import Context
-from pipeline.features.discovery import SIGHTINGS, Discovery, Sightings
-from pipeline.features.scaling import Moments
-from pipeline.storage.fields import stored
+from driftline.cells import Cells
+from driftline.examples import BLOCK, MOST_HELD_VALUES, ExampleQueue, Examples, widen
+from driftline.features.columns import Columns
+from driftline.features.context import Context
+from driftline.features.discovery import SIGHTINGS, Discovery, Sightings
+from driftline.features.scaling import Moments
+from driftline.storage.fields import stored
 
 SEQUENCE_GAPS = 4 * BLOCK
 """How many of the latest rows a sequential learner can have back without their labels."""

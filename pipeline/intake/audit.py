@@ -5,9 +5,9 @@ import time
 from difflib import get_close_matches
 from math import inf
 
-from pipeline.errors import DriftlineError
-from pipeline.intake.fields import is_within, listed
-from pipeline.wire.flatten import DEEPEST, Leaves
+from driftline.errors import DriftlineError
+from driftline.intake.fields import is_within, listed
+from driftline.reading.flatten import DEEPEST, Leaves
 
 CONVINCING = 10
 """So many refusals and no success mean wrong settings, rather than a stray record."""

@@ -8,10 +8,10 @@ from uuid import UUID
 from fastavro import parse_schema
 from fastavro.schema import fingerprint, load_schema, to_parsing_canonical_form
 
-from pipeline.errors import DriftlineError, RejectedError
-from pipeline.wire.codec import CONFLUENT, SINGLE_OBJECT, read_record
-from pipeline.wire.dead_letters import Headers
-from pipeline.wire.registry import Registry, SchemaId
+from driftline.errors import DriftlineError, RejectedError
+from driftline.kafka.codec import CONFLUENT, SINGLE_OBJECT, read_record
+from driftline.kafka.dead_letters import Headers
+from driftline.kafka.registry import Registry, SchemaId
 
 Record = dict[str, Any]
 

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
-from pipeline.batch import RowBatch
-from pipeline.errors import RejectedError
-from pipeline.intake.audit import Audit
-from pipeline.intake.decoders import Decoder
-from pipeline.intake.fields import Fields
-from pipeline.records import Row
-from pipeline.wire.batch_codec import encode_rows
-from pipeline.wire.clients import MESSAGE_BYTES
-from pipeline.wire.codec import Codec
-from pipeline.wire.dead_letters import Headers, Origin, dead_letter, origin_of
-from pipeline.wire.flatten import leaves
-from pipeline.wire.topics import DEAD_LETTERS, ROWS
+from driftline.batch import RowBatch
+from driftline.errors import RejectedError
+from driftline.intake.audit import Audit
+from driftline.intake.decoders import Decoder
+from driftline.intake.fields import Fields
+from driftline.kafka.batch_codec import encode_rows
+from driftline.kafka.clients import MESSAGE_BYTES
+from driftline.kafka.codec import Codec
+from driftline.kafka.dead_letters import Headers, Origin, dead_letter, origin_of
+from driftline.kafka.topics import DEAD_LETTERS, ROWS
+from driftline.reading.flatten import leaves
+from driftline.records import Row
 
 AT_ONCE = -(2**63)
 """The time of what has none, and so need not wait its turn."""

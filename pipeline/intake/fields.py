@@ -8,11 +8,11 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any
 
-from pipeline.errors import RejectedError
-from pipeline.intake.times import milliseconds, moment
-from pipeline.records import Features, Label, Row, is_missing
-from pipeline.settings.source import DEFAULT_STREAM
-from pipeline.wire.flatten import Leaves, feature, text
+from driftline.errors import RejectedError
+from driftline.intake.times import milliseconds, moment
+from driftline.reading.flatten import Leaves, feature, text
+from driftline.records import Features, Label, Row, is_missing
+from driftline.settings.source import DEFAULT_STREAM
 
 LONGEST_ID = 1000
 

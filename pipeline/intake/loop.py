@@ -8,20 +8,20 @@ from difflib import get_close_matches
 
 from confluent_kafka import KafkaError, KafkaException
 
-from pipeline.errors import DriftlineError
-from pipeline.intake.meaning import Meaning
-from pipeline.intake.plan import plan_feeds
-from pipeline.intake.positions import SECONDS, read_stored
-from pipeline.intake.session import Session
-from pipeline.intake.topics import create_intake_topics
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from pipeline.wire.clients import LASTING, UnavailableError, connect, explained
-from pipeline.wire.codec import Codec
-from pipeline.wire.registry import StoppedError
-from pipeline.wire.topics import ROWS, ensure_topics
+from driftline.errors import DriftlineError
+from driftline.intake.meaning import Meaning
+from driftline.intake.plan import plan_feeds
+from driftline.intake.positions import SECONDS, read_stored
+from driftline.intake.session import Session
+from driftline.intake.topics import create_intake_topics
+from driftline.kafka.clients import LASTING, UnavailableError, connect, explained
+from driftline.kafka.codec import Codec
+from driftline.kafka.registry import StoppedError
+from driftline.kafka.topics import ROWS, ensure_topics
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 RETRY_SECONDS = 1
 

@@ -7,15 +7,15 @@ misspelt, and only ever gave dead letters, can be corrected.
 from contextlib import closing
 from typing import Any
 
-from pipeline.intake.feeds import Feed
-from pipeline.intake.positions import Stored
-from pipeline.intake.topics import RESENT
-from pipeline.settings.changes import refuse_changes
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.wire.reader import Reader
-from pipeline.wire.topics import PREDICTIONS, topic_name
+from driftline.intake.feeds import Feed
+from driftline.intake.positions import Stored
+from driftline.intake.topics import RESENT
+from driftline.kafka.reader import Reader
+from driftline.kafka.topics import PREDICTIONS, topic_name
+from driftline.settings.changes import refuse_changes
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
 
 Settings = dict[str, Any]
 

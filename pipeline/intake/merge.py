@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pipeline.intake.feeds import Parcel
-from pipeline.wire.topics import Partition
+from driftline.intake.feeds import Parcel
+from driftline.kafka.topics import Partition
 
 MEMORY = 32 * 2**20
 LEAST_SHARE = 2**20

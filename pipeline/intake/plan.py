@@ -3,17 +3,17 @@
 import threading
 from dataclasses import fields
 
-from pipeline.errors import DriftlineError
-from pipeline.intake.decoders import Decoder, JsonDecoder, RegistryDecoder, SchemaFileDecoder
-from pipeline.intake.feeds import Feed
-from pipeline.intake.fields import EventFields, LabelFields
-from pipeline.intake.topics import INTAKE, RESENT
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from pipeline.wire.registry import Registry
-from pipeline.wire.topics import KINDS, topic_name
+from driftline.errors import DriftlineError
+from driftline.intake.decoders import Decoder, JsonDecoder, RegistryDecoder, SchemaFileDecoder
+from driftline.intake.feeds import Feed
+from driftline.intake.fields import EventFields, LabelFields
+from driftline.intake.topics import INTAKE, RESENT
+from driftline.kafka.registry import Registry
+from driftline.kafka.topics import KINDS, topic_name
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 
 def plan_feeds(

@@ -11,11 +11,11 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
-from pipeline.intake.topics import INTAKE
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.deadline import send_offsets
-from pipeline.wire.reader import read_table
-from pipeline.wire.topics import Offsets, Partition, topic_name
+from driftline.intake.topics import INTAKE
+from driftline.kafka.deadline import send_offsets
+from driftline.kafka.reader import read_table
+from driftline.kafka.topics import Offsets, Partition, topic_name
+from driftline.settings.kafka import KafkaSettings
 
 UNREAD = "unread"
 """Marks an offset as the place to start, rather than the end of what was read."""

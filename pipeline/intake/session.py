@@ -10,11 +10,11 @@ from collections.abc import Iterable
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from pipeline.batch import BATCH_ROWS
-from pipeline.intake.feeds import AT_ONCE, Feed, Parcel, route
-from pipeline.intake.meaning import Meaning
-from pipeline.intake.merge import Merge
-from pipeline.intake.positions import (
+from driftline.batch import BATCH_ROWS
+from driftline.intake.feeds import AT_ONCE, Feed, Parcel, route
+from driftline.intake.meaning import Meaning
+from driftline.intake.merge import Merge
+from driftline.intake.positions import (
     SECONDS,
     UNREAD,
     Stored,
@@ -24,14 +24,14 @@ from pipeline.intake.positions import (
     save_identity,
     save_positions,
 )
-from pipeline.intake.topics import INTAKE, RESENT
-from pipeline.records import DATA_ALARM, Alarm
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import consumer_config, producer_config
-from pipeline.wire.codec import Codec
-from pipeline.wire.topic_ids import TopicIds, made_anew
-from pipeline.wire.topics import ALARMS, Partition, topic_name
+from driftline.intake.topics import INTAKE, RESENT
+from driftline.kafka.clients import consumer_config, producer_config
+from driftline.kafka.codec import Codec
+from driftline.kafka.topic_ids import TopicIds, made_anew
+from driftline.kafka.topics import ALARMS, Partition, topic_name
+from driftline.records import DATA_ALARM, Alarm
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from confluent_kafka.admin import AdminClient
 
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.topics import LETTERS, create_topics, partition_counts, topic_name
+from driftline.kafka.topics import LETTERS, create_topics, partition_counts, topic_name
+from driftline.settings.kafka import KafkaSettings
 
 INTAKE = "intake"
 """NAME.intake holds its positions, and is also its consumer group and its transactional id."""

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from math import nan
 
-from pipeline.errors import DriftlineError, RejectedError
-from pipeline.features.columns import HUGE
-from pipeline.records import Label, is_missing
-from pipeline.settings.model import ModelSettings
-from pipeline.storage.fields import stored
+from driftline.errors import DriftlineError, RejectedError
+from driftline.features.columns import HUGE
+from driftline.records import Label, is_missing
+from driftline.settings.model import ModelSettings
+from driftline.storage.fields import stored
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
 LONGEST_CLASS = 256

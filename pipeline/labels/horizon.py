@@ -7,14 +7,14 @@ from math import isnan
 
 import numpy as np
 
-from pipeline.batch import RowBatch
-from pipeline.cells import objects
-from pipeline.errors import RejectedError
-from pipeline.examples import ExampleQueue, Examples
-from pipeline.labels.classes import class_name, number
-from pipeline.labels.records import Records
-from pipeline.records import Label, is_missing
-from pipeline.settings.model import ModelSettings
+from driftline.batch import RowBatch
+from driftline.cells import objects
+from driftline.errors import RejectedError
+from driftline.examples import ExampleQueue, Examples
+from driftline.labels.classes import class_name, number
+from driftline.labels.records import Records
+from driftline.records import Label, is_missing
+from driftline.settings.model import ModelSettings
 
 
 class Horizon:

@@ -7,13 +7,13 @@ from math import isnan
 
 import numpy as np
 
-from pipeline.batch import NO_TIME
-from pipeline.examples import MOST_HELD_VALUES, Examples
-from pipeline.labels.records import Records
-from pipeline.labels.segments import SEGMENT, SegmentIndex, Segments
-from pipeline.settings.model import ModelSettings
-from pipeline.storage.fields import stored
-from pipeline.storage.snapshot import ChunkStore
+from driftline.batch import NO_TIME
+from driftline.examples import MOST_HELD_VALUES, Examples
+from driftline.labels.records import Records
+from driftline.labels.segments import SEGMENT, SegmentIndex, Segments
+from driftline.settings.model import ModelSettings
+from driftline.storage.fields import stored
+from driftline.storage.snapshot import ChunkStore
 
 EARLY_LABELS = 100_000
 DAY = 86_400_000

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from pipeline.examples import Examples
+from driftline.examples import Examples
 
 
 class Records(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.examples import ExampleQueue, Examples
-from pipeline.storage import snapshot
-from pipeline.storage.fields import stored
+from driftline.examples import ExampleQueue, Examples
+from driftline.storage import snapshot
+from driftline.storage.fields import stored
 
 SEGMENT = 256
 

@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from pipeline.learners.interface import Batch, Learner, Setup, Shape, State
-from pipeline.learners.weights import Layout, adam, flatten, gradient, regrow, trainable, unflatten
-from pipeline.settings import setting
+from driftline.learners.interface import Batch, Learner, Setup, Shape, State
+from driftline.learners.weights import Layout, adam, flatten, gradient, regrow, trainable, unflatten
+from driftline.settings import setting
 
 Weights = dict[str, Tensor]
 

@@ -1,9 +1,9 @@
 """Makes the PyTorch learner that the settings name."""
 
-from pipeline.learners.device import choose_device
-from pipeline.learners.interface import Learner, Setup
-from pipeline.learners.registry import find_learner, options_of
-from pipeline.settings.model import ModelSettings
+from driftline.learners.device import choose_device
+from driftline.learners.interface import Learner, Setup
+from driftline.learners.registry import find_learner, options_of
+from driftline.settings.model import ModelSettings
 
 
 def build_learner(settings: ModelSettings) -> Learner:

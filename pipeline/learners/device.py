@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from pipeline.errors import DriftlineError
+from driftline.errors import DriftlineError
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ The committee is an `Estimator` itself. A PyTorch `Learner` becomes one through 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ TARGET_LIMIT = 10.0
 
 Arrays = dict[str, Any]
 """All that a learner knows of one stream: numpy arrays by name, or tensors on their device."""
-Array = TypeVar("Array", bound=Any)
 
 
 class Shape(NamedTuple):

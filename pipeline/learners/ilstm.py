@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor
 
-from pipeline.errors import DriftlineError
-from pipeline.learners.ilstm_network import Network
-from pipeline.learners.interface import Batch, Learner, Setup, Shape, State
-from pipeline.learners.weights import adam, flatten, gradient, regrow, trainable, unflatten
-from pipeline.settings import setting
+from driftline.errors import DriftlineError
+from driftline.learners.ilstm_network import Network
+from driftline.learners.interface import Batch, Learner, Setup, Shape, State
+from driftline.learners.weights import adam, flatten, gradient, regrow, trainable, unflatten
+from driftline.settings import setting
 
 EPSILON = 1e-7
 STEEPEST = 1e6

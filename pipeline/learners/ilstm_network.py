@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pipeline.learners.weights import Layout
+from driftline.learners.weights import Layout
 
 # cuDNN wants each layer's weights in a storage of their own. Its copy is cheap.
 warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pipeline.learners.estimator import FEATURE_LIMIT, TARGET_LIMIT, Shape, Traits, embed
+from driftline.learners.estimator import FEATURE_LIMIT, TARGET_LIMIT, Shape, Traits, embed
 
 State = dict[str, Tensor]
 """All that a learner knows. Every tensor's first axis is the stream."""

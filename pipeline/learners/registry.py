@@ -5,20 +5,20 @@ from dataclasses import fields
 from pkgutil import resolve_name
 from typing import Any
 
-from pipeline.errors import DriftlineError
-from pipeline.learners.estimator import Estimator, Traits
-from pipeline.settings.model import ModelSettings
+from driftline.errors import DriftlineError
+from driftline.learners.estimator import Estimator, Traits
+from driftline.settings.model import ModelSettings
 
 log = logging.getLogger(__name__)
 
 LEARNERS = {
-    "committee": "pipeline.learners.committee.learner:Committee",
-    "committee-large": "pipeline.learners.committee.learner:LargeCommittee",
-    "aoil": "pipeline.learners.aoil:Aoil",
-    "aoil-dae": "pipeline.learners.aoil:DenoisingAoil",
-    "aoil-no-memory": "pipeline.learners.aoil:AoilWithoutMemory",
-    "oil-base": "pipeline.learners.aoil:OilBase",
-    "ilstm": "pipeline.learners.ilstm:Ilstm",
+    "committee": "driftline.learners.committee.learner:Committee",
+    "committee-large": "driftline.learners.committee.learner:LargeCommittee",
+    "aoil": "driftline.learners.aoil:Aoil",
+    "aoil-dae": "driftline.learners.aoil:DenoisingAoil",
+    "aoil-no-memory": "driftline.learners.aoil:AoilWithoutMemory",
+    "oil-base": "driftline.learners.aoil:OilBase",
+    "ilstm": "driftline.learners.ilstm:Ilstm",
 }
 
 

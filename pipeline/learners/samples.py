@@ -4,7 +4,7 @@ from math import nan
 
 import torch
 
-from pipeline.learners.interface import Batch, Learner, Shape
+from driftline.learners.interface import Batch, Learner, Shape
 
 MISSING = 0.05
 

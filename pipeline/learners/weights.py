@@ -6,7 +6,7 @@ from math import prod
 import torch
 from torch import Tensor
 
-from pipeline.learners.interface import State, embed
+from driftline.learners.interface import State, embed
 
 Layout = dict[str, tuple[int, ...]]
 """The name and shape of each part of a flat tensor's last axis."""

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.examples import widen
-from pipeline.labels.classes import known_name
-from pipeline.monitoring.labelled import Labelled
-from pipeline.records import CONFIDENCE_BINS, Measures
-from pipeline.settings.model import ModelSettings
-from pipeline.storage.fields import stored
+from driftline.examples import widen
+from driftline.labels.classes import known_name
+from driftline.monitoring.labelled import Labelled
+from driftline.records import CONFIDENCE_BINS, Measures
+from driftline.settings.model import ModelSettings
+from driftline.storage.fields import stored
 
 Sums = dict[str, np.ndarray]
 Fields = dict[str, Any]

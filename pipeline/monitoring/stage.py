@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.examples import MOST_HELD_VALUES, ExampleQueue, Examples, widen
-from pipeline.features.columns import Columns
-from pipeline.features.scaling import Moments
-from pipeline.features.stage import FeatureState
-from pipeline.labels.classes import Classes, known_name
-from pipeline.monitoring.drift.monitor import DriftMonitor
-from pipeline.monitoring.labelled import Labelled
-from pipeline.monitoring.metrics import Scoreboard
-from pipeline.records import DATA_ALARM, Alarm, Metrics
-from pipeline.settings.model import ModelSettings
-from pipeline.storage.fields import stored
+from driftline.examples import MOST_HELD_VALUES, ExampleQueue, Examples, widen
+from driftline.features.columns import Columns
+from driftline.features.scaling import Moments
+from driftline.features.stage import FeatureState
+from driftline.labels.classes import Classes, known_name
+from driftline.monitoring.drift.monitor import DriftMonitor
+from driftline.monitoring.labelled import Labelled
+from driftline.monitoring.metrics import Scoreboard
+from driftline.records import DATA_ALARM, Alarm, Metrics
+from driftline.settings.model import ModelSettings
+from driftline.storage.fields import stored
 
 MOST_WINDOWS, MOST_SLOTS = 40, 1_000
 """The windows that wait together have at most this many slots and classes between them."""

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.batch import NO_TIME, RowBatch
-from pipeline.cells import NULL, NUMBER, Cells, objects, offsets
-from pipeline.kernels import Bytes, IndexMatrix, Indices, checked_kernel, load_kernels
+from driftline.batch import NO_TIME, RowBatch
+from driftline.cells import NULL, NUMBER, Cells, objects, offsets
+from driftline.kernels import Bytes, IndexMatrix, Indices, checked_kernel, load_kernels
 
 FIELDS = ID, FEATURES, LABEL, TIME, COMMAND = range(5)
 """The fields of a row, in the schema's order. Each is a union whose first branch is null."""

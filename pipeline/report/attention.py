@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from math import nan, sqrt
 from typing import Any, NamedTuple
 
-from pipeline.records import DATA_ALARM, MODEL_ALARM
+from driftline.records import DATA_ALARM, MODEL_ALARM
 
 RECENT_WINDOWS = 10
 RECENT_ALARM_ROWS = 2_000

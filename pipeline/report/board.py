@@ -4,9 +4,9 @@ import time
 from collections import Counter, OrderedDict, deque
 from threading import Lock
 
-from pipeline.report.history import MEASURES, History, Limits, Record, by_attention
-from pipeline.report.page import as_json
-from pipeline.report.timeline import rounded
+from driftline.report.history import MEASURES, History, Limits, Record, by_attention
+from driftline.report.page import as_json
+from driftline.report.timeline import rounded
 
 LIMITS = Limits(points=100, alarms=50, mistakes=1_000)
 PULSES = 300

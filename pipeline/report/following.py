@@ -15,15 +15,12 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient
 
-from pipeline.errors import RejectedError
-from pipeline.records import Alarm, Metrics
-from pipeline.report.board import Board
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import client_config, consumer_config
-from pipeline.wire.codec import Codec
-from pipeline.wire.dead_letters import REASON_CHARACTERS
-from pipeline.wire.lag import PATIENCE_SECONDS, Lag
-from pipeline.wire.topics import (
+from driftline.errors import RejectedError
+from driftline.kafka.clients import client_config, consumer_config
+from driftline.kafka.codec import Codec
+from driftline.kafka.dead_letters import REASON_CHARACTERS
+from driftline.kafka.lag import PATIENCE_SECONDS, Lag
+from driftline.kafka.topics import (
     ALARMS,
     DEAD_LETTERS,
     METRICS,
@@ -33,6 +30,9 @@ from pipeline.wire.topics import (
     partition_counts,
     topic_name,
 )
+from driftline.records import Alarm, Metrics
+from driftline.report.board import Board
+from driftline.settings.kafka import KafkaSettings
 
 PULSE_SECONDS = 2
 

@@ -3,10 +3,10 @@
 from collections import Counter, deque
 from typing import Any, NamedTuple
 
-from pipeline.records import CONFIDENCE_BINS
-from pipeline.report.attention import RECENT_WINDOWS, SCORES, concern
-from pipeline.report.confusion import Confusion
-from pipeline.report.timeline import Timeline, rounded
+from driftline.records import CONFIDENCE_BINS
+from driftline.report.attention import RECENT_WINDOWS, SCORES, concern
+from driftline.report.confusion import Confusion
+from driftline.report.timeline import Timeline, rounded
 
 Record = dict[str, Any]
 

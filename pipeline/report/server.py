@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from pipeline.errors import DriftlineError
-from pipeline.report.board import Board
-from pipeline.report.page import render
+from driftline.errors import DriftlineError
+from driftline.report.board import Board
+from driftline.report.page import render
 
 HEADERS = {
     # The page carries the rest of its policy. This part works only as a header.

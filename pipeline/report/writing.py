@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
-from pipeline.report.history import History, Limits, Record, by_attention
-from pipeline.report.page import render
+from driftline.report.history import History, Limits, Record, by_attention
+from driftline.report.page import render
 
 MOST_STREAMS = 2_000
 MOST_MISTAKES = 1_000_000

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from pipeline.errors import DriftlineError, StateError
+from driftline.errors import DriftlineError, StateError
 
 CHANGEABLE = (
     *("source_topic", "label", "default_label"),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.settings import setting
+from driftline.settings import setting
 
 TOPIC = r"^[A-Za-z0-9._-]{1,249}$"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pipeline.settings import setting
+from driftline.settings import setting
 
 
 def secret(help: str) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.settings import setting
+from driftline.settings import setting
 
 DEFAULT_STREAM = "default"
 """The stream of a row that names none."""

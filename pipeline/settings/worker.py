@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.settings import setting
+from driftline.settings import setting
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from math import nan
 
 import numpy as np
 
-from pipeline.examples import Examples, widen
-from pipeline.state.stream_state import Knowledge
+from driftline.examples import Examples, widen
+from driftline.state.stream_state import Knowledge
 
 
 class Translation:

@@ -4,12 +4,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipeline.errors import RejectedError
-from pipeline.settings.model import ModelSettings
-from pipeline.state.stream_state import Knowledge, StreamState, read_state, write_state
-from pipeline.storage import portable, snapshot
-from pipeline.training.faults import describe
-from pipeline.training.steps import Steps
+from driftline.errors import RejectedError
+from driftline.settings.model import ModelSettings
+from driftline.state.stream_state import Knowledge, StreamState, read_state, write_state
+from driftline.storage import portable, snapshot
+from driftline.training.faults import describe
+from driftline.training.steps import Steps
 
 
 def export(

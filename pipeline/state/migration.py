@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.examples import ExampleQueue
-from pipeline.labels.join import id_key
-from pipeline.labels.segments import unpack_examples
-from pipeline.monitoring.metrics import NO_CLASS
-from pipeline.storage.fields import Tree
+from driftline.examples import ExampleQueue
+from driftline.labels.join import id_key
+from driftline.labels.segments import unpack_examples
+from driftline.monitoring.metrics import NO_CLASS
+from driftline.storage.fields import Tree
 
 LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")
 INDEX = ("issued", "size", "newest", "segments", "gone")

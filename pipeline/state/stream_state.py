@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.examples import ExampleQueue
-from pipeline.features.columns import Columns
-from pipeline.features.scaling import Moments
-from pipeline.features.stage import FeatureState
-from pipeline.labels.classes import Classes
-from pipeline.labels.join import JoinState
-from pipeline.monitoring.stage import MonitorState
-from pipeline.settings.model import ModelSettings
-from pipeline.state import migration
-from pipeline.storage.fields import Tree, dump, load, stored
-from pipeline.storage.snapshot import FORMAT, MisfitError
-from pipeline.training.model import TrainedModel
-from pipeline.training.stage import TrainingState
-from pipeline.training.steps import Steps
+from driftline.examples import ExampleQueue
+from driftline.features.columns import Columns
+from driftline.features.scaling import Moments
+from driftline.features.stage import FeatureState
+from driftline.labels.classes import Classes
+from driftline.labels.join import JoinState
+from driftline.monitoring.stage import MonitorState
+from driftline.settings.model import ModelSettings
+from driftline.state import migration
+from driftline.storage.fields import Tree, dump, load, stored
+from driftline.storage.snapshot import FORMAT, MisfitError
+from driftline.training.model import TrainedModel
+from driftline.training.stage import TrainingState
+from driftline.training.steps import Steps
 
 FIXED_SETTINGS = ("model", "task", "window", "horizon")
 

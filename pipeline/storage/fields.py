@@ -5,9 +5,8 @@ Each field declares the name under which it is stored, so renaming it does not c
 
 from collections.abc import Callable
 from dataclasses import field, fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-State = TypeVar("State")
 Tree = dict[str, Any]
 
 

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import safetensors
 
-from pipeline.errors import RejectedError
-from pipeline.storage import snapshot
+from driftline.errors import RejectedError
+from driftline.storage import snapshot
 
 KEY = "driftline"
 UNSEALED = b"0" * 64

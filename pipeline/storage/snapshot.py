@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from pipeline.errors import StateError
-from pipeline.learners.estimator import to_numpy
+from driftline.errors import StateError
+from driftline.learners.estimator import to_numpy
 
 FORMAT = 2
 """state/migration.py converts the older ones as they load."""

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import sys
 
-from pipeline.errors import DriftlineError
+from driftline.errors import DriftlineError
 
 OF_THE_MACHINE = MemoryError, OSError, ImportError, sqlite3.Error, DriftlineError
 # PyTorch reports these as a plain RuntimeError.

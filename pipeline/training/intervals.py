@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.examples import NOTHING, Examples
-from pipeline.storage.fields import stored
+from driftline.examples import NOTHING, Examples
+from driftline.storage.fields import stored
 
 COVERAGE = 0.9
 REMEMBERED = 500

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.examples import BLOCK, NOTHING, Examples, widen
-from pipeline.features.scaling import Moments, Scale
-from pipeline.learners.estimator import Arrays, Encoding, Shape, StateFitError, Window, layout_of
-from pipeline.storage.fields import stored
-from pipeline.storage.snapshot import MisfitError, checksum
-from pipeline.training.faults import NotFiniteError
-from pipeline.training.intervals import Interval
-from pipeline.training.steps import Steps
+from driftline.examples import BLOCK, NOTHING, Examples, widen
+from driftline.features.scaling import Moments, Scale
+from driftline.learners.estimator import Arrays, Encoding, Shape, StateFitError, Window, layout_of
+from driftline.storage.fields import stored
+from driftline.storage.snapshot import MisfitError, checksum
+from driftline.training.faults import NotFiniteError
+from driftline.training.intervals import Interval
+from driftline.training.steps import Steps
 
 LEAST_ROWS = 256
 

@@ -12,15 +12,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pipeline.errors import StateError
-from pipeline.examples import BLOCK, ExampleQueue, Examples, widen
-from pipeline.features.stage import FeatureStage
-from pipeline.storage.fields import Tree, stored
-from pipeline.storage.snapshot import ChunkStore
-from pipeline.training.checkpoints import Checkpoints, Versions
-from pipeline.training.faults import NotFiniteError, describe, is_the_streams
-from pipeline.training.model import TrainedModel
-from pipeline.training.steps import Steps
+from driftline.errors import StateError
+from driftline.examples import BLOCK, ExampleQueue, Examples, widen
+from driftline.features.stage import FeatureStage
+from driftline.storage.fields import Tree, stored
+from driftline.storage.snapshot import ChunkStore
+from driftline.training.faults import NotFiniteError, describe, is_the_streams
+from driftline.training.model import TrainedModel
+from driftline.training.steps import Steps
+from driftline.training.versions import KeptVersions, Versions
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class Trainer:
         """It only reads `features`. `alarm` takes the row and the message of a failure."""
         self.state, self._steps, self._features = state, steps, features
         self._kept_form, self._alarm = kept_form, alarm
-        self.checkpoints = Checkpoints(state.versions, store, steps.settings)
+        self.kept_versions = KeptVersions(state.versions, store, steps.settings)
         self.block_size = min(steps.settings.window, BLOCK)
         """Rows that are predicted together must not span a multiple of this."""
 
@@ -167,7 +167,7 @@ class Trainer:
 
     def _train(self, rows: Examples) -> None:
         model, versions, count = self.state.model, self.state.versions, len(rows)
-        if model.version and self.checkpoints.is_due():
+        if model.version and self.kept_versions.is_due():
             self._keep()
         if self._steps.learner.sequential:
             between = self._features.rows(rows.rows.min(), rows.rows.max())
@@ -183,7 +183,7 @@ class Trainer:
 
     def _keep(self) -> None:
         self.state.model.check_finite(self._steps)
-        self.checkpoints.keep(self.state.model.version, self._kept_form.write())
+        self.kept_versions.keep(self.state.model.version, self._kept_form.write())
 
     def _recover(self, error: Exception, row: int) -> None:
         """Heal or halt the model. Raises what is not the stream's fault."""
@@ -214,7 +214,7 @@ class Trainer:
             if kept["trusted"] and kept["lineage"] == self.state.versions.lineage:
                 kept["trusted"] = False
                 try:
-                    return self._kept_form.read_model(self.checkpoints.read(kept))
+                    return self._kept_form.read_model(self.kept_versions.read(kept))
                 except StateError as error:
                     log.warning("Version %d cannot heal its stream: %s", kept["version"], error)
         return TrainedModel()

@@ -1,14 +1,11 @@
 """The learner that the settings ask for, and the way that its steps are run."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
-from pipeline.kernels import load_kernels
-from pipeline.learners.estimator import Estimator
-from pipeline.learners.registry import build_estimator, uses_pytorch
-from pipeline.settings.model import ModelSettings
-
-T = TypeVar("T")
+from driftline.kernels import load_kernels
+from driftline.learners.estimator import Estimator
+from driftline.learners.registry import build_estimator, uses_pytorch
+from driftline.settings.model import ModelSettings
 
 
 class Steps:
@@ -20,15 +17,15 @@ class Steps:
         load_kernels(settings.compile_cache)
         if uses_pytorch(settings.model):
             # Imported here, since PyTorch takes time and memory that the committee can spare.
-            from pipeline.execution.adapter import TorchAdapter
-            from pipeline.execution.runner import Runner
+            from driftline.execution.adapter import TorchAdapter
+            from driftline.execution.runner import Runner
 
             self.runner = Runner(settings)
             self.learner, self.lanes = TorchAdapter(self.runner), self.runner.lanes
         else:
             self.learner = build_estimator(settings)
 
-    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+    def together[T](self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs on different streams, in turns if there are lanes, so that they share steps."""
         return self.runner.together(jobs) if self.runner else [job() for job in jobs]
 

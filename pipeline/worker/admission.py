@@ -1,11 +1,11 @@
 """Decides whether a message of NAME.rows is a row, and of which stream, from the message alone."""
 
-from pipeline.batch import RowBatch
-from pipeline.errors import RejectedError
-from pipeline.settings.source import DEFAULT_STREAM
-from pipeline.wire.batch_codec import decode_rows
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import partition_of
+from driftline.batch import RowBatch
+from driftline.errors import RejectedError
+from driftline.kafka.batch_codec import decode_rows
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import partition_of
+from driftline.settings.source import DEFAULT_STREAM
 
 KEY_BYTES = 1_000
 ID_CHARACTERS = 10_000

@@ -12,10 +12,11 @@ from itertools import islice
 from math import ceil
 from typing import Any
 
-from pipeline.batch import RowBatch
-from pipeline.errors import RejectedError
-from pipeline.labels.join import DAY
-from pipeline.records import (
+from driftline.batch import RowBatch
+from driftline.errors import RejectedError
+from driftline.kafka.replies import Reply
+from driftline.labels.join import DAY
+from driftline.records import (
     ACKNOWLEDGE,
     DELETE,
     EXPORT,
@@ -32,13 +33,12 @@ from pipeline.records import (
     UPLOAD,
     Row,
 )
-from pipeline.state import exports
-from pipeline.storage.snapshot import DamagedError, StreamStateError
-from pipeline.stream import Stream
-from pipeline.training.faults import describe, is_the_streams
-from pipeline.wire.replies import Reply
-from pipeline.worker.partition_state import UNANSWERED, Message, PartitionState
-from pipeline.worker.store import Shelf
+from driftline.state import exports
+from driftline.storage.snapshot import DamagedError, StreamStateError
+from driftline.stream import Stream
+from driftline.training.faults import describe, is_the_streams
+from driftline.worker.partition_state import UNANSWERED, Message, PartitionState
+from driftline.worker.store import DiskChunkStore
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ FILE_SHARE = 0.25
 
 class Commands:
     def __init__(self, partition: PartitionState) -> None:
-        self._partition, self._ledger = partition, partition.ledger
+        self._partition, self._checkpoints = partition, partition.checkpoints
         self._streams, self._quarantine = partition.shared.streams, partition.quarantine
 
     def apply_command(self, stream: str, message: Message, row: Row) -> None:
@@ -87,7 +87,9 @@ class Commands:
         elif row.command == ACKNOWLEDGE:
             self._forget_rollback(stream)
         elif row.command == LIST:
-            return Reply(file=json.dumps(list(map(self._summary, self._ledger.cursors))).encode())
+            return Reply(
+                file=json.dumps(list(map(self._summary, self._checkpoints.cursors))).encode()
+            )
         elif row.command == PRUNE:
             return Reply(summary=self._prune(arguments.get("max_rows")))
         elif row.command == TEMPLATE:
@@ -98,7 +100,7 @@ class Commands:
             return Reply(summary=self._summary(stream))
         elif row.command not in (*OF_ONE_STREAM, REPORT):
             raise RejectedError(f"Unknown command {row.command!r:.50}.")
-        elif stream not in self._ledger.cursors:
+        elif stream not in self._checkpoints.cursors:
             raise RejectedError("There is no such stream.")
         else:
             return self._carry_out_on(stream, message, row)
@@ -129,7 +131,7 @@ class Commands:
 
     def _roll_back_once(self, stream: str, message: Message) -> dict[str, str]:
         """Go one version back, unless this repeats a rollback whose sender gave up waiting."""
-        earlier = self._shelf(stream).get(UNANSWERED)
+        earlier = self._chunk_store(stream).get(UNANSWERED)
         if earlier is not None and abs(message.timestamp - int(earlier)) < DAY:
             return {"note": REPEATED}
         self._consume(stream, message, Row(command=ROLLBACK))
@@ -138,13 +140,13 @@ class Commands:
         return {}
 
     def _forget_rollback(self, stream: str) -> None:
-        if UNANSWERED in self._shelf(stream):
+        if UNANSWERED in self._chunk_store(stream):
             self._partition.outbox.put(stream, UNANSWERED, None)
 
     def _prune(self, max_rows: object) -> dict[str, int]:
         if not isinstance(max_rows, float):
             raise RejectedError("Pruning takes a number as its max_rows.")
-        small = [stream for stream, rows in self._ledger.rows.items() if rows <= max_rows]
+        small = [stream for stream, rows in self._checkpoints.rows.items() if rows <= max_rows]
         files, steps = self._partition.uploads.templates(), self._streams.steps
         templates = {exports.read_model(file, steps).model.version for file in files}
         disposable = (stream for stream in small if not self._has_own_model(stream, templates))
@@ -177,7 +179,7 @@ class Commands:
             )
 
     def _import(self, stream: str, message: Message, file: bytes, mode: object) -> None:
-        exists = stream in self._ledger.cursors
+        exists = stream in self._checkpoints.cursors
         if mode == "continue" and exists:
             raise RejectedError("The stream exists, and its row numbers would repeat.")
         if not exists and mode not in ("create", "continue"):
@@ -200,12 +202,12 @@ class Commands:
             draft = self._draft(stream)
         else:
             try:
-                if stream in self._ledger.damaged:
+                if stream in self._checkpoints.damaged:
                     raise DamagedError("The stored state is still damaged.")
                 draft = self._streams.draft(self._key(stream))
             except StreamStateError as error:
                 raise RejectedError(f"{error} Reset the stream, or import a model.") from None
-            draft.skip_to(self._ledger.rows[stream])
+            draft.skip_to(self._checkpoints.rows[stream])
         self._partition.install(draft, message)
 
     def _set_template(self, file: bytes, name: object) -> None:
@@ -217,7 +219,7 @@ class Commands:
     def _draft(self, stream: str) -> Stream:
         """A new stream that touches nothing until it is installed."""
         draft = Stream(stream, self._streams.steps, {})
-        draft.skip_to(self._ledger.rows.get(stream, 0))
+        draft.skip_to(self._checkpoints.rows.get(stream, 0))
         return draft
 
     def _apply[T](self, stream: str, action: Callable[[Stream], T], changes: bool = False) -> T:
@@ -239,12 +241,12 @@ class Commands:
         if stream not in self._quarantine.reasons:
             with self._partition.isolating(stream):
                 return {"stream": stream, **self._streams.summary(self._key(stream))}
-        reason, rows = self._quarantine.reasons[stream], self._ledger.rows[stream]
+        reason, rows = self._quarantine.reasons[stream], self._checkpoints.rows[stream]
         nothing = {"version": 0, "waiting": 0, "kept": []}
         return {"stream": stream, "rows": rows, "state": "quarantined", "reason": reason} | nothing
 
-    def _shelf(self, stream: str) -> Shelf:
-        return Shelf(self._partition.shared.store, *self._key(stream))
+    def _chunk_store(self, stream: str) -> DiskChunkStore:
+        return DiskChunkStore(self._partition.shared.store, *self._key(stream))
 
     def _key(self, stream: str) -> tuple[int, str]:
         return self._partition.number, stream

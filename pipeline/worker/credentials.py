@@ -5,8 +5,8 @@ import asyncio
 from aiokafka.abc import AbstractTokenProvider
 from faust import auth
 
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.security import fetch_token, tls_context
+from driftline.kafka.security import fetch_token, tls_context
+from driftline.settings.kafka import KafkaSettings
 
 
 def credentials(kafka: KafkaSettings) -> auth.Credentials | None:

@@ -11,22 +11,22 @@ from math import inf
 from threading import Event
 from typing import NamedTuple
 
-from pipeline.errors import StateError
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.worker import WorkerSettings
-from pipeline.training.steps import Steps
-from pipeline.wire.codec import SCHEMA_FILES, Codec
-from pipeline.wire.topic_ids import TopicIds, made_anew
-from pipeline.wire.topics import CHANGELOG, KINDS, ROWS, topic_name
-from pipeline.worker.identity import Identity
-from pipeline.worker.ledger import Ledger
-from pipeline.worker.partition import Partition
-from pipeline.worker.partition_state import Message, Shared
-from pipeline.worker.scheduling import STEP_OUTPUT_BYTES, STEP_SECONDS, SnapshotBudget, StepSize
-from pipeline.worker.store import Store
-from pipeline.worker.streams import Streams
-from pipeline.worker.telemetry import Telemetry
-from pipeline.worker.transactions import Interrupted, Transactions
+from driftline.errors import StateError
+from driftline.kafka.codec import SCHEMA_FILES, Codec
+from driftline.kafka.topic_ids import TopicIds, made_anew
+from driftline.kafka.topics import CHANGELOG, KINDS, ROWS, topic_name
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.worker import WorkerSettings
+from driftline.training.steps import Steps
+from driftline.worker.checkpoints import Checkpoints
+from driftline.worker.identity import Identity
+from driftline.worker.partition import Partition
+from driftline.worker.partition_state import Message, Shared
+from driftline.worker.scheduling import STEP_OUTPUT_BYTES, STEP_SECONDS, SnapshotBudget, StepSize
+from driftline.worker.store import Store
+from driftline.worker.streams import Streams
+from driftline.worker.telemetry import Telemetry
+from driftline.worker.transactions import Interrupted, Transactions
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ class Engine:
             lag = ends.get(number, 0) - owned[number].position if number in owned else 0
             telemetry.lag.labels(number).set(max(lag, 0))
         for name, count in {
-            "all": sum(len(p.ledger.cursors) for p in owned.values()),
+            "all": sum(len(p.checkpoints.cursors) for p in owned.values()),
             "quarantined": sum(len(p.quarantine.reasons) for p in owned.values()),
             "in_memory": len(self._streams),
         }.items():
@@ -171,25 +171,27 @@ class Engine:
 
     def _recover(self, number: int, shared: Shared, offsets: range) -> Partition:
         """A partition whose changelog has been read, if that agrees with its rows' topic."""
-        ledger, rows = Ledger(self.store, number, self.identity.fixed), self._topics[ROWS]
-        stored_ids, ledger.topic_ids = ledger.topic_ids, self.topic_ids.ids
-        anew = made_anew(stored_ids, ledger.topic_ids, home=self._topics[CHANGELOG])
-        if anew or offsets.stop < ledger.committed:
-            partition = Partition(number, shared, ledger, earliest=0)
-            is_the_same = stored_ids == ledger.topic_ids  # Then what is left of it has been read.
+        checkpoints, rows = Checkpoints(self.store, number, self.identity.fixed), self._topics[ROWS]
+        stored_ids, checkpoints.topic_ids = checkpoints.topic_ids, self.topic_ids.ids
+        anew = made_anew(stored_ids, checkpoints.topic_ids, home=self._topics[CHANGELOG])
+        if anew or offsets.stop < checkpoints.committed:
+            partition = Partition(number, shared, checkpoints, earliest=0)
+            is_the_same = (
+                stored_ids == checkpoints.topic_ids
+            )  # Then what is left of it has been read.
             partition.start_anew(
                 offsets.stop if is_the_same else offsets.start,
                 f"Partition {number} of {rows} was {'truncated' if is_the_same else 'made anew'}, "
                 "and has lost any rows that were not yet in a snapshot.",
             )
             return partition
-        if (group_offset := self._group_offsets[number]) > ledger.committed:
+        if (group_offset := self._group_offsets[number]) > checkpoints.committed:
             raise StateError(
                 f"The group is at offset {group_offset} of partition {number}, but the "
-                f"changelog's models are at {ledger.committed}. Restore the changelog, move "
+                f"changelog's models are at {checkpoints.committed}. Restore the changelog, move "
                 "the group's offset back, or start again under another --name."
             )
-        return Partition(number, shared, ledger, offsets.start)
+        return Partition(number, shared, checkpoints, offsets.start)
 
     def _step(self, spans: dict[int, Span]) -> None:
         """Take the next rows off a partition for each lane, so that their streams share steps."""

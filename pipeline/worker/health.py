@@ -12,9 +12,9 @@ from threading import Thread
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from pipeline.errors import DriftlineError
-from pipeline.settings.worker import WorkerSettings
-from pipeline.worker.telemetry import Telemetry
+from driftline.errors import DriftlineError
+from driftline.settings.worker import WorkerSettings
+from driftline.worker.telemetry import Telemetry
 
 STUCK_SECONDS = 600
 READY = ("running", "standing by")

@@ -10,15 +10,15 @@ from dataclasses import asdict
 from threading import Event
 from typing import Any
 
-from pipeline.settings.changes import refuse_changes
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.state.stream_state import FIXED_SETTINGS
-from pipeline.training.model import layout
-from pipeline.training.steps import Steps
-from pipeline.wire.reader import read_table
-from pipeline.wire.topics import CHANGELOG
-from pipeline.worker.store import changelog_key
-from pipeline.worker.transactions import Transactions
+from driftline.kafka.reader import read_table
+from driftline.kafka.topics import CHANGELOG
+from driftline.settings.changes import refuse_changes
+from driftline.settings.kafka import KafkaSettings
+from driftline.state.stream_state import FIXED_SETTINGS
+from driftline.training.model import layout
+from driftline.training.steps import Steps
+from driftline.worker.store import changelog_key
+from driftline.worker.transactions import Transactions
 
 PREFIX = changelog_key("", "@identity-")
 MISFITS = "To go on, and quarantine each stream that does not fit until it is reset"

@@ -20,8 +20,8 @@ from faust.tables.recovery import Recovery
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
-from pipeline.worker.batches import mend_fetcher
-from pipeline.worker.engine import Member, Span
+from driftline.worker.batches import mend_fetcher
+from driftline.worker.engine import Member, Span
 
 FETCH_ROWS, MOST_FETCH_ROWS, FETCH_BYTES = 20_000, 102_400, 32 * 2**20
 POLL_MS = 100

@@ -11,20 +11,20 @@ from threading import Event
 from aiokafka import errors
 from confluent_kafka import KafkaError, KafkaException
 
-from pipeline.errors import DriftlineError
-from pipeline.labels.classes import Classes, LabelEncoder
-from pipeline.settings.changes import check_formerly
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.worker import WorkerSettings
-from pipeline.training.steps import Steps
-from pipeline.wire.clients import LASTING, UnavailableError
-from pipeline.wire.topics import ensure_topics, warn_of_weak_topics
-from pipeline.worker.engine import Engine
-from pipeline.worker.health import Health, endpoints
-from pipeline.worker.identity import Identity
-from pipeline.worker.membership import Membership
-from pipeline.worker.transactions import InterruptedWaitError, SharedIdError, Transactions
+from driftline.errors import DriftlineError
+from driftline.kafka.clients import LASTING, UnavailableError
+from driftline.kafka.topics import ensure_topics, warn_of_weak_topics
+from driftline.labels.classes import Classes, LabelEncoder
+from driftline.settings.changes import check_formerly
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.model import ModelSettings
+from driftline.settings.worker import WorkerSettings
+from driftline.training.steps import Steps
+from driftline.worker.engine import Engine
+from driftline.worker.health import Health, endpoints
+from driftline.worker.identity import Identity
+from driftline.worker.membership import Membership
+from driftline.worker.transactions import InterruptedWaitError, SharedIdError, Transactions
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def run_worker(
     It sets `confirmed` once it is sure of them: where none are stored, only after a recovery.
     """
     # These log each failed attempt, with a traceback. What matters is raised, and said once below.
-    for library in ("faust", "mode", "aiokafka", "asyncio", "pipeline.worker.internals"):
+    for library in ("faust", "mode", "aiokafka", "asyncio", "driftline.worker.internals"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     with endpoints(settings, health := Health()):
         _persist(kafka, settings, model, health, stop, checked, confirmed)

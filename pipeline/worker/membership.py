@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Any
 
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.worker import WorkerSettings
-from pipeline.wire.topics import CHANGELOG, ROWS, topic_name
-from pipeline.worker.credentials import credentials
-from pipeline.worker.engine import Engine, Member
-from pipeline.worker.health import Health
-from pipeline.worker.internals import App, Fetch
-from pipeline.worker.transactions import Interrupted, InterruptedWaitError
+from driftline.kafka.topics import CHANGELOG, ROWS, topic_name
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.worker import WorkerSettings
+from driftline.worker.credentials import credentials
+from driftline.worker.engine import Engine, Member
+from driftline.worker.health import Health
+from driftline.worker.internals import App, Fetch
+from driftline.worker.transactions import Interrupted, InterruptedWaitError
 
 log = logging.getLogger(__name__)
 

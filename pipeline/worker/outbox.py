@@ -4,16 +4,16 @@ import logging
 from collections import defaultdict
 from typing import Any
 
-from pipeline.output import Output
-from pipeline.records import DATA_ALARM, MODEL_ALARM, Alarm
-from pipeline.wire import replies
-from pipeline.wire.batch_codec import encode_predictions
-from pipeline.wire.clients import MESSAGE_BYTES
-from pipeline.wire.codec import Codec
-from pipeline.wire.dead_letters import Headers, dead_letter
-from pipeline.wire.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS
-from pipeline.worker import telemetry
-from pipeline.worker.store import Shelf, Store, changelog_key
+from driftline.kafka import replies
+from driftline.kafka.batch_codec import encode_predictions
+from driftline.kafka.clients import MESSAGE_BYTES
+from driftline.kafka.codec import Codec
+from driftline.kafka.dead_letters import Headers, dead_letter
+from driftline.kafka.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS
+from driftline.output import Output
+from driftline.records import DATA_ALARM, MODEL_ALARM, Alarm
+from driftline.worker import telemetry
+from driftline.worker.store import DiskChunkStore, Store, changelog_key
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +74,9 @@ class Outbox:
 
     def put(self, stream: str, name: str, value: bytes | None) -> None:
         """Write or delete a record, both in the changelog and in the copy on disk."""
-        shelf = Shelf(self._store, self._partition, stream)
+        chunk_store = DiskChunkStore(self._store, self._partition, stream)
         if value is None:
-            shelf.pop(name, None)
+            chunk_store.pop(name, None)
         else:
-            shelf[name] = value
+            chunk_store[name] = value
         self.log(changelog_key(stream, name), value)

@@ -7,37 +7,39 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from pipeline.errors import RejectedError
-from pipeline.monitoring.stream_count import StreamCount
-from pipeline.wire.topics import ROWS
-from pipeline.worker.admission import rows_of, stream_of
-from pipeline.worker.commands import REPLAYED, Commands
-from pipeline.worker.ledger import Ledger
-from pipeline.worker.partition_state import PRUNING, Message, PartitionState, Shared
+from driftline.errors import RejectedError
+from driftline.kafka.topics import ROWS
+from driftline.monitoring.stream_count import StreamCount
+from driftline.worker.admission import rows_of, stream_of
+from driftline.worker.checkpoints import Checkpoints
+from driftline.worker.commands import REPLAYED, Commands
+from driftline.worker.partition_state import PRUNING, Message, PartitionState, Shared
 
 log = logging.getLogger(__name__)
 
 
 class Partition(PartitionState):
-    def __init__(self, number: int, shared: Shared, ledger: Ledger, earliest: int) -> None:
-        super().__init__(number, shared, ledger, earliest)
+    def __init__(
+        self, number: int, shared: Shared, checkpoints: Checkpoints, earliest: int
+    ) -> None:
+        super().__init__(number, shared, checkpoints, earliest)
         self._commands, self._model = Commands(self), shared.streams.steps.settings
         self._stream_of = lru_cache(10_000)(lambda key: stream_of(key, number, shared.partitions))
         self._stream_count = StreamCount(shared.settings.max_streams)
 
     def take(self, messages: Sequence[Message], end: int) -> None:
         """Process all the messages from the position to `end`."""
-        committed = self.ledger.committed
+        committed = self.checkpoints.committed
         if self.replaying:
             self._feed([m for m in messages if m.offset < committed], live=False)
             messages = [m for m in messages if m.offset >= committed]
         self._feed(messages, live=True)
         self.position, self._taken = end, end > committed
-        if self._taken and (warning := self._stream_count.warning(self.ledger.rows.values())):
+        if self._taken and (warning := self._stream_count.warning(self.checkpoints.rows.values())):
             log.warning("Partition %d: %s %s", self.number, warning, PRUNING)
 
     def _feed(self, messages: Sequence[Message], live: bool) -> None:
-        cursors, silence = self.ledger.cursors, self._silence
+        cursors, silence = self.checkpoints.cursors, self._silence
         codec, most_bytes = self.shared.codecs[ROWS], self.shared.settings.max_record_bytes
         batch, unreadable = rows_of([message.value for message in messages], codec, most_bytes)
         by_stream: dict[str, list[int]] = defaultdict(list)
@@ -97,6 +99,6 @@ class Partition(PartitionState):
         self._move_cursor(stream, offset)
 
     def _expire(self, stream: str) -> None:
-        if stream in self.ledger.cursors and stream not in self.quarantine.reasons:
+        if stream in self.checkpoints.cursors and stream not in self.quarantine.reasons:
             self.delete(stream)
             log.info("The stream %r was silent for expire_days, and is deleted.", stream)

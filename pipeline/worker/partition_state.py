@@ -6,22 +6,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from pipeline.batch import RowBatch
-from pipeline.errors import RejectedError, StateError
-from pipeline.records import DATA_ALARM
-from pipeline.settings.worker import WorkerSettings
-from pipeline.storage.snapshot import HEAD, StreamStateError
-from pipeline.stream import Stream
-from pipeline.training.faults import is_the_streams
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import ROWS
-from pipeline.worker.ledger import Ledger
-from pipeline.worker.outbox import Outbox, Outgoing
-from pipeline.worker.quarantine import Quarantine
-from pipeline.worker.silence import Silence
-from pipeline.worker.store import Shelf, Store, changelog_key
-from pipeline.worker.streams import Streams
-from pipeline.worker.uploads import Uploads
+from driftline.batch import RowBatch
+from driftline.errors import RejectedError, StateError
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import ROWS
+from driftline.records import DATA_ALARM
+from driftline.settings.worker import WorkerSettings
+from driftline.storage.snapshot import HEAD, StreamStateError
+from driftline.stream import Stream
+from driftline.training.faults import is_the_streams
+from driftline.worker.checkpoints import Checkpoints
+from driftline.worker.outbox import Outbox, Outgoing
+from driftline.worker.quarantine import Quarantine
+from driftline.worker.silence import Silence
+from driftline.worker.store import DiskChunkStore, Store, changelog_key
+from driftline.worker.streams import Streams
+from driftline.worker.uploads import Uploads
 
 UNANSWERED = "@rollback"
 """Holds the timestamp of a stream's last rollback, until its sender has had the answer."""
@@ -58,37 +58,39 @@ class Unsaved(NamedTuple):
 
 
 class PartitionState:
-    def __init__(self, number: int, shared: Shared, ledger: Ledger, earliest: int) -> None:
-        self.number, self.shared, self.ledger = number, shared, ledger
-        self.position = ledger.start or 0
+    def __init__(
+        self, number: int, shared: Shared, checkpoints: Checkpoints, earliest: int
+    ) -> None:
+        self.number, self.shared, self.checkpoints = number, shared, checkpoints
+        self.position = checkpoints.start or 0
         self.unsaved: dict[str, Unsaved] = {}
         """Oldest first."""
         self._abandoned: dict[str, set[str]] = {}
         """The changelog's pieces of streams that were unsaved when they were quarantined."""
         self._taken = False
         self.outbox = Outbox(number, shared.topics, shared.codecs, shared.store)
-        self.uploads = Uploads(self._shelf(""), self.outbox)
-        self.quarantine = Quarantine(shared.store, number, ledger, self.outbox)
+        self.uploads = Uploads(self._chunk_store(""), self.outbox)
+        self.quarantine = Quarantine(shared.store, number, checkpoints, self.outbox)
         days = shared.streams.steps.settings.expire_days
-        self._silence = Silence(days, ledger) if days else None
+        self._silence = Silence(days, checkpoints) if days else None
         if not days:
-            ledger.watched_since = 0
+            checkpoints.watched_since = 0
         if self.position < earliest:
             self._skip_to(earliest)
 
     @property
     def replaying(self) -> bool:
-        return self.position < self.ledger.committed
+        return self.position < self.checkpoints.committed
 
     def has_models(self) -> bool:
-        return bool(self.ledger.cursors) or self.uploads.has_templates()
+        return bool(self.checkpoints.cursors) or self.uploads.has_templates()
 
     def snapshot(self, stream: str, cursor: int | None = None) -> int:
         """Queue what the changelog lacks of an unsaved stream, and return its size."""
-        logged, shelf = self.unsaved.pop(stream).logged, self._shelf(stream)
+        logged, chunk_store = self.unsaved.pop(stream).logged, self._chunk_store(stream)
         self.shared.streams.save((self.number, stream))
-        names = set(shelf)
-        written = {name: shelf[name] for name in sorted(names - logged | names & {HEAD})}
+        names = set(chunk_store)
+        written = {name: chunk_store[name] for name in sorted(names - logged | names & {HEAD})}
         for name, piece in (written | dict.fromkeys(logged - names)).items():
             self.outbox.log(changelog_key(stream, name), piece)
         self._move_cursor(stream, self.position if cursor is None else cursor)
@@ -101,7 +103,7 @@ class PartitionState:
             return []
         oldest = next(iter(self.unsaved.values()), None)
         start = oldest.first_offset if oldest else self.position
-        self.outbox.log(*self.ledger.advance(start, self.position))
+        self.outbox.log(*self.checkpoints.advance(start, self.position))
         self._taken = False
         return self.outbox.take()
 
@@ -118,12 +120,12 @@ class PartitionState:
             with self.isolating(stream), changing as opened:
                 output = opened.consume(rows)
             if stream not in self.quarantine.reasons:
-                self.ledger.rows[stream] = opened.arrivals
+                self.checkpoints.rows[stream] = opened.arrivals
                 if live:
                     self.outbox.emit(stream, output)
                 return output.rejected
         if not live and stream in self.quarantine.unannounced:
-            self.ledger.rows[stream] += int(rows.has_features.sum())
+            self.checkpoints.rows[stream] += int(rows.has_features.sum())
         return list(enumerate([self.quarantine.refusal(stream)] * len(rows)))
 
     def touch(self, stream: str, offset: int) -> None:
@@ -146,35 +148,35 @@ class PartitionState:
 
     def install(self, draft: Stream, message: Message) -> None:
         """Make a draft the whole state of its stream, as of a command."""
-        stream, shelf = draft.name, self._shelf(draft.name)
-        if stream not in self.ledger.cursors:
+        stream, chunk_store = draft.name, self._chunk_store(draft.name)
+        if stream not in self.checkpoints.cursors:
             self._check_room()
         draft.save()
         self.quarantine.lift(stream)
         logged = self._forget(stream)
         # What the changelog has under a name may be the damage, so all is written again.
-        shelf.clear()
+        chunk_store.clear()
         for name, piece in (dict.fromkeys(logged) | dict(draft.store)).items():
             self.outbox.put(stream, name, piece)
         if self._silence:
             self._silence.hear(stream, message.timestamp)
-        self.ledger.rows[stream] = draft.arrivals
+        self.checkpoints.rows[stream] = draft.arrivals
         self._move_cursor(stream, message.offset + 1)
 
     def delete(self, stream: str) -> None:
         """Remove all that is stored of a stream. A replay then passes over its rows."""
         self.quarantine.lift(stream)
-        shelf = self._shelf(stream)
-        for name in (*self._forget(stream), *shelf.starting(UNANSWERED)):
+        chunk_store = self._chunk_store(stream)
+        for name in (*self._forget(stream), *chunk_store.starting(UNANSWERED)):
             self.outbox.put(stream, name, None)
-        shelf.clear()
-        self.outbox.log(*self.ledger.remove(stream))
+        chunk_store.clear()
+        self.outbox.log(*self.checkpoints.remove(stream))
 
     def start_anew(self, offset: int, loss: str) -> None:
         """Go on from the snapshots, at an offset of a topic that has replaced the one they read."""
         self._accept(loss)
-        self.position = self.ledger.committed = offset
-        for stream in list(self.ledger.cursors):
+        self.position = self.checkpoints.committed = offset
+        for stream in list(self.checkpoints.cursors):
             self._move_cursor(stream, offset)
 
     def logged_pieces(self) -> set[str]:
@@ -183,7 +185,7 @@ class PartitionState:
         return {name for stream in waiting for name in self._logged(stream)}
 
     def _check_room(self) -> None:
-        if len(self.ledger.cursors) >= (most := self.shared.settings.max_streams):
+        if len(self.checkpoints.cursors) >= (most := self.shared.settings.max_streams):
             raise RejectedError(
                 f"Its partition already has {most} streams, which is max_streams. {PRUNING}"
             )
@@ -192,7 +194,9 @@ class PartitionState:
         """The names of the stream's pieces in the changelog."""
         if stream in self.unsaved:
             return self.unsaved[stream].logged
-        return self._abandoned[stream] if stream in self._abandoned else set(self._shelf(stream))
+        return (
+            self._abandoned[stream] if stream in self._abandoned else set(self._chunk_store(stream))
+        )
 
     def _forget(self, stream: str) -> set[str]:
         """Drop what is unsaved of a stream, and name its pieces in the changelog."""
@@ -203,10 +207,10 @@ class PartitionState:
         return logged
 
     def _move_cursor(self, stream: str, offset: int) -> None:
-        self.outbox.log(*self.ledger.move_cursor(stream, offset, self._shelf(stream)))
+        self.outbox.log(*self.checkpoints.move_cursor(stream, offset, self._chunk_store(stream)))
 
-    def _shelf(self, stream: str) -> Shelf:
-        return Shelf(self.shared.store, self.number, stream)
+    def _chunk_store(self, stream: str) -> DiskChunkStore:
+        return DiskChunkStore(self.shared.store, self.number, stream)
 
     def _skip_to(self, earliest: int) -> None:
         loss = (
@@ -218,7 +222,7 @@ class PartitionState:
 
     def _accept(self, loss: str) -> None:
         """A loss stops the worker, unless that is allowed or the partition has yet to begin."""
-        if self.ledger.start is not None and not self.shared.settings.skip_deleted_rows:
+        if self.checkpoints.start is not None and not self.shared.settings.skip_deleted_rows:
             raise StateError(f"{loss} To go on without those rows, set skip_deleted_rows=true.")
         message = f"{loss} The worker goes on without those rows."
         self.outbox.alarm(self.shared.topics[ROWS], 0, message, DATA_ALARM)

@@ -2,11 +2,11 @@
 
 import logging
 
-from pipeline.storage.snapshot import DamagedError, StreamStateError
-from pipeline.training.faults import describe
-from pipeline.worker.ledger import Ledger
-from pipeline.worker.outbox import Outbox
-from pipeline.worker.store import Store
+from driftline.storage.snapshot import DamagedError, StreamStateError
+from driftline.training.faults import describe
+from driftline.worker.checkpoints import Checkpoints
+from driftline.worker.outbox import Outbox
+from driftline.worker.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -14,15 +14,17 @@ RECORD = "@quarantine"
 
 
 class Quarantine:
-    def __init__(self, store: Store, partition: int, ledger: Ledger, outbox: Outbox) -> None:
-        self._ledger, self._outbox = ledger, outbox
+    def __init__(
+        self, store: Store, partition: int, checkpoints: Checkpoints, outbox: Outbox
+    ) -> None:
+        self._checkpoints, self._outbox = checkpoints, outbox
         self.reasons: dict[str, str] = {}
         self.unannounced: set[str] = set()
         """A replay may yet show that more of these streams' rows were numbered."""
         for stream, value in store.named(partition, RECORD).items():
             rows, _, self.reasons[stream] = value.decode().partition(" ")
-            ledger.rows[stream] = int(rows)
-        for stream in sorted(ledger.damaged - self.reasons.keys()):
+            checkpoints.rows[stream] = int(rows)
+        for stream in sorted(checkpoints.damaged - self.reasons.keys()):
             self.add(stream, DamagedError("Its state is damaged: pieces are wrong or missing."))
 
     def add(self, stream: str, error: Exception) -> None:
@@ -39,7 +41,7 @@ class Quarantine:
 
     def announce(self) -> None:
         for stream in sorted(self.unannounced):
-            rows = self._ledger.rows[stream]
+            rows = self._checkpoints.rows[stream]
             self._outbox.put(stream, RECORD, f"{rows} {self.reasons[stream]}".encode())
             self._outbox.alarm(stream, rows, self.refusal(stream))
         self.unannounced.clear()
@@ -47,5 +49,5 @@ class Quarantine:
     def lift(self, stream: str) -> None:
         self.announce()
         if self.reasons.pop(stream, None) is not None:
-            self._ledger.damaged.discard(stream)
+            self._checkpoints.damaged.discard(stream)
             self._outbox.put(stream, RECORD, None)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from math import inf
 
-from pipeline.settings.worker import WorkerSettings
-from pipeline.worker.partition_state import PartitionState
+from driftline.settings.worker import WorkerSettings
+from driftline.worker.partition_state import PartitionState
 
 STEP_SECONDS = 0.5
 """A long fetch is cut into steps of about this length, so that it delays no commit or rebalance."""

@@ -33,7 +33,7 @@ class Store:
             if value is None:
                 self.db.execute(f"DELETE FROM pieces WHERE {ROW}", (partition, stream, name))
             else:
-                Shelf(self, partition, stream)[name] = value
+                DiskChunkStore(self, partition, stream)[name] = value
 
     def streams(self, partition: int) -> list[str]:
         """Those that have a piece."""
@@ -52,7 +52,7 @@ class Store:
         self.db.close()
 
 
-class Shelf(MutableMapping[str, bytes]):
+class DiskChunkStore(MutableMapping[str, bytes]):
     """One stream's pieces."""
 
     def __init__(self, store: Store, partition: int, stream: str) -> None:

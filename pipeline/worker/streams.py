@@ -1,17 +1,17 @@
-"""The streams that are in memory. The others wait on their shelves, and come back unchanged."""
+"""The streams that are in memory. The others wait on disk, and come back unchanged."""
 
 from collections import OrderedDict
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pipeline.errors import RejectedError
-from pipeline.storage import snapshot
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
-from pipeline.worker.memory_budget import process_budget
-from pipeline.worker.store import Shelf, Store
-from pipeline.worker.uploads import ORIGIN, template_of
+from driftline.errors import RejectedError
+from driftline.storage import snapshot
+from driftline.stream import Stream
+from driftline.training.steps import Steps
+from driftline.worker.memory_budget import process_budget
+from driftline.worker.store import DiskChunkStore, Store
+from driftline.worker.uploads import ORIGIN, template_of
 
 Key = tuple[int, str]
 """A partition, and the name of a stream in it."""
@@ -52,7 +52,7 @@ class Streams:
 
     def open(self, key: Key) -> Stream:
         if key not in self._loaded:
-            self._loaded[key] = self._read(key, Shelf(self._store, *key))
+            self._loaded[key] = self._read(key, DiskChunkStore(self._store, *key))
             self._measure(key)
             self.shed()
         self._loaded.move_to_end(key)
@@ -73,13 +73,13 @@ class Streams:
             self.save(key)
 
     def draft(self, key: Key) -> Stream:
-        """The stream as it is on disk, on a shelf of its own."""
-        return self._read(key, dict(Shelf(self._store, *key)))
+        """The stream as it is on disk, in a store of its own."""
+        return self._read(key, dict(DiskChunkStore(self._store, *key)))
 
     def summary(self, key: Key) -> dict[str, Any]:
-        shelf = Shelf(self._store, *key)
-        if key not in self._loaded and snapshot.HEAD in shelf:
-            return snapshot.head(shelf)["summary"]
+        chunk_store = DiskChunkStore(self._store, *key)
+        if key not in self._loaded and snapshot.HEAD in chunk_store:
+            return snapshot.head(chunk_store)["summary"]
         return self.open(key).state.summary()
 
     def drop(self, key: Key) -> None:
@@ -93,7 +93,7 @@ class Streams:
             self.drop(key)
 
     def save(self, key: Key) -> None:
-        """Bring a stream's shelf up to date."""
+        """Bring a stream's store up to date."""
         if key in self._changed:
             self._loaded[key].save()
             self._changed.remove(key)
@@ -113,11 +113,11 @@ class Streams:
         self._held += size - self._sizes.get(key, 0)
         self._sizes[key] = size
 
-    def _read(self, key: Key, shelf: snapshot.ChunkStore) -> Stream:
-        stream = Stream(key[1], self.steps, shelf)
-        if snapshot.HEAD not in shelf:
-            for origin in [name for name in shelf if name.startswith(ORIGIN)]:
-                file = template_of(origin, Shelf(self._store, key[0], ""))
+    def _read(self, key: Key, chunk_store: snapshot.ChunkStore) -> Stream:
+        stream = Stream(key[1], self.steps, chunk_store)
+        if snapshot.HEAD not in chunk_store:
+            for origin in [name for name in chunk_store if name.startswith(ORIGIN)]:
+                file = template_of(origin, DiskChunkStore(self._store, key[0], ""))
                 try:
                     stream.import_model(file)
                 except RejectedError as reason:

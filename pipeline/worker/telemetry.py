@@ -5,9 +5,9 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from pipeline.output import Output
-from pipeline.records import DATA_ALARM, MODEL_ALARM
-from pipeline.wire.topics import OUTPUTS
+from driftline.kafka.topics import OUTPUTS
+from driftline.output import Output
+from driftline.records import DATA_ALARM, MODEL_ALARM
 
 Counts = defaultdict[tuple[str, str], float]
 """What a commit will add, by counter and label."""

@@ -3,18 +3,17 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import consumer_config, producer_config
-from pipeline.wire.deadline import send_offsets
-from pipeline.wire.topics import CHANGELOG, KINDS, OUTPUTS, ROWS, topic_name
-from pipeline.worker.outbox import Outgoing
-from pipeline.worker.store import changelog_key
+from driftline.kafka.clients import consumer_config, producer_config
+from driftline.kafka.deadline import send_offsets
+from driftline.kafka.topics import CHANGELOG, KINDS, OUTPUTS, ROWS, topic_name
+from driftline.settings.kafka import KafkaSettings
+from driftline.worker.outbox import Outgoing
+from driftline.worker.store import changelog_key
 
-T = TypeVar("T")
 Interrupted = Callable[[], bool]
 
 BARRIER = changelog_key("", "@barrier")

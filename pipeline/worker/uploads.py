@@ -9,12 +9,12 @@ import re
 from base64 import b64decode
 from collections.abc import Callable, Iterable
 
-from pipeline.errors import RejectedError
-from pipeline.records import Features
-from pipeline.storage.snapshot import DamagedError, checksum
-from pipeline.wire.replies import PART_BYTES
-from pipeline.worker.outbox import Outbox
-from pipeline.worker.store import Shelf
+from driftline.errors import RejectedError
+from driftline.kafka.replies import PART_BYTES
+from driftline.records import Features
+from driftline.storage.snapshot import DamagedError, checksum
+from driftline.worker.outbox import Outbox
+from driftline.worker.store import DiskChunkStore
 
 UPLOAD, TEMPLATE, INDEX = "@upload-", "@template-", "@templates"
 ORIGIN = "origin-"
@@ -25,8 +25,8 @@ MOST_PARTS = 4096
 
 
 class Uploads:
-    def __init__(self, own: Shelf, outbox: Outbox) -> None:
-        """`own` is the partition's shelf, which belongs to no stream."""
+    def __init__(self, own: DiskChunkStore, outbox: Outbox) -> None:
+        """`own` is the partition's store, which belongs to no stream."""
         self._own, self._outbox = own, outbox
 
     def add(self, request: str | None, arguments: Features) -> None:
@@ -84,7 +84,7 @@ class Uploads:
             self._outbox.put("", name, None)
 
 
-def template_of(origin: str, own: Shelf) -> bytes:
+def template_of(origin: str, own: DiskChunkStore) -> bytes:
     wanted = origin.removeprefix(ORIGIN)
     file = b"".join(own[name] for name in own.starting(f"{TEMPLATE}{wanted}-"))
     if checksum(file) != wanted:

@@ -11,7 +11,7 @@ import torch
 from click.testing import CliRunner
 
 import driftline
-from pipeline.cli.main import driftline as command
+from driftline.cli.main import driftline as command
 from tests.learners.linear import Linear
 
 pytestmark = pytest.mark.usefixtures("no_settings")

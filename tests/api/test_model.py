@@ -3,12 +3,12 @@ from pathlib import Path
 import pytest
 
 import driftline
-from pipeline.batch import in_batches, in_rows
-from pipeline.records import FREEZE, Row
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.batch import in_batches, in_rows
+from driftline.local.evaluate import outputs
+from driftline.producers.sources import open_source
+from driftline.records import FREEZE, Row
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 from tests.learners.linear import Linear
 
 pytestmark = pytest.mark.usefixtures("no_settings")

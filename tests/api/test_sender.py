@@ -11,8 +11,8 @@ import pytest
 from pydantic_core import from_json
 
 import driftline
-from pipeline.runs.broker import HOST, Broker
-from pipeline.runs.tail import tail
+from driftline.local.broker import HOST, Broker
+from driftline.operations.tail import tail
 
 pytestmark = pytest.mark.usefixtures("no_settings")
 

@@ -6,8 +6,8 @@ from confluent_kafka.admin import NewTopic
 from benchmarks.chaos.cluster import NODES, Cluster
 from benchmarks.chaos.faults import KINDS, Run, schedule
 from benchmarks.chaos.judge import differences, is_exact
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.topics import ensure_topics, warn_of_weak_topics
+from driftline.kafka.topics import ensure_topics, warn_of_weak_topics
+from driftline.settings.kafka import KafkaSettings
 from tests.worker.outside import LINEAR
 
 pytestmark = pytest.mark.timeout(900)

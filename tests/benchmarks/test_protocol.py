@@ -9,10 +9,10 @@ from benchmarks.jobs import FORECAST, Job, Protocol
 from benchmarks.peers import prequential
 from benchmarks.peers.encoding import vectors
 from benchmarks.scoring import class_scores, number_scores
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.local.evaluate import outputs
+from driftline.producers.sources import open_source
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 nan = np.nan
 

@@ -6,7 +6,7 @@ from benchmarks import gpu
 from benchmarks.speed import offline, online
 from benchmarks.speed.contenders import Driftline, Intake
 from benchmarks.speed.workloads import Workload, generated
-from pipeline.settings.model import ModelSettings
+from driftline.settings.model import ModelSettings
 
 LINEAR = {"model": "tests.learners.linear:Linear"}
 

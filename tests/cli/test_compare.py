@@ -4,8 +4,8 @@ from contextlib import chdir
 import pytest
 from click.testing import CliRunner
 
-from pipeline.cli.main import driftline
-from pipeline.errors import DriftlineError
+from driftline.cli.main import driftline
+from driftline.errors import DriftlineError
 
 LINEAR, FOLDER = "tests.learners.linear:Linear", "tests.learners.linear-Linear"
 BROKEN = """

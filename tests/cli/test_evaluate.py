@@ -8,7 +8,7 @@ LINEAR = "--model=tests.learners.linear:Linear"
 
 
 def driftline(*arguments):
-    command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
+    command = [sys.executable, "-m", "driftline.cli", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
@@ -60,7 +60,7 @@ def test_a_learner_that_never_works_fails_the_run(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, pipeline.cli.main; print(*sys.modules)"
+    code = "import sys, driftline.cli.main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "numpy", "pydantic", "faust", "confluent_kafka"} & set(modules)
 

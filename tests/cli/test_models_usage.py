@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from pipeline.cli.main import driftline
+from driftline.cli.main import driftline
 
 
 @pytest.mark.parametrize(

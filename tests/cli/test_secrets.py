@@ -8,10 +8,10 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 import driftline
-from pipeline.cli.loading import load_settings
-from pipeline.cli.main import main
-from pipeline.cli.options import GROUPS
-from pipeline.settings.kafka import KafkaSettings
+from driftline.cli.loading import load_settings
+from driftline.cli.main import main
+from driftline.cli.options import GROUPS
+from driftline.settings.kafka import KafkaSettings
 
 pytestmark = pytest.mark.usefixtures("no_settings")
 
@@ -25,7 +25,7 @@ def no_kafka(monkeypatch):
     def refuse(_):
         raise KafkaException(KafkaError(KafkaError._TRANSPORT))
 
-    monkeypatch.setattr("pipeline.wire.clients.AdminClient", refuse)
+    monkeypatch.setattr("driftline.kafka.clients.AdminClient", refuse)
 
 
 @pytest.fixture

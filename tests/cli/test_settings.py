@@ -3,12 +3,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from pipeline.cli import reference
-from pipeline.cli.loading import load_settings
-from pipeline.cli.options import GROUPS
-from pipeline.errors import DriftlineError
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
+from driftline.cli import reference
+from driftline.cli.loading import load_settings
+from driftline.cli.options import GROUPS
+from driftline.errors import DriftlineError
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 
 @pytest.fixture(autouse=True)

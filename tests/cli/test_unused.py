@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 import driftline
-from pipeline.cli.main import driftline as command
-from pipeline.errors import DriftlineError
+from driftline.cli.main import driftline as command
+from driftline.errors import DriftlineError
 from tests.learners.linear import Linear
 
 EVALUATE = "evaluate sea --limit 5"

@@ -12,10 +12,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from pipeline.cli import loading
-from pipeline.cli.main import driftline
-from pipeline.cli.options import GROUPS
-from producers.datasets import DATASETS
+from driftline.cli import loading
+from driftline.cli.main import driftline
+from driftline.cli.options import GROUPS
+from driftline.producers.datasets import DATASETS
 from tests.docs.pages import PAGES, ROOT, blocks, spans
 from tests.docs.samples import write_samples
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.runs.tail import tail
-from pipeline.wire.topics import ensure_topics
+from driftline.kafka.topics import ensure_topics
+from driftline.operations.tail import tail
 from tests.docs.pages import ROOT, blocks
 from tests.docs.samples import write_samples
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.errors import DriftlineError
-from pipeline.execution import compiled
-from pipeline.execution.library import Library
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.conformance import scripts
+from driftline.errors import DriftlineError
+from driftline.execution import compiled
+from driftline.execution.library import Library
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 from tests.learners.linear import Linear
 from tests.worker.outside import wait_for
 

@@ -2,12 +2,12 @@ from functools import partial
 
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.execution.stacks import Stack
-from pipeline.records import Row
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.conformance import scripts
+from driftline.execution.stacks import Stack
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 from tests.learners.linear import Linear
 
 

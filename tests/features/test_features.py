@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.conformance import scripts
-from pipeline.features.columns import SHARED_SLOTS
-from pipeline.features.context import Context
-from pipeline.features.discovery import SLOTS_PER_COLUMN
-from pipeline.features.scaling import Moments
-from pipeline.kernels import load_kernels
-from pipeline.learners.estimator import CONTEXT_RATES
-from pipeline.records import Row
+from driftline.conformance import scripts
+from driftline.features.columns import SHARED_SLOTS
+from driftline.features.context import Context
+from driftline.features.discovery import SLOTS_PER_COLUMN
+from driftline.features.scaling import Moments
+from driftline.kernels import load_kernels
+from driftline.learners.estimator import CONTEXT_RATES
+from driftline.records import Row
 from tests.streams import new_stream
 
 VALUES = st.none() | st.floats() | st.text(max_size=3) | st.datetimes().map(str)

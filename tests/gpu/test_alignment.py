@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from pipeline.execution.alignment import AlignedSums
-from pipeline.learners.weights import gradient
+from driftline.execution.alignment import AlignedSums
+from driftline.learners.weights import gradient
 
 
 class Offsets(TorchDispatchMode):

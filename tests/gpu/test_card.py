@@ -5,14 +5,14 @@ import gc
 import pytest
 import torch
 
-from pipeline.conformance import scripts
-from pipeline.errors import DriftlineError
-from pipeline.execution import runner
-from pipeline.learners.device import choose_device
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
-from pipeline.worker.store import Store
+from driftline.conformance import scripts
+from driftline.errors import DriftlineError
+from driftline.execution import runner
+from driftline.learners.device import choose_device
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
+from driftline.worker.store import Store
 
 pytestmark = pytest.mark.gpu
 
@@ -32,7 +32,7 @@ def test_the_card_is_refused_by_a_pytorch_that_was_built_for_another(monkeypatch
 
 def test_streams_take_turns_on_disk_once_the_card_is_full(monkeypatch):
     pytest.importorskip("confluent_kafka", reason="The worker imports Kafka's client.")
-    from pipeline.worker.streams import Streams
+    from driftline.worker.streams import Streams
 
     steps, rows = Steps(ModelSettings(model="ilstm", device="cuda")), scripts.flipping(600, 600)
     alone = Stream("s", steps, {})

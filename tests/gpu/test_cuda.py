@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from pipeline.conformance import checks, scripts
-from pipeline.execution import stacks
-from pipeline.learners.registry import LEARNERS, uses_pytorch
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.conformance import checks, scripts
+from driftline.execution import stacks
+from driftline.learners.registry import LEARNERS, uses_pytorch
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 
 MODELS = [*LEARNERS, "tests.learners.linear:Linear"]
 pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("model", MODELS)]

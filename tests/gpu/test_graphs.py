@@ -5,12 +5,12 @@ import gc
 import pytest
 import torch
 
-from pipeline.conformance import scripts
-from pipeline.execution import runner
-from pipeline.execution.stacks import capture
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.conformance import scripts
+from driftline.execution import runner
+from driftline.execution.stacks import capture
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 
 pytestmark = pytest.mark.gpu
 

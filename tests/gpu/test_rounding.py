@@ -8,15 +8,15 @@ from functools import partial
 import pytest
 import torch
 
-from pipeline.conformance import scripts
-from pipeline.execution.runner import Runner
-from pipeline.execution.stacks import capture, repeatable
-from pipeline.learners.interface import Shape
-from pipeline.learners.samples import sample_batch
-from pipeline.learners.weights import gradient
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.conformance import scripts
+from driftline.execution.runner import Runner
+from driftline.execution.stacks import capture, repeatable
+from driftline.learners.interface import Shape
+from driftline.learners.samples import sample_batch
+from driftline.learners.weights import gradient
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 
 pytestmark = pytest.mark.gpu
 
@@ -89,10 +89,10 @@ def test_ilstm_has_the_precision_of_float32(cell, preset):
 
 
 RESTART = """import pickle, sys
-from pipeline.training.steps import Steps
-from pipeline.stream import Stream
-settings, shelf, rows = pickle.load(sys.stdin.buffer)
-pickle.dump(Stream("s", Steps(settings), shelf).consume(rows), sys.stdout.buffer)"""
+from driftline.training.steps import Steps
+from driftline.stream import Stream
+settings, chunk_store, rows = pickle.load(sys.stdin.buffer)
+pickle.dump(Stream("s", Steps(settings), chunk_store).consume(rows), sys.stdout.buffer)"""
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
-from pipeline.errors import DriftlineError
-from pipeline.intake.audit import CONVINCING, Audit
-from pipeline.wire.flatten import leaves
+from driftline.errors import DriftlineError
+from driftline.intake.audit import CONVINCING, Audit
+from driftline.reading.flatten import leaves
 
 RECORD = {"isFraud": True, "card": {"holder": "A"}, "billing": None, "amount": 1}
 

@@ -14,11 +14,11 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.errors import DriftlineError, RejectedError
-from pipeline.intake.decoders import ID_HEADER, JsonDecoder, RegistryDecoder, SchemaFileDecoder
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.flatten import leaves
-from pipeline.wire.registry import Registry
+from driftline.errors import DriftlineError, RejectedError
+from driftline.intake.decoders import ID_HEADER, JsonDecoder, RegistryDecoder, SchemaFileDecoder
+from driftline.kafka.registry import Registry
+from driftline.reading.flatten import leaves
+from driftline.settings.kafka import KafkaSettings
 from tests.intake.topics import record
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)

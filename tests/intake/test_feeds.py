@@ -3,12 +3,12 @@ import threading
 import pytest
 from confluent_kafka import Message
 
-from pipeline.intake.feeds import route
-from pipeline.intake.plan import plan_feeds
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.codec import Codec
-from pipeline.wire.dead_letters import origin_of
-from pipeline.wire.topics import DEAD_LETTERS, ROWS
+from driftline.intake.feeds import route
+from driftline.intake.plan import plan_feeds
+from driftline.kafka.codec import Codec
+from driftline.kafka.dead_letters import origin_of
+from driftline.kafka.topics import DEAD_LETTERS, ROWS
+from driftline.settings.kafka import KafkaSettings
 from tests.intake.topics import groups
 
 RESENT = "driftline.resent"

@@ -4,10 +4,10 @@ from math import nan
 
 import pytest
 
-from pipeline.errors import RejectedError
-from pipeline.intake.fields import EventFields, LabelFields
-from pipeline.records import Row
-from pipeline.wire.flatten import leaves
+from driftline.errors import RejectedError
+from driftline.intake.fields import EventFields, LabelFields
+from driftline.reading.flatten import leaves
+from driftline.records import Row
 
 MIDNIGHT = 1_709_164_800_000
 

@@ -10,24 +10,24 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
-from pipeline.errors import DriftlineError
-from pipeline.intake import merge, session
-from pipeline.runs.broker import Broker
-from pipeline.runs.resend import resend
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import connect, producer_config
-from pipeline.wire.dead_letters import origin_of
-from pipeline.wire.reader import Reader
-from pipeline.wire.registry import Registry
-from pipeline.wire.topics import DEAD_LETTERS
+from driftline.errors import DriftlineError
+from driftline.intake import merge, session
+from driftline.kafka.clients import connect, producer_config
+from driftline.kafka.dead_letters import origin_of
+from driftline.kafka.reader import Reader
+from driftline.kafka.registry import Registry
+from driftline.kafka.topics import DEAD_LETTERS
+from driftline.local.broker import Broker
+from driftline.operations.resend import resend
+from driftline.settings.kafka import KafkaSettings
 from tests.intake.topics import PATIENCE, Output, Rows, Topic, intake, record, wait_for
 
 # Freezes itself inside its third transaction that has rows, once they are sent.
 PROCESS = """
 import itertools, os, signal, sys, threading
-from pipeline.intake import session
-from pipeline.intake.loop import run_intake
-from pipeline.settings.kafka import KafkaSettings
+from driftline.intake import session
+from driftline.intake.loop import run_intake
+from driftline.settings.kafka import KafkaSettings
 from tests.intake.topics import groups
 
 name, bootstrap, topic = sys.argv[1:]

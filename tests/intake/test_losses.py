@@ -6,9 +6,9 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from pipeline.intake.session import Session
-from pipeline.wire.clients import connect
-from pipeline.wire.topic_ids import made_anew
+from driftline.intake.session import Session
+from driftline.kafka.clients import connect
+from driftline.kafka.topic_ids import made_anew
 from tests.intake.topics import Output, Rows, Topic, intake, wait_for
 from tests.worker.outside import decode, delete_topic, messages
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from pipeline.errors import DriftlineError
-from pipeline.intake.positions import read_stored
-from pipeline.runs.resend import resend
-from pipeline.wire.topics import DEAD_LETTERS, KINDS
+from driftline.errors import DriftlineError
+from driftline.intake.positions import read_stored
+from driftline.kafka.topics import DEAD_LETTERS, KINDS
+from driftline.operations.resend import resend
 from tests.intake.topics import Output, Rows, Topic, intake, wait_for
 from tests.worker import outside
 from tests.worker.workers import work_off
@@ -37,7 +37,7 @@ def test_a_second_worker_with_other_topics_exits_before_it_writes(kafka, orders)
     with intake(kafka, source_topic=orders.name, id="id", label="late"):
         rows.through("1")
         before = [outside.ends(kafka, kind) for kind in KINDS]
-        command = [sys.executable, "-m", "pipeline.cli", "worker", "--name", kafka.name]
+        command = [sys.executable, "-m", "driftline.cli", "worker", "--name", kafka.name]
         command += ["--bootstrap", kafka.bootstrap, "--source-topic", other.name, "--label=broken"]
         second = subprocess.run(command, capture_output=True, text=True, timeout=200)
         assert [outside.ends(kafka, kind) for kind in KINDS] == before

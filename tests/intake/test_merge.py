@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from pipeline.intake.feeds import Parcel
-from pipeline.intake.merge import MEMORY, Merge
+from driftline.intake.feeds import Parcel
+from driftline.intake.merge import MEMORY, Merge
 
 EVENTS, LABELS = ("events", 0), ("labels", 0)
 

@@ -15,7 +15,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from pipeline.wire.topics import METRICS, PREDICTIONS, ROWS
+from driftline.kafka.topics import METRICS, PREDICTIONS, ROWS
 from tests.intake.topics import Output, Topic, record
 
 ROOT = Path(__file__).parents[2]
@@ -56,7 +56,7 @@ def history():
 
 @contextmanager
 def worker(kafka, config):
-    command = [sys.executable, "-m", "pipeline.cli", "worker", "--config", config]
+    command = [sys.executable, "-m", "driftline.cli", "worker", "--config", config]
     command += ["--name", kafka.name, "--bootstrap", kafka.bootstrap]
     command += ["--model", "tests.learners.linear:Linear", "--set", "worker_id=only"]
     command += ["--set", f"schema_registry={kafka.schema_registry}"]

@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from pipeline.errors import DriftlineError
-from pipeline.intake.plan import plan_feeds
-from pipeline.settings.kafka import KafkaSettings
+from driftline.errors import DriftlineError
+from driftline.intake.plan import plan_feeds
+from driftline.settings.kafka import KafkaSettings
 from tests.intake.topics import groups
 
 JOINED = {"labels_topic": "labels", "id": "id"}

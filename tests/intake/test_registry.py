@@ -14,9 +14,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from pipeline.errors import DriftlineError, RejectedError
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.registry import Registry, StoppedError
+from driftline.errors import DriftlineError, RejectedError
+from driftline.kafka.registry import Registry, StoppedError
+from driftline.settings.kafka import KafkaSettings
 from tests.intake.topics import wait_for
 
 SCHEMA = json.dumps({"type": "record", "name": "A", "fields": [{"name": "x", "type": "long"}]})

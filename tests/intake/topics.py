@@ -10,13 +10,13 @@ from dataclasses import fields
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
 
-from pipeline.intake.loop import run_intake
-from pipeline.settings.intake import IntakeSettings
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from pipeline.wire.clients import connect, consumer_config, producer_config
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import ROWS, ensure_topics
+from driftline.intake.loop import run_intake
+from driftline.kafka.clients import connect, consumer_config, producer_config
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import ROWS, ensure_topics
+from driftline.settings.intake import IntakeSettings
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 PATIENCE = 120
 CONSUMERS = ExitStack()

@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.labels.join import DAY
-from pipeline.records import REPORT, Row
+from driftline.conformance import scripts
+from driftline.labels.join import DAY
+from driftline.records import REPORT, Row
 from tests.streams import new_stream, restored
 
 END = Row(command=REPORT)

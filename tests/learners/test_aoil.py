@@ -3,13 +3,13 @@ from math import nan
 import pytest
 import torch
 
-from pipeline.execution.runner import Runner
-from pipeline.learners.interface import Batch, Shape
-from pipeline.learners.weights import unflatten
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.execution.runner import Runner
+from driftline.learners.interface import Batch, Shape
+from driftline.learners.weights import unflatten
+from driftline.local.evaluate import outputs
+from driftline.producers.sources import open_source
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 SHAPE = Shape(3, 2, 0)
 SHARED = {"Wm", "Vm", *(f"{part}{layer}" for part in "WbVc" for layer in (0, 1, 2))}

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import driftline
-from pipeline.conformance import checks
-from pipeline.learners.registry import LEARNERS
-from pipeline.settings.model import ModelSettings
+from driftline.conformance import checks
+from driftline.learners.registry import LEARNERS
+from driftline.settings.model import ModelSettings
 from tests.learners.linear import Linear
 
 

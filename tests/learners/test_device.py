@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from pipeline.errors import DriftlineError
-from pipeline.learners.building import build_learner
-from pipeline.settings.model import ModelSettings
+from driftline.errors import DriftlineError
+from driftline.learners.building import build_learner
+from driftline.settings.model import ModelSettings
 
 WHEEL = "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
 

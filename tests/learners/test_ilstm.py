@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.batch import in_batches, in_rows
-from pipeline.errors import DriftlineError
-from pipeline.execution.runner import Runner
-from pipeline.learners.interface import Batch, Shape
-from pipeline.learners.weights import unflatten
-from pipeline.records import Row
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.batch import in_batches, in_rows
+from driftline.errors import DriftlineError
+from driftline.execution.runner import Runner
+from driftline.learners.interface import Batch, Shape
+from driftline.learners.weights import unflatten
+from driftline.local.evaluate import outputs
+from driftline.producers.sources import open_source
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 SHAPE = Shape(columns=3, outputs=2, rows=0)
 SMALL = {"units": (8, 6), "first_epochs": 2}

@@ -4,8 +4,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.records import Row
+from driftline.conformance import scripts
+from driftline.records import Row
 from tests.streams import new_stream, restored
 
 

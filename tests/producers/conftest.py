@@ -2,11 +2,11 @@ from dataclasses import fields, replace
 
 import pytest
 
-from pipeline.batch import in_rows
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers import datasets
-from producers.sources import open_source
+from driftline.batch import in_rows
+from driftline.producers import datasets
+from driftline.producers.sources import open_source
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 
 @pytest.fixture(autouse=True)

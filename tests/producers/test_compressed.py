@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from pipeline.errors import DriftlineError
+from driftline.errors import DriftlineError
 
 FIRST, SECOND = b"x,label\n1,a\n2,b\n", b"3,a\n4,b\n"
 WHOLE, PADDING = FIRST + SECOND, bytes(100_000)

@@ -11,10 +11,10 @@ import pytest
 from click.testing import CliRunner
 from scipy.io import savemat
 
-from pipeline.cli.offline import datasets as datasets_command
-from pipeline.errors import DriftlineError
-from producers.datasets import DATASETS
-from producers.generators import GENERATORS
+from driftline.cli.offline import datasets as datasets_command
+from driftline.errors import DriftlineError
+from driftline.producers.datasets import DATASETS
+from driftline.producers.generators import GENERATORS
 
 
 def zipped(files):

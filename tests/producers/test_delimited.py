@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.batch import in_rows
-from pipeline.errors import DriftlineError
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.batch import in_rows
+from driftline.errors import DriftlineError
+from driftline.producers.sources import open_source
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 HEADER = "day,city,amount,paid,label\n"
 BODY = (

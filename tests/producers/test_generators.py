@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from producers.generators import GENERATORS
+from driftline.producers.generators import GENERATORS
 
 
 @pytest.mark.parametrize("name", GENERATORS)

@@ -11,15 +11,15 @@ import sys
 import fastavro
 import pytest
 
-from pipeline.errors import DriftlineError
-from producers import text_lines
+from driftline.errors import DriftlineError
+from driftline.producers.files import text_lines
 
 OPEN_EACH = """
 import resource, sys
-from pipeline.errors import DriftlineError
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import SourceSettings
-from producers.sources import open_source
+from driftline.errors import DriftlineError
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
+from driftline.producers.sources import open_source
 
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 for name in sys.argv[1:]:

@@ -1,10 +1,10 @@
 import pytest
 
-from pipeline.errors import DriftlineError
-from pipeline.records import Row
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.source import DEFAULT_STREAM, SourceSettings
-from producers.sources import open_source
+from driftline.errors import DriftlineError
+from driftline.producers.sources import open_source
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import DEFAULT_STREAM, SourceSettings
 
 SHOPS = "order,shop,zip,amount,paid\n007,NA,01234,5,1\n7,EU,1234,6,0\n8,,99,7,\n"
 

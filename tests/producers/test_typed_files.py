@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from pipeline.errors import DriftlineError
-from pipeline.records import Row
+from driftline.errors import DriftlineError
+from driftline.records import Row
 
 BIG = 2**60 + 1
 RECORDS = [

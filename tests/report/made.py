@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from pipeline.records import Alarm, Measures, Metrics
+from driftline.records import Alarm, Measures, Metrics
 
 MARKUP = "</script><img src=x onerror=alert(1)>$data<!--"
 

@@ -1,4 +1,4 @@
-from pipeline.report.attention import concern
+from driftline.report.attention import concern
 
 
 def test_a_stream_with_one_class_is_not_fine_however_accurate():

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.runs.broker import Broker
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.clients import connect
-from pipeline.wire.topics import ensure_topics
+from driftline.kafka.clients import connect
+from driftline.kafka.topics import ensure_topics
+from driftline.local.broker import Broker
+from driftline.settings.kafka import KafkaSettings
 from tests.report.made import MARKUP, alarm, metrics
 from tests.report.pages import card, check_layout, plotted, state
 from tests.worker.outside import encode, make_rows, producer, send, wait_for
@@ -20,7 +20,7 @@ from tests.worker.workers import work_off
 @contextmanager
 def dashboard(kafka):
     options = ["--name", kafka.name, "--bootstrap", kafka.bootstrap, "--port=0"]
-    command = [sys.executable, "-m", "pipeline.cli", "dashboard", *options]
+    command = [sys.executable, "-m", "driftline.cli", "dashboard", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().split()[-1]

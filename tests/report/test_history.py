@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from pipeline.report.board import Board
-from pipeline.report.history import History, Limits
+from driftline.report.board import Board
+from driftline.report.history import History, Limits
 from tests.report.made import alarm, metrics, unscored
 
 LIMITS = Limits(points=20, alarms=5, mistakes=50)

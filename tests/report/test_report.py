@@ -9,14 +9,14 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.batch import in_batches
-from pipeline.records import Row
-from pipeline.report import writing
-from pipeline.report.writing import write_report
-from pipeline.runs.compare import compare
-from pipeline.runs.evaluate import evaluate
-from pipeline.settings.model import ModelSettings
-from producers.sources import Source
+from driftline.batch import in_batches
+from driftline.local.compare import compare
+from driftline.local.evaluate import evaluate
+from driftline.producers.sources import Source
+from driftline.records import Row
+from driftline.report import writing
+from driftline.report.writing import write_report
+from driftline.settings.model import ModelSettings
 from tests.report.made import MARKUP, alarm, metrics, unscored, write_run
 from tests.report.pages import card, check_layout, plotted
 from tests.worker.outside import LINEAR, make_rows

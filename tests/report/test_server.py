@@ -3,10 +3,10 @@ import socket
 import pytest
 from click.testing import CliRunner
 
-from pipeline.cli.main import driftline
-from pipeline.errors import DriftlineError
-from pipeline.report.board import Board
-from pipeline.report.server import serving
+from driftline.cli.main import driftline
+from driftline.errors import DriftlineError
+from driftline.report.board import Board
+from driftline.report.server import serving
 from tests.report.made import metrics
 from tests.report.pages import get, state
 

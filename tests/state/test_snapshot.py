@@ -5,15 +5,15 @@ import pytest
 import safetensors.numpy
 import torch
 
-from pipeline.conformance import scripts
-from pipeline.errors import StateError
-from pipeline.storage import snapshot
-from pipeline.storage.snapshot import FORMAT, HEAD, PIECE_BYTES
+from driftline.conformance import scripts
+from driftline.errors import StateError
+from driftline.storage import snapshot
+from driftline.storage.snapshot import FORMAT, HEAD, PIECE_BYTES
 from tests.learners.linear import Linear
 from tests.streams import new_stream, restored
 
 
-def saved_shelf(**settings):
+def saved_store(**settings):
     stream = new_stream(**settings)
     stream.consume(scripts.flipping(450, flip=450))
     stream.save()
@@ -24,24 +24,24 @@ def saved_shelf(**settings):
     "damage", [lambda piece: piece[:-1], lambda piece: piece[:-1] + b"?", lambda piece: b""]
 )
 def test_a_damaged_piece_is_refused(damage):
-    shelf = saved_shelf()
-    for name in shelf:
+    chunk_store = saved_store()
+    for name in chunk_store:
         with pytest.raises(StateError, match="damaged"):
-            new_stream(shelf | {name: damage(shelf[name])})
+            new_stream(chunk_store | {name: damage(chunk_store[name])})
 
 
 def test_a_newer_format_is_refused():
-    shelf = saved_shelf()
-    shelf[HEAD] = json.dumps(json.loads(shelf[HEAD]) | {"format": FORMAT + 1}).encode()
+    chunk_store = saved_store()
+    chunk_store[HEAD] = json.dumps(json.loads(chunk_store[HEAD]) | {"format": FORMAT + 1}).encode()
     with pytest.raises(StateError, match="Upgrade"):
-        new_stream(shelf)
+        new_stream(chunk_store)
 
 
 def test_settings_that_do_not_fit_the_stored_model_are_refused():
     with pytest.raises(StateError, match="trained with --window 100, not 50"):
-        new_stream(saved_shelf(), window=50)
+        new_stream(saved_store(), window=50)
     with pytest.raises(StateError, match="does not fit"):
-        new_stream(saved_shelf(model="aoil"), model="aoil", learner={"units": 12})
+        new_stream(saved_store(model="aoil"), model="aoil", learner={"units": 12})
 
 
 def test_a_snapshot_rewrites_few_of_the_remembered_rows():

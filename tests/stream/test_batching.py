@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from pipeline.records import Row
+from driftline.records import Row
 from tests.streams import new_stream, restored
 
 CONTEXT = "tests.streams:WithContext"

@@ -6,12 +6,12 @@ from itertools import pairwise
 import pytest
 import safetensors.torch
 
-from pipeline.conformance import scripts
-from pipeline.errors import RejectedError
-from pipeline.output import Output
-from pipeline.records import FREEZE, REPORT, RESET, RESUME, ROLLBACK, Row
-from pipeline.storage import portable
-from pipeline.storage.snapshot import FORMAT
+from driftline.conformance import scripts
+from driftline.errors import RejectedError
+from driftline.output import Output
+from driftline.records import FREEZE, REPORT, RESET, RESUME, ROLLBACK, Row
+from driftline.storage import portable
+from driftline.storage.snapshot import FORMAT
 from tests.streams import new_stream, restored
 
 GOOD = scripts.flipping(4_000, flip=4_000)
@@ -88,7 +88,7 @@ def test_kept_versions_reach_every_age_at_a_flat_cost():
     versions = stream.state.training.versions
     for number in range(1, 5_001):
         versions.labels = 1_000 * number
-        stream._trainer.checkpoints.keep(number, {})
+        stream._trainer.kept_versions.keep(number, {})
         ages = [number + 1 - kept["version"] for kept in versions.kept]
         assert len(ages) == min(number, 8) and ages[0] == number and ages[-1] == 1
         assert all(older <= 10 * newer for older, newer in pairwise(ages)), ages

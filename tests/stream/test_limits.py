@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.errors import RejectedError
-from pipeline.labels import join
-from pipeline.learners.committee import learner as committee
-from pipeline.monitoring import stage as monitoring
-from pipeline.records import REPORT, Row
-from pipeline.storage import portable
+from driftline.conformance import scripts
+from driftline.errors import RejectedError
+from driftline.labels import join
+from driftline.learners.committee import learner as committee
+from driftline.monitoring import stage as monitoring
+from driftline.records import REPORT, Row
+from driftline.storage import portable
 from tests.streams import new_stream, restored
 
 ROWS = scripts.flipping(600, flip=600)

@@ -3,8 +3,8 @@ from math import isnan, nan, sin
 
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.records import REPORT, Row
+from driftline.conformance import scripts
+from driftline.records import REPORT, Row
 from tests.learners.linear import Linear
 from tests.streams import new_stream, restored
 

@@ -3,9 +3,9 @@ from math import inf, isfinite, nan
 import pytest
 import torch
 
-from pipeline.conformance import scripts
-from pipeline.output import Output
-from pipeline.records import RESUME, Row
+from driftline.conformance import scripts
+from driftline.output import Output
+from driftline.records import RESUME, Row
 from tests.learners.linear import Linear
 from tests.streams import new_stream, restored
 

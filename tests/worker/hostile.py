@@ -6,13 +6,13 @@ from functools import cache
 from math import inf, nan
 from typing import NamedTuple
 
-from pipeline.records import Row
-from pipeline.runs.requests import Request, rows_of
-from pipeline.settings.model import ModelSettings
-from pipeline.storage import portable
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
-from pipeline.worker.commands import ANSWERED
+from driftline.operations.requests import Request, rows_of
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.storage import portable
+from driftline.stream import Stream
+from driftline.training.steps import Steps
+from driftline.worker.commands import ANSWERED
 from tests.worker.outside import encode
 
 STREAMS = ["a", "b", "", "a/head", "@identity", "é\0\n"]

@@ -13,10 +13,10 @@ import avro.schema
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from pipeline.batch import in_batches
-from pipeline.records import REPORT, Row
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
+from driftline.batch import in_batches
+from driftline.local.evaluate import outputs
+from driftline.records import REPORT, Row
+from driftline.settings.model import ModelSettings
 
 ROOT = Path(__file__).parents[2]
 LINEAR = ModelSettings(model="tests.learners.linear:Linear")

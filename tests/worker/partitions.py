@@ -5,16 +5,16 @@ from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
-from pipeline.runs.requests import Request, rows_of
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.worker import WorkerSettings
-from pipeline.training.steps import Steps
-from pipeline.wire.codec import SCHEMA_FILES, Codec
-from pipeline.worker.ledger import Ledger
-from pipeline.worker.partition import Partition
-from pipeline.worker.partition_state import Shared
-from pipeline.worker.store import Store
-from pipeline.worker.streams import Streams
+from driftline.kafka.codec import SCHEMA_FILES, Codec
+from driftline.operations.requests import Request, rows_of
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.worker import WorkerSettings
+from driftline.training.steps import Steps
+from driftline.worker.checkpoints import Checkpoints
+from driftline.worker.partition import Partition
+from driftline.worker.partition_state import Shared
+from driftline.worker.store import Store
+from driftline.worker.streams import Streams
 from tests.worker.outside import LINEAR
 
 CODECS = {kind: Codec(KafkaSettings(), kind) for kind in SCHEMA_FILES}
@@ -32,7 +32,7 @@ class Bench:
         store.apply((0, key, value) for key, value in self.changelog.items())
         streams = Streams(Steps(replace(LINEAR, **settings)), store, 100_000)
         shared = Shared(WorkerSettings(), 1, {"rows": "rows"}, CODECS, store, streams)
-        self.partition = Partition(0, shared, Ledger(store, 0, {}), earliest=0)
+        self.partition = Partition(0, shared, Checkpoints(store, 0, {}), earliest=0)
 
     def add(self, stream, rows, timestamp=1):
         for row in rows:

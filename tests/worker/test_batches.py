@@ -9,8 +9,8 @@ from aiokafka.consumer import fetcher
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from aiokafka.record.util import calc_crc32c
 
-from pipeline.wire.topics import ensure_topics
-from pipeline.worker.batches import mend_fetcher
+from driftline.kafka.topics import ensure_topics
+from driftline.worker.batches import mend_fetcher
 from tests.worker.outside import (
     assert_exactly_once,
     encode,

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.records import Row
-from pipeline.runs.resend import resend
-from pipeline.wire.dead_letters import dead_letter
-from pipeline.wire.topics import ensure_topics, partition_of
+from driftline.kafka.dead_letters import dead_letter
+from driftline.kafka.topics import ensure_topics, partition_of
+from driftline.operations.resend import resend
+from driftline.records import Row
 from tests.worker.outside import (
     assert_exactly_once,
     decode,

@@ -2,9 +2,9 @@
 
 import json
 
-from pipeline.conformance import scripts
-from pipeline.labels.join import DAY
-from pipeline.worker import commands
+from driftline.conformance import scripts
+from driftline.labels.join import DAY
+from driftline.worker import commands
 from tests.worker.partitions import Bench
 
 ROWS = scripts.flipping(300, flip=300)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from pipeline.runs.broker import Broker, free_port
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.wire.topics import ensure_topics
+from driftline.kafka.topics import ensure_topics
+from driftline.local.broker import Broker, free_port
+from driftline.settings.kafka import KafkaSettings
 from tests.worker.outside import (
     assert_exactly_once,
     make_rows,

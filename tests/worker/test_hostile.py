@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline.records import Row
-from pipeline.wire.topics import ensure_topics
+from driftline.kafka.topics import ensure_topics
+from driftline.records import Row
 from tests.worker.hostile import STREAMS, Sent, assert_all_answered, ordinary, storm
 from tests.worker.outside import LINEAR, decode, encode, messages, producer
 from tests.worker.partitions import Bench

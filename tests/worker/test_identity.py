@@ -6,19 +6,19 @@ from threading import Event
 
 import pytest
 
-from pipeline.batch import in_batches
-from pipeline.errors import DriftlineError
-from pipeline.runs.evaluate import outputs
-from pipeline.runs.worker import serve
-from pipeline.settings.model import ModelSettings
-from pipeline.settings.worker import WorkerSettings
-from pipeline.training.steps import Steps
-from pipeline.wire.topics import KINDS, ensure_topics
-from pipeline.worker.identity import Identity
-from pipeline.worker.loop import run_worker
-from pipeline.worker.transactions import Transactions
+from driftline.batch import in_batches
+from driftline.errors import DriftlineError
+from driftline.kafka.topics import KINDS, ensure_topics
+from driftline.local.evaluate import outputs
+from driftline.service.main import serve
+from driftline.settings.model import ModelSettings
+from driftline.settings.worker import WorkerSettings
+from driftline.training.steps import Steps
+from driftline.worker.identity import Identity
+from driftline.worker.loop import run_worker
+from driftline.worker.transactions import Transactions
 from tests.intake.topics import Topic, groups
-from tests.runs.test_models import models, rows_of
+from tests.operations.test_models import models, rows_of
 from tests.worker.outside import (
     LINEAR,
     assert_exactly_once,
@@ -97,7 +97,7 @@ def test_a_changelog_that_stored_no_options_is_judged_by_its_trained_streams(kaf
 
     with monkeypatch.context() as released:  # It let such a worker train a stream of its own.
         released.setattr(Identity, "store", lambda *_: None)
-        released.setattr("pipeline.worker.streams.Streams.check_fit", lambda *_: None)
+        released.setattr("driftline.worker.streams.Streams.check_fit", lambda *_: None)
         send(kafka, rows_of("c", 110))
         work_off(kafka, small(units=16))
     send(kafka, rows_of("b", 10) + rows_of("c", 10))
@@ -108,7 +108,7 @@ def test_a_changelog_that_stored_no_options_is_judged_by_its_trained_streams(kaf
 
 
 def test_two_workers_with_one_id_are_told_so_and_finish_the_work(kafka, caplog):
-    caplog.set_level(logging.INFO, "pipeline")
+    caplog.set_level(logging.INFO, "driftline")
     ensure_topics(replace(kafka, partitions=2))
     rows = make_rows(1_000, streams=6)
     with worker_thread(kafka, worker_id="twin") as first:
@@ -159,8 +159,8 @@ def test_where_no_settings_are_stored_the_intake_waits_for_the_streams_to_be_jud
         work_off(kafka, small())
     (topic := Topic(kafka, f"{kafka.name}-events")).send({"x": 1, "y": 1})
     topic.flush()
-    monkeypatch.setattr("pipeline.runs.worker._stop_on_signals", Event)
-    monkeypatch.setattr("pipeline.runs.worker.start_logging", lambda *_: None)
+    monkeypatch.setattr("driftline.service.main._stop_on_signals", Event)
+    monkeypatch.setattr("driftline.service.main.start_logging", lambda *_: None)
     before, other = ends(kafka, "rows"), {"window": 50, "formerly": {"source_topic": "none"}}
     with pytest.raises(DriftlineError, match="--window 100, not 50"):
         serve(kafka, WorkerSettings(), *groups(source_topic=topic.name, label="y", **other))

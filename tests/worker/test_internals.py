@@ -15,7 +15,7 @@ from faust.transport.consumer import Consumer
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import ServiceThread, WorkerThread
 
-from pipeline.worker.internals import group_metadata
+from driftline.worker.internals import group_metadata
 
 Thread = driver.AIOKafkaConsumerThread
 PREMISES = {

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from pipeline.training.steps import Steps
-from pipeline.worker.memory_budget import process_budget
-from pipeline.worker.store import Store
-from pipeline.worker.streams import Streams
+from driftline.training.steps import Steps
+from driftline.worker.memory_budget import process_budget
+from driftline.worker.store import Store
+from driftline.worker.streams import Streams
 from tests.worker.outside import LINEAR
 
 MEMORY_MB = 30

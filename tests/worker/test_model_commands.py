@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.labels.join import DAY
-from pipeline.records import Row
-from pipeline.runs.requests import Request, rows_of
-from pipeline.settings.worker import WorkerSettings
-from pipeline.stream import Stream
-from pipeline.worker.uploads import MOST_UPLOADS
+from driftline.conformance import scripts
+from driftline.labels.join import DAY
+from driftline.operations.requests import Request, rows_of
+from driftline.records import Row
+from driftline.settings.worker import WorkerSettings
+from driftline.stream import Stream
+from driftline.worker.uploads import MOST_UPLOADS
 from tests.streams import new_stream
 from tests.worker.partitions import Bench
 

@@ -15,18 +15,18 @@ import requests
 from confluent_kafka import ConsumerGroupTopicPartitions
 from prometheus_client.parser import text_string_to_metric_families
 
-from pipeline.batch import in_batches
-from pipeline.errors import DriftlineError
-from pipeline.execution.compiled import Compiler
-from pipeline.execution.runner import Runner
-from pipeline.execution.stacks import Stack
-from pipeline.runs.broker import HOST, free_port
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.worker import WorkerSettings
-from pipeline.wire.clients import connect
-from pipeline.wire.codec import Codec
-from pipeline.wire.topics import ensure_topics, partition_of
-from pipeline.worker import health, membership
+from driftline.batch import in_batches
+from driftline.errors import DriftlineError
+from driftline.execution.compiled import Compiler
+from driftline.execution.runner import Runner
+from driftline.execution.stacks import Stack
+from driftline.kafka.clients import connect
+from driftline.kafka.codec import Codec
+from driftline.kafka.topics import ensure_topics, partition_of
+from driftline.local.broker import HOST, free_port
+from driftline.local.evaluate import outputs
+from driftline.settings.worker import WorkerSettings
+from driftline.worker import health, membership
 from tests.worker.outside import (
     LINEAR,
     ROOT,
@@ -104,7 +104,7 @@ def test_a_refusal_is_logged_as_json_too(kafka, tmp_path):
 
 
 def test_a_rebalance_reads_only_the_partitions_that_moved(kafka, caplog):
-    caplog.set_level(logging.INFO, "pipeline")
+    caplog.set_level(logging.INFO, "driftline")
     ensure_topics(replace(kafka, partitions=3))
     rows = make_rows(1800, streams=8)
     with worker_thread(kafka) as check:
@@ -142,7 +142,7 @@ def test_a_step_longer_than_the_session_costs_no_partition(kafka, caplog, monkey
         return learn(*arguments)
 
     monkeypatch.setattr(Runner, "learn", slowly)
-    caplog.set_level(logging.INFO, "pipeline")
+    caplog.set_level(logging.INFO, "driftline")
     ensure_topics(kafka)
     send(kafka, with_reports(rows := make_rows(250, streams=1)))
     with worker_thread(kafka) as check:
@@ -157,7 +157,7 @@ def test_waiting_for_the_compiler_holds_up_no_rebalance(kafka, caplog, monkeypat
     building = [True]
     monkeypatch.setattr(Compiler, "is_busy", lambda _: building[0])
     monkeypatch.setattr("shutil.which", lambda name: name)
-    caplog.set_level(logging.INFO, "pipeline")
+    caplog.set_level(logging.INFO, "driftline")
     ensure_topics(replace(kafka, partitions=2))
     send(kafka, with_reports(rows := make_rows(400, streams=4)))
     with worker_thread(kafka, replace(LINEAR, compile="on")) as check:

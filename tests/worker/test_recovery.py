@@ -6,11 +6,11 @@ from threading import Event
 import pytest
 from confluent_kafka import TopicPartition
 
-from pipeline.errors import DriftlineError, StateError
-from pipeline.settings.worker import WorkerSettings
-from pipeline.wire.clients import connect
-from pipeline.wire.topics import ensure_topics
-from pipeline.worker.loop import run_worker
+from driftline.errors import DriftlineError, StateError
+from driftline.kafka.clients import connect
+from driftline.kafka.topics import ensure_topics
+from driftline.settings.worker import WorkerSettings
+from driftline.worker.loop import run_worker
 from tests.worker.outside import (
     LINEAR,
     assert_exactly_once,

@@ -2,8 +2,8 @@
 
 from math import inf
 
-from pipeline.settings.worker import WorkerSettings
-from pipeline.worker.scheduling import SnapshotBudget, StepSize
+from driftline.settings.worker import WorkerSettings
+from driftline.worker.scheduling import SnapshotBudget, StepSize
 from tests.worker.outside import make_rows
 from tests.worker.partitions import Bench
 

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline.errors import StateError
-from pipeline.settings.kafka import KafkaSettings
-from pipeline.settings.worker import WorkerSettings
-from pipeline.training.steps import Steps
-from pipeline.wire.codec import SCHEMA_FILES, Codec
-from pipeline.worker.ledger import Ledger
-from pipeline.worker.partition import Partition, Shared
-from pipeline.worker.store import Store
-from pipeline.worker.streams import Streams
+from driftline.errors import StateError
+from driftline.kafka.codec import SCHEMA_FILES, Codec
+from driftline.settings.kafka import KafkaSettings
+from driftline.settings.worker import WorkerSettings
+from driftline.training.steps import Steps
+from driftline.worker.checkpoints import Checkpoints
+from driftline.worker.partition import Partition, Shared
+from driftline.worker.store import Store
+from driftline.worker.streams import Streams
 from tests.worker.outside import LINEAR, encode, make_rows
 
 MESSAGES = [
@@ -29,7 +29,7 @@ def recover(changelog, **changed):
     codecs = {kind: Codec(KafkaSettings(), kind) for kind in SCHEMA_FILES}
     streams = Streams(Steps(LINEAR), store, settings.memory_mb)
     shared = Shared(settings, 1, {"rows": "rows"}, codecs, store, streams)
-    return Partition(0, shared, Ledger(store, 0, {}), earliest=0)
+    return Partition(0, shared, Checkpoints(store, 0, {}), earliest=0)
 
 
 def run(partition, end, changelog, snapshots=()):

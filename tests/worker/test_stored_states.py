@@ -7,11 +7,11 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from pipeline.learners.committee import migration
-from pipeline.records import REPORT, Row
-from pipeline.state.stream_state import write_state
-from pipeline.storage import snapshot
-from pipeline.worker.store import Shelf
+from driftline.learners.committee import migration
+from driftline.records import REPORT, Row
+from driftline.state.stream_state import write_state
+from driftline.storage import snapshot
+from driftline.worker.store import DiskChunkStore
 from tests.fixtures.write_states import FOLDER, LABELLED, LATE_LABELS, OPTIONS, ROWS, WAITING
 from tests.worker.partitions import Bench
 
@@ -46,7 +46,7 @@ def leaves(tree):
 def opened(path):
     """The stored tree, and the tree of the stream that was opened from it."""
     shared = recovered(path)[0].partition.shared
-    stored = snapshot.load(Shelf(shared.store, 0, "s"))
+    stored = snapshot.load(DiskChunkStore(shared.store, 0, "s"))
     loaded = write_state(shared.streams.open((0, "s")).state)
     return stored, snapshot.decode(snapshot.encode(loaded))
 

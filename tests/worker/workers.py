@@ -11,10 +11,10 @@ from threading import Event
 
 import confluent_kafka
 
-from pipeline.cli.main import main
-from pipeline.settings.worker import WorkerSettings
-from pipeline.worker import transactions
-from pipeline.worker.loop import run_worker
+from driftline.cli.main import main
+from driftline.settings.worker import WorkerSettings
+from driftline.worker import transactions
+from driftline.worker.loop import run_worker
 from tests.worker.outside import LINEAR, ROOT, wait_until_processed
 
 

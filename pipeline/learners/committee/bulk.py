@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pipeline.kernels import Matrix, Vector
-from pipeline.learners.committee import replay
-from pipeline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Scaler
-from pipeline.learners.estimator import Arrays, Shape
+from driftline.kernels import Matrix, Vector
+from driftline.learners.committee import replay
+from driftline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Scaler
+from driftline.learners.estimator import Arrays, Shape
 
 SAMPLE = 31
 """Remembered rows from which the medians and widths are corrected."""

@@ -4,7 +4,7 @@ could not be vectorised."""
 import numpy as np
 from numpy import float32, int32
 
-from pipeline.kernels import Matrix, Single, kernel
+from driftline.kernels import Matrix, Single, kernel
 
 LOG_2 = float32(np.log(2))
 MANTISSA_BITS = 23

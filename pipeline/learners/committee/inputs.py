@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from pipeline.kernels import Indices, Matrix, Single, Vector, kernel
-from pipeline.learners.committee.elementwise import clip, log
-from pipeline.learners.estimator import CONTEXT_RATES, FEATURE_LIMIT, TARGET_LIMIT, Arrays
+from driftline.kernels import Indices, Matrix, Single, Vector, kernel
+from driftline.learners.committee.elementwise import clip, log
+from driftline.learners.estimator import CONTEXT_RATES, FEATURE_LIMIT, TARGET_LIMIT, Arrays
 
 VIEWS = 1 + len(CONTEXT_RATES)
 PLAIN, WITH_CONTEXT = VIEWS, 1

@@ -9,16 +9,16 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Matrix, load_kernels
-from pipeline.learners.committee import bulk, migration, options, pace, replay
-from pipeline.learners.committee.inputs import VIEWS, Scaler
-from pipeline.learners.committee.linear import Linear
-from pipeline.learners.committee.member import Members
-from pipeline.learners.committee.mixer import Mixer
-from pipeline.learners.committee.neighbours import Neighbours
-from pipeline.learners.committee.nets import build_nets
-from pipeline.learners.committee.threshold import Threshold
-from pipeline.learners.estimator import (
+from driftline.kernels import Matrix, load_kernels
+from driftline.learners.committee import bulk, migration, options, pace, replay
+from driftline.learners.committee.inputs import VIEWS, Scaler
+from driftline.learners.committee.linear import Linear
+from driftline.learners.committee.member import Members
+from driftline.learners.committee.mixer import Mixer
+from driftline.learners.committee.neighbours import Neighbours
+from driftline.learners.committee.nets import build_nets
+from driftline.learners.committee.threshold import Threshold
+from driftline.learners.estimator import (
     Arrays,
     Encoding,
     Estimator,
@@ -28,7 +28,7 @@ from pipeline.learners.estimator import (
     embed,
     layout_of,
 )
-from pipeline.settings.model import ModelSettings
+from driftline.settings.model import ModelSettings
 
 WIDE = 512
 """A stream with more columns than this remembers fewer rows, and so takes no more memory."""

@@ -3,17 +3,17 @@
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Matrices, Matrix
-from pipeline.learners.committee import replay
-from pipeline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Scaler
-from pipeline.learners.committee.matmul import matmul
-from pipeline.learners.committee.member import Members
-from pipeline.learners.committee.whitening import (
+from driftline.kernels import Matrices, Matrix
+from driftline.learners.committee import replay
+from driftline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Scaler
+from driftline.learners.committee.matmul import matmul
+from driftline.learners.committee.member import Members
+from driftline.learners.committee.whitening import (
     blank_preconditioner,
     fit_preconditioner,
     multiply_blocks,
 )
-from pipeline.learners.estimator import Arrays, Shape
+from driftline.learners.estimator import Arrays, Shape
 
 ROWS = 1_000
 FADING = np.sqrt(np.exp(np.arange(ROWS) / -400)).astype(float32)

@@ -6,8 +6,8 @@ rows. BLAS does not promise that.
 
 import numpy as np
 
-from pipeline.kernels import Matrix, Strided, kernel
-from pipeline.learners.committee.tile import tile_multiplier
+from driftline.kernels import Matrix, Strided, kernel
+from driftline.learners.committee.tile import tile_multiplier
 
 # Each of these has eight registers of sums.
 tile_4x16, tile_8x8 = tile_multiplier(4, 16), tile_multiplier(8, 8)

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from pipeline.kernels import Matrices, Matrix
-from pipeline.learners.committee.inputs import Scaler
-from pipeline.learners.estimator import Arrays, Shape
+from driftline.kernels import Matrices, Matrix
+from driftline.learners.committee.inputs import Scaler
+from driftline.learners.estimator import Arrays, Shape
 
 
 class Members(ABC):

@@ -7,7 +7,7 @@ newer snapshot, so the format is told from the arrays' names.
 
 import numpy as np
 
-from pipeline.learners.estimator import Arrays
+from driftline.learners.estimator import Arrays
 
 NETS = ("steady_net", "quick_net", "steady_context_net", "quick_context_net")
 

@@ -8,12 +8,12 @@ in logarithms for classes. It calibrates, and it lets members that know differen
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Matrices, Matrix, Single, Vector, kernel
-from pipeline.learners.committee.elementwise import log, softmax
-from pipeline.learners.committee.inputs import Scaler
-from pipeline.learners.committee.matmul import matmul, matmul_into, transpose
-from pipeline.learners.committee.whitening import inverse_cholesky, mean_diagonal
-from pipeline.learners.estimator import Arrays
+from driftline.kernels import Matrices, Matrix, Single, Vector, kernel
+from driftline.learners.committee.elementwise import log, softmax
+from driftline.learners.committee.inputs import Scaler
+from driftline.learners.committee.matmul import matmul, matmul_into, transpose
+from driftline.learners.committee.whitening import inverse_cholesky, mean_diagonal
+from driftline.learners.estimator import Arrays
 
 SHARPNESS = 5.0
 LOSS_KEPT = 0.6

@@ -5,15 +5,15 @@ from math import ceil
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Matrices, Matrix, Vector, kernel
-from pipeline.learners.committee import replay
-from pipeline.learners.committee.elementwise import clip
-from pipeline.learners.committee.inputs import PLAIN, WITH_CONTEXT, Scaler
-from pipeline.learners.committee.matmul import matmul
-from pipeline.learners.committee.member import Members
-from pipeline.learners.committee.nets import Net
-from pipeline.learners.committee.whitening import fit_whitener, multiply_blocks
-from pipeline.learners.estimator import Arrays, Shape
+from driftline.kernels import Matrices, Matrix, Vector, kernel
+from driftline.learners.committee import replay
+from driftline.learners.committee.elementwise import clip
+from driftline.learners.committee.inputs import PLAIN, WITH_CONTEXT, Scaler
+from driftline.learners.committee.matmul import matmul
+from driftline.learners.committee.member import Members
+from driftline.learners.committee.nets import Net
+from driftline.learners.committee.whitening import fit_whitener, multiply_blocks
+from driftline.learners.estimator import Arrays, Shape
 
 METRIC_ROWS, METRIC_BLOCK = 300, 99
 DAMPING = 0.1

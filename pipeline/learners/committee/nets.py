@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Indices, Matrices, Matrix, Vector, kernel
-from pipeline.learners.committee import network, replay, seeding
-from pipeline.learners.committee.elementwise import exp
-from pipeline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Scaler
-from pipeline.learners.committee.member import Members
-from pipeline.learners.committee.options import Options
-from pipeline.learners.committee.whitening import blank_preconditioner, fit_preconditioner
-from pipeline.learners.estimator import Arrays, Shape
-from pipeline.settings.model import ModelSettings
+from driftline.kernels import Indices, Matrices, Matrix, Vector, kernel
+from driftline.learners.committee import network, replay, seeding
+from driftline.learners.committee.elementwise import exp
+from driftline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Scaler
+from driftline.learners.committee.member import Members
+from driftline.learners.committee.options import Options
+from driftline.learners.committee.whitening import blank_preconditioner, fit_preconditioner
+from driftline.learners.estimator import Arrays, Shape
+from driftline.settings.model import ModelSettings
 
 
 class Kind(NamedTuple):

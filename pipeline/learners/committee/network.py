@@ -6,10 +6,10 @@ Weights are [inputs, units] and activations [rows, units]. The only bias is a co
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Matrices, Matrix, Single, Strided, Vector, kernel
-from pipeline.learners.committee.elementwise import clip, softmax
-from pipeline.learners.committee.matmul import matmul, transpose
-from pipeline.learners.committee.whitening import multiply_blocks
+from driftline.kernels import Matrices, Matrix, Single, Strided, Vector, kernel
+from driftline.learners.committee.elementwise import clip, softmax
+from driftline.learners.committee.matmul import matmul, transpose
+from driftline.learners.committee.whitening import multiply_blocks
 
 Layers = tuple[Matrix, Matrix, Matrix]
 Peaks = tuple[Vector, Vector, Vector]

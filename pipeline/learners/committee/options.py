@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.settings import setting
+from driftline.settings import setting
 
 MEANINGS: dict[str, dict[str, Any]] = {
     "memory": {"help": "The most rows to remember.", "ge": 256, "le": 1_000_000},

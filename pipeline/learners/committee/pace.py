@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pipeline.learners.committee import replay
-from pipeline.learners.estimator import Arrays
+from driftline.learners.committee import replay
+from driftline.learners.estimator import Arrays
 
 MOST_SKIMMED = 900
 """The most labels between two windows that are learned in full."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.kernels import Indices, Matrix, Vector, kernel
-from pipeline.learners.committee.inputs import VIEWS
-from pipeline.learners.estimator import Arrays, Shape
+from driftline.kernels import Indices, Matrix, Vector, kernel
+from driftline.learners.committee.inputs import VIEWS
+from driftline.learners.estimator import Arrays, Shape
 
 
 def init(shape: Shape) -> Arrays:

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy import float32
 
-from pipeline.kernels import Indices, Matrices, Matrix, Single, Vector, kernel
-from pipeline.learners.committee import replay
-from pipeline.learners.committee.inputs import VIEWS, Scaler
-from pipeline.learners.committee.matmul import matmul
-from pipeline.learners.committee.member import Members
-from pipeline.learners.estimator import Arrays, Shape
+from driftline.kernels import Indices, Matrices, Matrix, Single, Vector, kernel
+from driftline.learners.committee import replay
+from driftline.learners.committee.inputs import VIEWS, Scaler
+from driftline.learners.committee.matmul import matmul
+from driftline.learners.committee.member import Members
+from driftline.learners.estimator import Arrays, Shape
 
 ROWS = 256
 COLUMNS = 8

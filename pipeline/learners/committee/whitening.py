@@ -9,8 +9,8 @@ from typing import Annotated
 import numba
 import numpy as np
 
-from pipeline.kernels import Matrices, Matrix, Strided, kernel
-from pipeline.learners.committee.matmul import matmul, matmul_into
+from driftline.kernels import Matrices, Matrix, Strided, kernel
+from driftline.learners.committee.matmul import matmul, matmul_into
 
 Doubles = Annotated[np.ndarray, numba.float64[::1]]
 

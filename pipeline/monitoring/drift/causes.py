@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.examples import BLOCK
-from pipeline.monitoring.drift.history import WINDOWS, Scores
-from pipeline.storage.fields import stored
+from driftline.examples import BLOCK
+from driftline.monitoring.drift.history import WINDOWS, Scores
+from driftline.storage.fields import stored
 
 REFERENCE, LEARNER = range(2)
 """The kinds of the concept's signals."""

@@ -5,23 +5,23 @@ from math import nan
 
 import numpy as np
 
-from pipeline.examples import BLOCK, widen
-from pipeline.features.columns import Columns
-from pipeline.features.scaling import WILD
-from pipeline.monitoring.drift.causes import ERROR, LEARNER, REFERENCE, Causes
-from pipeline.monitoring.drift.history import (
+from driftline.examples import BLOCK, widen
+from driftline.features.columns import Columns
+from driftline.features.scaling import WILD
+from driftline.monitoring.drift.causes import ERROR, LEARNER, REFERENCE, Causes
+from driftline.monitoring.drift.history import (
     LOOK_AHEAD,
     WINDOWS,
-    History,
     Scores,
+    SignalHistory,
     Verdict,
     summarise,
 )
-from pipeline.monitoring.drift.messages import Errors, concept_message
-from pipeline.monitoring.drift.reference import Reference, displacements
-from pipeline.monitoring.labelled import Labelled
-from pipeline.settings.model import ModelSettings
-from pipeline.storage.fields import stored
+from driftline.monitoring.drift.messages import Errors, concept_message
+from driftline.monitoring.drift.reference import Reference, displacements
+from driftline.monitoring.labelled import Labelled
+from driftline.settings.model import ModelSettings
+from driftline.storage.fields import stored
 
 ROW, LABEL, ISSUED, CHANCE, VALUES = range(5)
 """The fields of a labelled row. CHANCE is the probability that was issued for its class."""
@@ -41,12 +41,12 @@ NEAR_MISS = ([-1.0, -0.4, -0.1, 0.1], [0.0, 1.0, 1.0, 0.0])
 
 
 @dataclass
-class Concept:
+class ConceptDrift:
     waiting: np.ndarray = stored("waiting", lambda: np.empty((0, VALUES)))
     """The labelled rows that do not yet fill a batch."""
     causes: Causes = stored("causes", Causes)
     reference: Reference = stored("reference", Reference)
-    history: History = stored("history", lambda: History(RECENCY))
+    history: SignalHistory = stored("history", lambda: SignalHistory(RECENCY))
 
     def check(
         self,
@@ -85,7 +85,7 @@ class Concept:
         return alarms
 
     def _start_again(self) -> None:
-        self.causes, self.reference, self.history = Causes(), Reference(), History(RECENCY)
+        self.causes, self.reference, self.history = Causes(), Reference(), SignalHistory(RECENCY)
 
     def _take(
         self, batches: np.ndarray, scales: np.ndarray, settings: ModelSettings

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pipeline.examples import BLOCK, NOTHING, widen
-from pipeline.storage.fields import stored
+from driftline.examples import BLOCK, NOTHING, widen
+from driftline.storage.fields import stored
 
 WINDOWS = np.array([1, 2, 4, 8, 16])
 """How many of the latest blocks are compared with the past. The block before them counts as
@@ -90,7 +90,7 @@ def summarise(quantities: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class History:
+class SignalHistory:
     recency: int = stored("recency", 0)
     """The past weighs its k-th block as k to about this power."""
     recent: np.ndarray = stored("recent", NOTHING)
@@ -170,7 +170,7 @@ class History:
 
     def _drop_rough_start(self, recent: np.ndarray, past: np.ndarray, due: np.ndarray) -> bool:
         """Error codes, or a model still learning, would otherwise blunt the test for ages."""
-        fresh = History(self.recency)._follow(recent[::-1], mend=False)[1][-1]
+        fresh = SignalHistory(self.recency)._follow(recent[::-1], mend=False)[1][-1]
         _, _, variance, _, noise, _ = fresh[:, 0]
         rough = due & (past[2, 0] > 4 * np.maximum(variance, noise))
         np.copyto(past, fresh, where=rough)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.examples import BLOCK, NOTHING
-from pipeline.features.columns import Columns
-from pipeline.monitoring.drift.history import WINDOWS, History, Scores, Verdict, summarise
-from pipeline.monitoring.drift.messages import Change, inputs_message
-from pipeline.monitoring.drift.seasonality import Habits
-from pipeline.storage.fields import stored
+from driftline.examples import BLOCK, NOTHING
+from driftline.features.columns import Columns
+from driftline.monitoring.drift.history import WINDOWS, Scores, SignalHistory, Verdict, summarise
+from driftline.monitoring.drift.messages import Change, inputs_message
+from driftline.monitoring.drift.seasonality import Seasonality
+from driftline.storage.fields import stored
 
 LEVEL, SPREAD, MISSING = range(3)
 REACH = 10.0
@@ -22,7 +22,7 @@ KEPT_MOVES = 64
 
 
 @dataclass
-class Inputs:
+class InputDrift:
     blocks: int = stored("blocks", 0)
     alarmed: int = stored("alarmed", 0)
     """The block of the last alarm."""
@@ -30,8 +30,8 @@ class Inputs:
     """The rows at which the latest moves were found, with an alarm or without."""
     watched: np.ndarray = stored("watched", NOTHING)
     """Which of [kinds, slots] mean something. Only categories cannot be missing."""
-    history: History = stored("history", History)
-    habits: Habits = stored("habits", Habits)
+    history: SignalHistory = stored("history", SignalHistory)
+    seasonality: Seasonality = stored("habits", Seasonality)
 
     def check(
         self, blocks: np.ndarray, columns: Columns, spreads: np.ndarray, false_alarms: float
@@ -64,7 +64,7 @@ class Inputs:
             slots = np.flatnonzero(owners == name)
             change = _change(name, slots, strength * moved, scores, columns)
             sizes = self._sizes(slots, scores)
-            if not self.habits.explain(change, self.blocks, sizes, moved[:, slots].any(1)):
+            if not self.seasonality.explain(change, self.blocks, sizes, moved[:, slots].any(1)):
                 changes.append(change)
                 # A move that began before the last alarm is a straggler of that episode.
                 began = self.blocks - change.rows // BLOCK

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.examples import BLOCK, widen
-from pipeline.features.columns import Columns
-from pipeline.features.scaling import Moments
-from pipeline.monitoring.drift.concept import Concept
-from pipeline.monitoring.drift.inputs import Inputs
-from pipeline.monitoring.labelled import Labelled
-from pipeline.settings.model import ModelSettings
-from pipeline.storage.fields import stored
+from driftline.examples import BLOCK, widen
+from driftline.features.columns import Columns
+from driftline.features.scaling import Moments
+from driftline.monitoring.drift.concept import ConceptDrift
+from driftline.monitoring.drift.inputs import InputDrift
+from driftline.monitoring.labelled import Labelled
+from driftline.settings.model import ModelSettings
+from driftline.storage.fields import stored
 
 Finding = tuple[int, str, list[str], str]
 """An alarm's window, its kind, the columns that moved, and its message."""
@@ -20,12 +20,12 @@ Finding = tuple[int, str, list[str], str]
 
 @dataclass
 class DriftMonitor:
-    inputs: Inputs = stored("inputs", Inputs)
-    concept: Concept = stored("concept", Concept)
+    inputs: InputDrift = stored("inputs", InputDrift)
+    concept: ConceptDrift = stored("concept", ConceptDrift)
 
     @classmethod
     def starting_at(cls, row: int) -> "DriftMonitor":
-        return cls(Inputs(blocks=-(-row // BLOCK)))  # It dates moves by this count.
+        return cls(InputDrift(blocks=-(-row // BLOCK)))  # It dates moves by this count.
 
     def check(
         self,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.examples import NOTHING, widen
-from pipeline.storage.fields import stored
+from driftline.examples import NOTHING, widen
+from driftline.storage.fields import stored
 
 MOST_TERMS = 64
 MOST_BENT = 24

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.monitoring.drift.messages import Change
-from pipeline.storage.fields import stored
+from driftline.monitoring.drift.messages import Change
+from driftline.storage.fields import stored
 
 MOVES = 3
 """A column that has moved this often has a habit."""
@@ -18,7 +18,7 @@ LONGEST_SEASON = 1_000
 
 
 @dataclass
-class Habits:
+class Seasonality:
     timing: dict[str, list[int]] = stored("timing", dict)
     """For each column: its moves, the block of the last, and the longest pause between two."""
     sizes: dict[str, list[float]] = stored("sizes", dict)

@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from pipeline.learners.committee import elementwise, inputs, network, threshold, whitening
-from pipeline.learners.committee.matmul import matmul, matmul_into
-from pipeline.learners.committee.nets import draw_ages
+from driftline.learners.committee import elementwise, inputs, network, threshold, whitening
+from driftline.learners.committee.matmul import matmul, matmul_into
+from driftline.learners.committee.nets import draw_ages
 
 
 @pytest.fixture

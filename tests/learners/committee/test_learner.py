@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.learners.committee import replay
-from pipeline.learners.committee.nets import Net
-from pipeline.learners.estimator import Shape
-from pipeline.records import Row
-from pipeline.settings.model import ModelSettings
-from pipeline.stream import Stream
-from pipeline.training.steps import Steps
+from driftline.learners.committee import replay
+from driftline.learners.committee.nets import Net
+from driftline.learners.estimator import Shape
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 from tests.learners.committee.windows import Trainee, noise
 
 
@@ -198,7 +198,7 @@ def test_it_says_that_it_runs_on_the_cpu_when_it_is_given_a_gpu(caplog):
 
 
 def test_a_run_and_a_worker_load_no_pytorch(tmp_path):
-    code = """import sys, driftline, pipeline.worker.loop, pipeline.intake.loop, pipeline.cli.main
+    code = """import sys, driftline.worker.loop, driftline.intake.loop, driftline.cli.main
 driftline.evaluate("sea", limit=300, save="m.safetensors")
 driftline.load("m.safetensors").predict_one({})
 assert "numba" in sys.modules and "torch" not in sys.modules"""

@@ -9,10 +9,10 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from pipeline.conformance import scripts
-from pipeline.errors import RejectedError
-from pipeline.learners.estimator import Shape, StateFitError
-from pipeline.storage import portable
+from driftline.conformance import scripts
+from driftline.errors import RejectedError
+from driftline.learners.estimator import Shape, StateFitError
+from driftline.storage import portable
 from tests.fixtures.record_release import CASES, FOLDER, NEXT_ROWS, issued, rows_of
 from tests.learners.committee.windows import Trainee, noise
 from tests.streams import new_stream, restored

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.learners.estimator import Encoding, Window
-from pipeline.learners.registry import build_estimator
-from pipeline.settings.model import ModelSettings
+from driftline.learners.estimator import Encoding, Window
+from driftline.learners.registry import build_estimator
+from driftline.settings.model import ModelSettings
 
 
 def noise(shape, seed, rows=100, missing=0.05):

@@ -4,7 +4,7 @@ from numpy.random import default_rng
 
 from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
-from producers.generators import GENERATORS
+from driftline.producers.generators import GENERATORS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -4,22 +4,22 @@ from numpy.random import default_rng
 
 from benchmarks import alarm_streams as streams
 from benchmarks.alarm_streams import Case
-from pipeline.batch import in_batches
-from pipeline.examples import widen
-from pipeline.monitoring.drift.monitor import DriftMonitor
-from pipeline.records import Row
-from pipeline.runs.evaluate import outputs
-from pipeline.settings.model import ModelSettings
-from pipeline.storage import snapshot
-from pipeline.storage.fields import dump, load
+from driftline.batch import in_batches
+from driftline.examples import widen
+from driftline.local.evaluate import outputs
+from driftline.monitoring.drift.monitor import DriftMonitor
+from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.storage import snapshot
+from driftline.storage.fields import dump, load
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def saved(monitor):
-    shelf = {}
-    snapshot.save(shelf, dump(monitor))
-    return shelf
+    chunk_store = {}
+    snapshot.save(chunk_store, dump(monitor))
+    return chunk_store
 
 
 def eventful(regression):

@@ -1,1 +1,0 @@
-../../../driftline.py

@@ -1,0 +1,1 @@
+"""Runs that need no cluster: evaluate, replay, and the embedded broker."""

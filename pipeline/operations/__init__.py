@@ -1,0 +1,1 @@
+"""Commands to a running pipeline: models, resend and tail."""

@@ -1,1 +1,0 @@
-"""Whole runs: evaluate, replay and the embedded broker."""

@@ -1,0 +1,1 @@
+"""Reads users' files: text tables, JSON lines, Avro, Parquet and ARFF."""
