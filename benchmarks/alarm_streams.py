@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
 
 import numpy as np
 from numpy.random import Generator
 
 from driftline.cells import Cells
-from driftline.examples import BLOCK, widen
+from driftline.examples import BLOCK, NO_EXAMPLES, NOTHING, Examples, widen
 from driftline.features.columns import Columns
 from driftline.features.scaling import Moments
 from driftline.features.stage import FeatureStage, FeatureState
 from driftline.kernels import load_kernels
 from driftline.monitoring.drift.monitor import DriftMonitor
-from driftline.monitoring.labelled import Labelled
 from driftline.records import Alarm
 from driftline.settings.model import ModelSettings
 
 Shape = tuple[int, ...]
-Windows = tuple[np.ndarray, Labelled, Columns, tuple[Moments, ...]]
+Window = tuple[np.ndarray, Examples, Columns, Moments]
 NOISES: dict[str, Callable[[Generator, Shape], np.ndarray]] = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "uniform": lambda rng, shape: rng.random(shape) * 12**0.5,
@@ -48,26 +46,25 @@ class Case:
     delay: int = 0
     """How many blocks late the labels come."""
 
-    def windows(self, most: int = 40) -> Iterator[Windows]:
-        """What a stream would hand to `DriftMonitor.check`, up to `most` windows at a time."""
-        arrivals, done = self._arrivals(), 0
-        blocks = [block for block, _, _ in arrivals]
-        for _, alike in groupby(arrivals, lambda arrival: len(arrival[1])):
-            while group := list(islice(alike, most)):
-                values, columns, moments = zip(*group, strict=True)
-                labelled = self._labelled(blocks, done, len(group))
-                yield np.array(values), labelled, columns[0], moments
-                done += len(group)
+    def windows(self) -> Iterator[Window]:
+        """What a stream would hand to `DriftMonitor.check`."""
+        arrivals = self._arrivals()
+        for number, (block, columns, moments) in enumerate(arrivals):
+            if self.labels is None or (earlier := number - self.delay) < 0:
+                yield block, NO_EXAMPLES, columns, moments
+                continue
+            rows, values = np.arange(BLOCK) + BLOCK * earlier, arrivals[earlier][0][:, None]
+            issued = np.empty((BLOCK, 0)) if self.issued is None else self.issued[rows]
+            labelled = Examples(rows, self.labels[rows].astype(float), NOTHING, values, issued)
+            yield block, labelled, columns, moments
 
     def alarms(self, false_alarms: float = 1.0) -> list[Alarm]:
         monitor, settings = DriftMonitor(), replace(self.settings(), false_alarms=false_alarms)
-        alarms, done = [], 0
-        for windows in self.windows():
-            for window, kind, columns, message in monitor.check(*windows, settings):
-                row = (done + window + 1) * BLOCK - 1
-                alarms.append(Alarm("generated", row, kind, columns, message))
-            done += len(windows[0])
-        return alarms
+        return [
+            Alarm("generated", number * BLOCK - 1, *finding)
+            for number, window in enumerate(self.windows(), 1)
+            for finding in monitor.check(*window, settings)
+        ]
 
     def settings(self) -> ModelSettings:
         return ModelSettings(task="regression" if self.regression else "classification")
@@ -85,20 +82,6 @@ class Case:
             moments = moments.including(block[:, None])
             arrivals.append((block, stage.state.columns, moments))
         return arrivals
-
-    def _labelled(self, blocks: list[np.ndarray], first: int, count: int) -> Labelled:
-        start, end = (max(n - self.delay, 0) for n in (first, first + count))
-        end = start if self.labels is None else end
-        rows, width = np.arange(start * BLOCK, end * BLOCK), blocks[first].shape[1]
-        values = [widen(block, width) for block in blocks[start:end]]
-        return Labelled(
-            window=rows // BLOCK + self.delay - first,
-            row=rows,
-            label=np.empty(0) if self.labels is None else self.labels[rows].astype(float),
-            baselines=np.empty((len(rows), 0)),
-            values=np.concatenate([np.empty((0, width)), *values]),
-            issued=np.empty((len(rows), 0)) if self.issued is None else self.issued[rows],
-        )
 
 
 def labelled(rng: Generator, values: np.ndarray, task: str = "two classes") -> Case:

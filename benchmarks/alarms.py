@@ -19,7 +19,6 @@ from benchmarks.data import Data, in_folder, read
 from benchmarks.markdown import table
 from driftline.local.evaluate import outputs
 from driftline.monitoring.drift.monitor import DriftMonitor
-from driftline.monitoring.stage import MOST_SLOTS, MOST_WINDOWS
 from driftline.producers.generators import GENERATORS
 from driftline.records import Alarm
 from driftline.settings.model import ModelSettings
@@ -110,8 +109,7 @@ def cost(_: argparse.Namespace) -> Lines:
         rng, rows = default_rng(0), 3_000 if columns * classes > 100 else 30_000
         issued = rng.dirichlet(np.ones(classes), rows)
         case = Case(rng.normal(size=(rows, columns)), rng.integers(classes, size=rows), issued)
-        together = min(MOST_WINDOWS, -(-MOST_SLOTS // max(columns, classes)))
-        monitor, settings, blocks = DriftMonitor(), case.settings(), list(case.windows(together))
+        monitor, settings, blocks = DriftMonitor(), case.settings(), list(case.windows())
         start = time.process_time()
         for arguments in blocks:
             monitor.check(*arguments, settings)

@@ -58,9 +58,6 @@ class Examples:
         """The first rows, up to this many, and the rest."""
         return (self, NO_EXAMPLES) if count >= len(self.rows) else (self[:count], self[count:])
 
-    def without_context(self) -> "Examples":
-        return Examples(self.rows, self.labels, self.baselines, self.values[:, :1], self.issued)
-
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self.rows, self.labels, self.baselines, self.values, self.issued
 

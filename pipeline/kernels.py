@@ -38,6 +38,8 @@ Strided = Annotated[np.ndarray, numba.float32[:, :]]
 Doubles = Annotated[np.ndarray, numba.float64[::1]]
 DoubleMatrix = Annotated[np.ndarray, numba.float64[:, ::1]]
 DoubleMatrices = Annotated[np.ndarray, numba.float64[:, :, ::1]]
+DoubleGrid = Annotated[np.ndarray, numba.float64[:, :, :, ::1]]
+Flags = Annotated[np.ndarray, numba.boolean[:, ::1]]
 Indices = Annotated[np.ndarray, numba.int64[::1]]
 IndexMatrix = Annotated[np.ndarray, numba.int64[:, ::1]]
 Bytes = Annotated[np.ndarray, numba.types.Array(numba.uint8, 1, "C", readonly=True)]
@@ -59,7 +61,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def checked_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """For a kernel that handles users' bytes: a wrong index raises IndexError."""
+    """For a kernel that handles users' bytes or a loaded state: a wrong index raises IndexError."""
     return _register(function, boundscheck=True)
 
 

@@ -10,7 +10,7 @@ from math import cos, inf, isnan, log, nan, sin, tau
 import numpy as np
 
 from driftline.cells import NULL, NUMBER, Cells
-from driftline.kernels import DoubleMatrix, Doubles, Indices, kernel
+from driftline.kernels import DoubleMatrix, Doubles, Indices, checked_kernel
 from driftline.storage.fields import stored
 
 DATE_SLOTS = 6
@@ -139,7 +139,7 @@ def _number(text: str) -> float | None:
         return None
 
 
-@kernel
+@checked_kernel
 def _tamed(number: float) -> float:
     """Infinity is missing."""
     if isnan(number) or abs(number) <= HUGE:
@@ -150,7 +150,7 @@ def _tamed(number: float) -> float:
     return shrunk if number > 0 else -shrunk
 
 
-@kernel
+@checked_kernel
 def _fill_numbers(
     starts: Indices, slots: Indices, numbers: Doubles, words: Indices, values: DoubleMatrix
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftline.examples import BLOCK, widen
 from driftline.features.scaling import FAR, Moments
-from driftline.kernels import DoubleMatrices, DoubleMatrix, Doubles, kernel
+from driftline.kernels import DoubleMatrices, DoubleMatrix, Doubles, checked_kernel
 from driftline.learners.estimator import CONTEXT_RATES
 from driftline.storage.fields import stored
 
@@ -44,12 +44,12 @@ class Context:
         _restart(self.sums, GROWTH[-1], *moments.of_values(self.sums.shape[2]))
 
 
-@kernel
+@checked_kernel
 def _average(total: float, weight: float) -> float:
     return total / weight if weight > LEAST_WEIGHT else nan
 
 
-@kernel
+@checked_kernel
 def _look(values: Doubles, sums: DoubleMatrices, views: DoubleMatrix) -> None:
     for slot in range(len(values)):
         views[0, slot] = values[slot]
@@ -59,7 +59,7 @@ def _look(values: Doubles, sums: DoubleMatrices, views: DoubleMatrix) -> None:
             views[1 + rate, slot] = 0 if abs(distance) <= ROUNDING * abs(values[slot]) else distance
 
 
-@kernel
+@checked_kernel
 def _follow(
     values: DoubleMatrix,
     growth: DoubleMatrix,
@@ -79,7 +79,7 @@ def _follow(
                     sums[1, rate, slot] += growth[row, rate]
 
 
-@kernel
+@checked_kernel
 def _restart(sums: DoubleMatrices, growth: Doubles, centre: Doubles, spread: Doubles) -> None:
     for rate in range(sums.shape[1]):
         for slot in range(sums.shape[2]):

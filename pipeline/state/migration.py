@@ -11,7 +11,7 @@ import numpy as np
 from driftline.examples import ExampleQueue
 from driftline.labels.join import id_key
 from driftline.labels.segments import unpack_examples
-from driftline.monitoring.metrics import NO_CLASS
+from driftline.monitoring.sums import NO_CLASS
 from driftline.storage.fields import Tree
 
 LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.examples import BLOCK, NOTHING, Examples, widen
-from driftline.features.scaling import Moments, Scale
+from driftline.features.scaling import Moments
 from driftline.learners.estimator import Arrays, Encoding, Shape, StateFitError, Window, layout_of
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError, checksum
 from driftline.training.faults import NotFiniteError
 from driftline.training.intervals import Interval
 from driftline.training.steps import Steps
+from driftline.training.units import Scale
 
 LEAST_ROWS = 256
 
@@ -54,11 +55,11 @@ class TrainedModel:
 
     def predict(self, steps: Steps, rows: range, values: np.ndarray) -> np.ndarray:
         """What to issue for each of some consecutive rows, which are [rows, views, columns]."""
-        converted = self._convert(values)
+        converted = self.scale.convert(values)
         outputs = steps.learner.predict(self.state, converted, self._encoding)
         self._latest, outputs = _Run(rows, values, converted, outputs), outputs[0].astype(float)
         if steps.settings.task != "regression":
-            return outputs[:, : len(self.class_counts)]
+            return np.ascontiguousarray(outputs[:, : len(self.class_counts)])
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
         with np.errstate(invalid="ignore", over="ignore"):  # The stream checks what it issues.
             return self.interval.around(self.label_scale.centre + spread * outputs)
@@ -75,13 +76,13 @@ class TrainedModel:
             votes = latest.outputs[1:] if latest else self._votes(steps, values)
         if regression:
             self._count_numbers(rows, known)
-            labels = self.label_scale.convert(labels)[0]
+            labels = self.label_scale.convert(labels.reshape(-1, 1, 1)).ravel()
         else:
             self._count_classes(known)
         self.learned += -(-len(rows) // steps.settings.window) * steps.settings.window
         self._make_room(steps, moments.count.shape[-1])
         rescaled = self._rescale(moments, regression)
-        converted = latest.converted if latest and not rescaled else self._convert(values)
+        converted = latest.converted if latest and not rescaled else self.scale.convert(values)
         votes = self._votes(steps, values) if votes is None else votes
         window = Window(converted, labels.astype(np.float32), votes)
         steps.learner.learn(self.state, window, self._encoding)
@@ -121,7 +122,7 @@ class TrainedModel:
         learner, size = steps.learner, min(steps.settings.window, BLOCK)
         if not (self.version and learner.members):
             return np.empty((learner.members, len(values), 0), np.float32)
-        blocks = (self._convert(values[at : at + size]) for at in range(0, len(values), size))
+        blocks = (self.scale.convert(values[at : at + size]) for at in range(0, len(values), size))
         outputs = [learner.predict(self.state, block, self._encoding) for block in blocks]
         return np.concatenate(outputs, 1)[1:]
 
@@ -167,15 +168,11 @@ class TrainedModel:
             self.state = learner.grow(self.state, Shape(*self.shape), shape)
         self.shape = list(shape)
 
-    def _convert(self, values: np.ndarray) -> np.ndarray:
-        columns = self.shape[0]
-        return self.scale.convert(widen(values, columns)[..., :columns]).astype(np.float32)
-
     @cached_property
     def _encoding(self) -> Encoding:
         classes = len(self.class_counts)
-        centre, spread = (moment.astype(np.float32) for moment in self.scale.moments())
-        of_labels = (0, 1) if classes else (moment.item() for moment in self.label_scale.moments())
+        centre, spread = self.scale.moments()
+        of_labels = (0, 1) if classes else self.label_scale.moments().ravel()
         return Encoding(Shape(*self.shape), classes, centre, spread, *map(np.float32, of_labels))
 
 

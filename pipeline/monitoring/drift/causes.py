@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftline.examples import BLOCK
-from driftline.monitoring.drift.history import WINDOWS, Scores
+from driftline.monitoring.drift.history import Scores
+from driftline.monitoring.drift.scores import WINDOWS
 from driftline.storage.fields import stored
 
 REFERENCE, LEARNER = range(2)
@@ -38,9 +39,9 @@ USELESS = 1.25
 class Causes:
     batches: list[list[float]] = stored("batches", list)
 
-    def note(self, batches: np.ndarray) -> None:
-        """Keep each one's first row, its error when inputs are ignored, and their displacements."""
-        self.batches = (self.batches + batches.tolist())[-SHADOW:]
+    def note(self, row: float, blind: float, novelty: float, swing: float) -> None:
+        """Keep a batch's first row, its error when inputs are ignored, and their displacements."""
+        self.batches = [*self.batches, [row, blind, novelty, swing]][-SHADOW:]
 
     def include(self, moves: list[int]) -> bool:
         """Whether the inputs moved in the rows of the latest labels, however late those came."""

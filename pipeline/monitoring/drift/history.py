@@ -1,45 +1,44 @@
 """The test behind both alarms: has a signal left its own past, by more than it wanders anyway?
 
-A signal is the mean of some quantity over a block of rows. Signals are laid out as [kinds, slots].
+Signals are laid out as [kinds, slots].
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from driftline.examples import BLOCK, NOTHING, widen
+from driftline.kernels import (
+    DoubleGrid,
+    DoubleMatrices,
+    DoubleMatrix,
+    Flags,
+    checked_kernel,
+)
+from driftline.monitoring.drift.scores import (
+    COUNT,
+    NOISE,
+    STEP,
+    USUAL_CLUMPING,
+    VARIANCE,
+    WINDOWS,
+    score,
+)
+from driftline.monitoring.drift.summary import CLUMPING, MEAN, OWN, SEEN
 from driftline.storage.fields import stored
 
-WINDOWS = np.array([1, 2, 4, 8, 16])
-"""How many of the latest blocks are compared with the past. The block before them counts as
-neither, since a jump may lie inside it."""
 DEPTH = int(WINDOWS[-1]) + 3
-LENGTHS = WINDOWS[:, None, None].astype(float)
 REMEMBERED = 2_000
-LEAST_PAST = 3
-LEAST_VALUES = 5
-RUNS = 5
-HIDDEN_WANDER = 4.0
-"""A past of n blocks may hide a slow wander of about this many block variances, divided by n."""
-SHARED_WANDER = 60.0
-"""And this many more, where all the other slots are seen to wander."""
-INDEPENDENT_FREEDOM = 60.0
-"""The degrees of freedom added where blocks vary as independent rows would make them."""
-MILD = 3.0
-"""Up to this clumping, rows forget each other well within a block."""
 SETTLED = 24
 """The age in blocks at which a start that was unlike all that followed is dropped."""
 SHARE = 0.25
 """Of the tolerated false alarms, for each kind. The other half is a margin for approximations."""
 SUPPORT = 0.6
 """A score that crosses its threshold needs this share of it in the block before or after."""
-LOOK_AHEAD = 14
-"""The most blocks that are scored at once. Those after a crossing have to be scored again."""
 
 
 class Scores(NamedTuple):
@@ -55,9 +54,8 @@ class Scores(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """On the last of the blocks that a history has just taken."""
+    """On a block in which a signal has moved."""
 
-    taken: int
     scores: Scores
     strength: np.ndarray
     limit: float
@@ -65,28 +63,12 @@ class Verdict(NamedTuple):
     """Which of [kinds, slots] have moved."""
 
 
+@lru_cache(1_024)
 def threshold(false_alarms: float, tests: int) -> float:
     """The score at which the signals that vary spend their SHARE of the tolerated false alarms."""
     # The windows overlap and a crossing needs support, so together they count as one test.
     chance = SHARE * false_alarms * BLOCK / 1e6 / max(tests, 1)
     return -NormalDist().inv_cdf(max(chance, 1e-300))
-
-
-def summarise(quantities: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Turn [blocks, rows, kinds, slots], with 0 where missing, into [blocks, 4, kinds, slots].
-
-    The four are whether the signal was seen; its mean; that mean's variance, were the rows
-    independent; and their clumping: how many times more runs of rows vary than they then would.
-    """
-    seen, counts = counts >= LEAST_VALUES, np.maximum(counts, 2)
-    runs = quantities.reshape(len(quantities), RUNS, -1, *quantities.shape[2:]).sum(2)
-    total, squares = runs.sum(1), np.square(quantities).sum(1)
-    mean = total / counts
-    variance = np.maximum(squares / counts - mean**2, 0) / (counts - 1)
-    between_runs = np.square(runs - total[:, None] / RUNS).sum(1) * (RUNS / BLOCK / (RUNS - 1))
-    between_rows = (squares - total**2 / BLOCK) / (BLOCK - 1)
-    clumping = np.divide(between_runs, between_rows, np.ones_like(mean), where=between_rows > 0)
-    return seen[:, None] * np.stack([seen, mean, variance, np.minimum(clumping, BLOCK)], 1)
 
 
 @dataclass
@@ -96,8 +78,7 @@ class SignalHistory:
     recent: np.ndarray = stored("recent", NOTHING)
     """The latest summaries, newest first: [DEPTH, 4, kinds, slots]."""
     past: np.ndarray = stored("past", NOTHING)
-    """For the blocks before each window: their count, mean and variance, half their mean squared
-    step, and the means of the last two parts of their summaries. [6, windows, kinds, slots]."""
+    """For the blocks before each window: [6, windows, kinds, slots]."""
     strength: np.ndarray = stored("strength", NOTHING)
     """Each signal's score at the block before."""
 
@@ -106,9 +87,10 @@ class SignalHistory:
             self.recent = np.zeros((DEPTH, 4, kinds, 0))
             self.past = np.zeros((6, len(WINDOWS), kinds, 0))
             self.strength = np.zeros((kinds, 0))
-        self.recent, self.past, self.strength = (
-            widen(array, slots, 0.0) for array in (self.recent, self.past, self.strength)
-        )
+        if self.strength.shape[1] < slots:
+            self.recent, self.past, self.strength = (
+                widen(array, slots, 0.0) for array in (self.recent, self.past, self.strength)
+            )
 
     def backdate(self, slot: int, like: int) -> None:
         """Record that a new slot was 0 for as long as another has been watched."""
@@ -120,98 +102,87 @@ class SignalHistory:
 
     def add(
         self,
-        summaries: np.ndarray,
+        summary: np.ndarray,
         false_alarms: float,
         sides: int,
-        mask: Callable[[Scores, np.ndarray], None] | None = None,
-    ) -> Verdict:
-        """Take blocks until one has a signal that moved. `mask` may set their scores to 0."""
-        recents, pasts = self._follow(summaries[:LOOK_AHEAD])
-        scores = _score(recents, pasts)
+        mask: Callable[[np.ndarray, np.ndarray, np.ndarray], None] | None = None,
+    ) -> Verdict | None:
+        """Take a block. `mask` may zero scores. It also gets the past means and `recent`."""
+        self.make_room(*summary.shape[1:])
+        if _follow(summary, self.recency, self.recent, self.past):
+            self._drop_rough_start()
+        z, after = score(self.recent, self.past)
         if mask:
-            mask(scores, recents)
-        strengths = (np.abs(scores.z) if sides == 2 else np.maximum(scores.z, 0)).max(1)
-        tests = sides * (scores.z[:, 0] != 0).sum((1, 2))
-        limits = np.array([threshold(false_alarms, n) for n in tests.tolist()])[:, None, None]
-        # Waiting for support lets a whole block show the new level.
-        before = np.concatenate([self.strength[None], strengths[:-1]])
-        higher, lower = np.maximum(before, strengths), np.minimum(before, strengths)
-        crossed = (higher > limits) & (lower > SUPPORT * limits)
-        last = int(np.append(crossed[:-1].any((1, 2)), True).argmax())
-        self.recent, self.past = recents[last].copy(), pasts[last].copy()
-        self.strength = strengths[last].copy()
-        its_scores = Scores(*(part[last] for part in scores))
-        return Verdict(last + 1, its_scores, strengths[last], limits[last].item(), crossed[last])
+            mask(z, self.past[MEAN], self.recent)
+        before, self.strength = self.strength, np.zeros(self.strength.shape)
+        limit = threshold(false_alarms, sides * _strongest(z, sides, self.strength))
+        if not _cross(before, self.strength, limit, crossed := np.empty(before.shape, bool)):
+            return None
+        scores = Scores(z, self.past[MEAN].copy(), after)
+        return Verdict(scores, self.strength.copy(), limit, crossed)
 
-    def _follow(self, summaries: np.ndarray, mend: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """What `recent` and `past` would be after each of these blocks."""
-        self.make_room(*summaries.shape[2:])
-        line = np.concatenate([summaries[::-1], self.recent])
-        recents = np.moveaxis(sliding_window_view(line[:-1], DEPTH, 0), -1, 1)[::-1]
-        seen, values, own, clumped = np.moveaxis(recents[:, WINDOWS + 1], 2, 0)
-        followed, previous = np.moveaxis(recents[:, WINDOWS + 2, :2], 2, 0)
-        counts = np.minimum(self.past[0] + seen.cumsum(0), REMEMBERED)
-        gains = seen * (1 + self.recency) / (np.maximum(counts, 1) + self.recency)
-        settling = (counts[:, 0] == SETTLED) & (recents[:, 2, 0] > 0) & mend
-        # What the last five parts of the past move towards. Two of them depend on the mean.
-        goals = np.stack([values, values, (values - previous) ** 2 / 2, own, clumped], 1)
-        begun, alone, kept = counts > 1, followed == 0, 1 - gains
-        pasts, past = np.empty((len(counts), *self.past.shape)), self.past
-        pasts[:, 0] = counts
-        for n, (goal, settles) in enumerate(zip(goals, settling.any((1, 2)), strict=True)):
-            square = np.square((values[n] - past[1]) * begun[n])
-            goal[1] = kept[n] * square
-            np.copyto(goal[2], square / 2, where=alone[n])
-            pasts[n, 1:] = past[1:] + gains[n] * (goal - past[1:])
-            past = pasts[n]
-            if settles and self._drop_rough_start(recents[n], past, settling[n]):
-                return recents[: n + 1], pasts[: n + 1]  # The later counts no longer hold.
-        return recents, pasts
-
-    def _drop_rough_start(self, recent: np.ndarray, past: np.ndarray, due: np.ndarray) -> bool:
+    def _drop_rough_start(self) -> None:
         """Error codes, or a model still learning, would otherwise blunt the test for ages."""
-        fresh = SignalHistory(self.recency)._follow(recent[::-1], mend=False)[1][-1]
-        _, _, variance, _, noise, _ = fresh[:, 0]
-        rough = due & (past[2, 0] > 4 * np.maximum(variance, noise))
-        np.copyto(past, fresh, where=rough)
-        return bool(rough.any())
+        recent, fresh = np.zeros_like(self.recent), np.zeros_like(self.past)
+        for summary in self.recent[::-1]:
+            _follow(summary, self.recency, recent, fresh)
+        is_due = (self.past[COUNT, 0] == SETTLED) & (self.recent[2, SEEN] > 0)
+        usual = np.maximum(fresh[VARIANCE, 0], fresh[NOISE, 0])
+        np.copyto(self.past, fresh, where=is_due & (self.past[VARIANCE, 0] > 4 * usual))
 
 
-def _sums(recents: np.ndarray) -> list[np.ndarray]:
-    """Over each window's blocks."""
-    sums = [recents[:, 0]]
-    for start, end in pairwise(WINDOWS):
-        sums.append(sum(recents[:, start:end].swapaxes(0, 1), sums[-1]))
-    return sums
+@checked_kernel
+def _follow(summary: DoubleMatrices, recency: int, recent: DoubleGrid, past: DoubleGrid) -> bool:
+    """Add a block. True if that brings some signal's past to the age SETTLED."""
+    flat, size, is_settled = recent.ravel(), summary.size, False
+    for at in range(len(flat) - 1, -1, -1):
+        flat[at] = flat[at - size] if at >= size else summary.flat[at]
+    for window in range(len(WINDOWS)):
+        block, earlier = recent[WINDOWS[window] + 1], recent[WINDOWS[window] + 2]
+        for kind in range(past.shape[2]):
+            for slot in range(past.shape[3]):
+                if not block[SEEN, kind, slot]:
+                    continue
+                own, value = past[:, window, kind, slot], block[MEAN, kind, slot]
+                own[COUNT] = count = min(own[COUNT] + 1, float(REMEMBERED))
+                is_settled |= window == 0 and count == SETTLED
+                gain = (1 + recency) / (count + recency)
+                square = (value - own[MEAN]) ** 2 if count > 1 else 0.0
+                step = (
+                    (value - earlier[MEAN, kind, slot]) ** 2
+                    if earlier[SEEN, kind, slot]
+                    else square
+                )
+                own[MEAN] += gain * (value - own[MEAN])
+                own[VARIANCE] += gain * ((1 - gain) * square - own[VARIANCE])
+                own[STEP] += gain * (step / 2 - own[STEP])
+                own[NOISE] += gain * (block[OWN, kind, slot] - own[NOISE])
+                own[USUAL_CLUMPING] += gain * (block[CLUMPING, kind, slot] - own[USUAL_CLUMPING])
+    return is_settled
 
 
-def _score(recents: np.ndarray, pasts: np.ndarray) -> Scores:
-    """With a first axis more, for the block."""
-    blocks, total, own = np.moveaxis(np.stack(_sums(recents[:, :, :3]), 1), 2, 0)
-    count, mean, variance, step, noise, clumping = pasts.swapaxes(0, 1)
-    ready = (blocks > 0) & (count >= np.maximum(LENGTHS, LEAST_PAST))
-    blocks, count = np.maximum(blocks, 1), np.maximum(count, 2)
-    after = total / blocks
-    # Rounding is no move.
-    noise = noise * np.maximum(clumping, 1) + (1e-13 * after) ** 2 + 1e-290
-    variance = np.maximum(variance * count / (count - 1), noise)
-    inflation, chance = variance / np.maximum(noise, 1e-12 * variance), 1 / np.sqrt(count)
+@checked_kernel
+def _strongest(z: DoubleMatrices, sides: int, strength: DoubleMatrix) -> int:
+    """Each signal's highest score in any window. Gives how many signals vary."""
+    tests = 0
+    for kind in range(z.shape[1]):
+        for slot in range(z.shape[2]):
+            tests += z[0, kind, slot] != 0
+            for window in range(len(z)):
+                found = abs(z[window, kind, slot]) if sides == 2 else z[window, kind, slot]
+                strength[kind, slot] = max(strength[kind, slot], found)
+    return tests
 
-    # 1 where blocks and runs vary as those of independent rows do, give or take chance.
-    excess = np.maximum(inflation / (1 + 2.5 * chance), clumping / (MILD + chance))
-    independent = np.square(calm := 1 / np.maximum(excess, 1)) * calm
-    # One block's correlation with the next, on the high side: a short past understates it.
-    rho = (1 - independent) * (1 - step / variance + chance).clip(0, 1)
-    freedom = 2 + (count - 2) * (1 - rho) / (1 + rho) + INDEPENDENT_FREEDOM * independent
 
-    # A rare event or an outlier raises its own window's variance along with its mean.
-    # Allowing for half of that gives skewed signals tails no heavier than the normal's.
-    surplus = np.maximum(own / blocks * np.maximum(clumping, 1) - noise, 0) / 2 * inflation
-    spread = (variance + surplus) * (1 / blocks + (1 + HIDDEN_WANDER) / count + rho)
-    # Where most slots wander, one that looks steady so far may well wander under its noise.
-    wandering = (inflation > 2 + 4 * chance).sum(3, keepdims=True) / max(ready.shape[3], 2)
-    spread += SHARED_WANDER * wandering**2 * np.minimum(variance, 3 * noise) / count
-
-    t = np.minimum(np.abs(after - mean) / np.sqrt(spread), 1e100)
-    z = np.sqrt(freedom * np.log1p(t**2 / freedom))  # Student's t as a normal score.
-    return Scores(np.copysign(z * ready, after - mean), mean, after)
+@checked_kernel
+def _cross(before: DoubleMatrix, now: DoubleMatrix, limit: float, crossed: Flags) -> bool:
+    """Waiting for support lets a whole block show the new level."""
+    found = False
+    for kind in range(len(now)):
+        for slot in range(now.shape[1]):
+            first, second = before[kind, slot], now[kind, slot]
+            crossed[kind, slot] = (
+                max(first, second) > limit and min(first, second) > SUPPORT * limit
+            )
+            found |= crossed[kind, slot]
+    return found

@@ -1,14 +1,25 @@
 """The `features` alarm: each column's level, spread and share of missing values."""
 
 from dataclasses import dataclass
+from math import isnan, nan
 
 import numpy as np
 
 from driftline.examples import BLOCK, NOTHING
 from driftline.features.columns import Columns
-from driftline.monitoring.drift.history import WINDOWS, Scores, SignalHistory, Verdict, summarise
+from driftline.kernels import (
+    DoubleGrid,
+    DoubleMatrices,
+    DoubleMatrix,
+    Doubles,
+    Flags,
+    checked_kernel,
+)
+from driftline.monitoring.drift.history import Scores, SignalHistory, Verdict
 from driftline.monitoring.drift.messages import Change, inputs_message
+from driftline.monitoring.drift.scores import WINDOWS
 from driftline.monitoring.drift.seasonality import Seasonality
+from driftline.monitoring.drift.summary import MEAN, SEEN, summarise
 from driftline.storage.fields import stored
 
 LEVEL, SPREAD, MISSING = range(3)
@@ -34,27 +45,20 @@ class InputDrift:
     seasonality: Seasonality = stored("habits", Seasonality)
 
     def check(
-        self, blocks: np.ndarray, columns: Columns, spreads: np.ndarray, false_alarms: float
-    ) -> tuple[list[tuple[int, list[str], str]], list[list[int]]]:
-        """Each alarm's block, columns and message, and `moves` as it is after each block."""
+        self, block: np.ndarray, columns: Columns, spread: np.ndarray, false_alarms: float
+    ) -> tuple[list[str], str] | None:
+        """An alarm's columns and message, if one is due for this block of [rows, slots]."""
+        self.blocks += 1
         if not len(columns):
-            self.blocks += len(blocks)
-            return [], [self.moves] * len(blocks)
+            return None
         if self.watched.shape[-1] < len(columns):
             self._add_slots(columns)
-        summaries, alarms, moves = self._summarise(blocks, spreads), [], list[list[int]]()
-        while len(moves) < len(blocks):
-            verdict = self.history.add(summaries[len(moves) :], false_alarms, 2, _mask_spreads)
-            self.blocks += verdict.taken
-            moves += [self.moves] * (verdict.taken - 1)
-            if verdict.crossed.any() and (alarm := self._explain(verdict, columns)):
-                alarms.append((len(moves), *alarm))
-            moves.append(self.moves)
-        return alarms, moves
+        verdict = self.history.add(self._summarise(block, spread), false_alarms, 2, _mask_spreads)
+        return verdict and self._explain(verdict, columns)
 
     def _explain(self, verdict: Verdict, columns: Columns) -> tuple[list[str], str] | None:
         """The columns that moved, most first, and a message, if an alarm is due."""
-        _, scores, strength, limit, crossed = verdict
+        scores, strength, limit, crossed = verdict
         self.moves = [*self.moves, self.blocks * BLOCK][-KEPT_MOVES:]
         owners = np.array(columns.owners, object)
         moved = crossed | (strength > max(NAMED * limit, 4))
@@ -88,20 +92,13 @@ class InputDrift:
                 if slot >= known:
                     self.history.backdate(slot, slots[0])
 
-    def _summarise(self, blocks: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-        category = self.watched[LEVEL] & ~self.watched[MISSING]
-        missing = np.isnan(blocks)
-        present = BLOCK - missing.sum(1, keepdims=True)
-        median = np.take_along_axis(np.sort(blocks, 1), present // 2, 1)
-        median[category | (present == 0)] = 0
-        reach = np.where(category, 1, REACH * spreads[:, None])
-        offsets = np.minimum(np.maximum(blocks - median, -reach), reach)
-        offsets[missing] = 0
-        counts = np.tile(self.watched * BLOCK, (len(blocks), 1, 1))
-        counts[:, :MISSING] -= (BLOCK - present) * ~category
-        summaries = summarise(np.stack([offsets, np.abs(offsets), missing], 2), counts)
-        summaries[:, 1, LEVEL] += summaries[:, 0, LEVEL] * median[:, 0]
-        return summaries
+    def _summarise(self, block: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        by_slot = np.ascontiguousarray(block.T)
+        medians, quantities = np.empty(len(by_slot)), np.empty((BLOCK, 3, len(by_slot)))
+        _measure(by_slot, np.sort(by_slot), spread, self.watched, medians, quantities)
+        summary = summarise(quantities)
+        summary[MEAN, LEVEL] += summary[SEEN, LEVEL] * medians
+        return summary
 
     def _sizes(self, slots: np.ndarray, scores: Scores) -> np.ndarray:
         """How far a column's recent blocks have been from its past, in each kind of signal."""
@@ -109,11 +106,45 @@ class InputDrift:
         return (seen * np.abs(values - scores.before[0][:, slots])).max((0, 2))
 
 
-def _mask_spreads(scores: Scores, recents: np.ndarray) -> None:
+@checked_kernel
+def _measure(
+    block: DoubleMatrix,
+    ordered: DoubleMatrix,
+    spread: Doubles,
+    watched: Flags,
+    medians: Doubles,
+    quantities: DoubleMatrices,
+) -> None:
+    """Each value's offset from its slot's median, the size of that, and whether it is missing."""
+    for slot in range(len(block)):
+        has_level, has_spread, can_miss = watched[0, slot], watched[1, slot], watched[2, slot]
+        is_category, present = has_level and not can_miss, BLOCK
+        while present and isnan(ordered[slot, present - 1]):  # NaN is sorted last.
+            present -= 1
+        medians[slot] = median = 0.0 if is_category or not present else ordered[slot, present // 2]
+        reach = 1.0 if is_category else REACH * spread[slot]
+        for row in range(BLOCK):
+            offset = block[slot, row] - median
+            quantities[row, MISSING, slot] = isnan(offset) if can_miss else nan
+            if is_category and isnan(offset):  # The row came before the category had a slot.
+                offset = 0.0
+            offset = reach if offset > reach else -reach if offset < -reach else offset
+            quantities[row, LEVEL, slot] = offset if has_level else nan
+            quantities[row, SPREAD, slot] = abs(offset) if has_spread else nan
+
+
+@checked_kernel
+def _mask_spreads(z: DoubleMatrices, before: DoubleMatrices, recent: DoubleGrid) -> None:
     """One block is not enough, since a jump of the level widens the block that holds it."""
-    before, latest = scores.before[:, :, SPREAD], recents[:, None, :2, 1, SPREAD]
-    wider, narrower = latest.min(2) > LEAST_RATIO * before, latest.max(2) < before / LEAST_RATIO
-    scores.z[:, :, SPREAD] *= wider | narrower
+    for slot in range(z.shape[2]):
+        last, second = recent[0, MEAN, SPREAD, slot], recent[1, MEAN, SPREAD, slot]
+        for window in range(len(z)):
+            usual = before[window, SPREAD, slot]
+            if (
+                usual / LEAST_RATIO <= max(last, second)
+                and min(last, second) <= LEAST_RATIO * usual
+            ):
+                z[window, SPREAD, slot] = 0
 
 
 def _change(

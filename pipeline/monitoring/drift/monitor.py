@@ -1,21 +1,19 @@
 """A stream's two alarms: `features` when its inputs move, and `concept` when its rule does."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from driftline.examples import BLOCK, widen
+from driftline.examples import BLOCK, Examples, widen
 from driftline.features.columns import Columns
 from driftline.features.scaling import Moments
 from driftline.monitoring.drift.concept import ConceptDrift
 from driftline.monitoring.drift.inputs import InputDrift
-from driftline.monitoring.labelled import Labelled
 from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 
-Finding = tuple[int, str, list[str], str]
-"""An alarm's window, its kind, the columns that moved, and its message."""
+Finding = tuple[str, list[str], str]
+"""An alarm's kind, the columns that moved, and its message."""
 
 
 @dataclass
@@ -29,20 +27,18 @@ class DriftMonitor:
 
     def check(
         self,
-        blocks: np.ndarray,
-        labelled: Labelled,
+        block: np.ndarray,
+        labelled: Examples,
         columns: Columns,
-        moments: Sequence[Moments],
+        moments: Moments,
         settings: ModelSettings,
     ) -> list[Finding]:
-        """Look at some windows: their arrivals, as [windows, rows, slots], and their labels.
-
-        What it finds does not depend on how many windows come together.
-        """
-        pairs = np.array([(each.centre[0], each.spread[0]) for each in moments])
-        scales = widen(pairs, len(columns), 0.0)
-        moved, moves = self.inputs.check(blocks, columns, scales[:, 1], settings.false_alarms)
-        drifts = self.concept.check(labelled, moves, columns, scales, settings)
-        findings = [(window, "features", names, text) for window, names, text in moved]
-        findings += [(window, "concept", names, text) for window, names, text in drifts]
-        return sorted(findings, key=lambda finding: finding[0])
+        """Look at a window: its arrivals, as [rows, slots], and the rows whose labels came."""
+        scale = (
+            widen(moments.centre[0], len(columns), 0.0),
+            widen(moments.spread[0], len(columns), 0.0),
+        )
+        moved = self.inputs.check(block, columns, scale[1], settings.false_alarms)
+        drifts = self.concept.check(labelled, self.inputs.moves, columns, scale, settings)
+        findings = [("features", *moved)] if moved else []
+        return findings + [("concept", *drift) for drift in drifts]

@@ -1,10 +1,12 @@
 """A simple model with a long memory. It cannot adapt quickly, so it cannot hide a drift."""
 
 from dataclasses import dataclass
+from math import isnan, sqrt
 
 import numpy as np
 
 from driftline.examples import NOTHING, widen
+from driftline.kernels import DoubleMatrix, Doubles, Flags, Indices, checked_kernel
 from driftline.storage.fields import stored
 
 MOST_TERMS = 64
@@ -44,30 +46,26 @@ class Reference:
     """The weights in use, and the newer ones that will follow them."""
     refit: int = stored("refit", 0)
 
-    def admit(self, values: np.ndarray, targets: np.ndarray, scales: np.ndarray) -> int:
-        """Make room for the first of some batches, and count those for which that is enough."""
-        self.cross, self.noise, self.fits = (
-            widen(a, targets.shape[2], 0.0) for a in (self.cross, self.noise, self.fits)
-        )
-        if len(self.slots) == MOST_TERMS or len(set(self.slots)) == values.shape[2]:
-            return len(values)
-        varying = scales[:, 1] > 0
-        if targets.shape[2] > 1:  # A boundary that moves with a counter is drifting.
-            varying &= (values[:, 1:] > values[:, :-1]).mean(1) < 0.9
-        varying[:, self.slots] = False
-        if varying[0].any():
-            self._choose(np.flatnonzero(varying[0]), values[0], targets[0], *scales[0])
-            return 1
-        return int(np.append(varying.any(1), True).argmax())
+    def admit(
+        self, values: np.ndarray, targets: np.ndarray, centre: np.ndarray, spread: np.ndarray
+    ) -> None:
+        """Make room for a batch's targets, and for the slots that have begun to vary."""
+        if self.cross.shape[-1] < (width := targets.shape[1]):
+            self.cross, self.noise, self.fits = (
+                widen(a, width, 0.0) for a in (self.cross, self.noise, self.fits)
+            )
+        if len(self.slots) == MOST_TERMS or len(set(self.slots)) == values.shape[1]:
+            return
+        new = np.array(sorted({*(spread > 0).nonzero()[0].tolist()} - {*self.slots}), int)
+        if len(new) and width > 1:  # A boundary that moves with a counter is drifting.
+            new = new[(values[1:, new] > values[:-1, new]).mean(0) < 0.9]
+        if len(new):
+            self._choose(new, values, targets, centre, spread)
 
-    def terms(self, values: np.ndarray, scales: np.ndarray) -> np.ndarray:
-        """[batches, rows, terms]. `scales` has each batch's centres and spreads."""
-        slots = np.array(self.slots, int)
-        centre, reach = scales[:, :1, slots], REACH * scales[:, 1:, slots]
-        clipped = np.minimum(np.maximum(values.take(slots, 2), centre - reach), centre + reach)
-        scaled = _scale(clipped, self.centre, self.spread, LIMIT)
-        terms = np.ones((*values.shape[:2], 1 + len(slots)))
-        terms[..., 1:] = np.where(self.bent, np.abs(scaled), scaled)
+    def terms(self, values: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """[rows, terms]. `centre` and `spread` are the slots' present ones."""
+        terms, slots = np.ones((len(values), 1 + len(self.slots))), np.array(self.slots, np.int64)
+        _terms(values, centre, spread, slots, self.bent[None], self.centre, self.spread, terms)
         return terms
 
     def predict(self, terms: np.ndarray) -> np.ndarray:
@@ -76,19 +74,22 @@ class Reference:
     def mean(self) -> np.ndarray:
         return self.cross[0, 0] / max(self.gram[0, 0, 0], 1)
 
-    def after(self, terms: np.ndarray, targets: np.ndarray, residuals: np.ndarray) -> "Reference":
-        """This reference once it has learned a batch."""
-        new = Reference(**vars(self))
-        new.gram = KEPT * self.gram + terms.T @ terms
-        new.cross = KEPT * self.cross + terms.T @ np.array([targets, residuals])
-        new.noise = KEPT[1] * self.noise + np.square(terms).T @ np.square(residuals)
-        new.batches += 1
-        if new.batches >= new.refit:  # Weights wait their turn, or they would soak up a drift.
-            wait = min(new.batches // 8, LONGEST_WAIT)
-            newest = new._fit()
-            new.fits = np.array([self.fits[1] if wait else newest, newest])
-            new.refit = new.batches + wait
-        return new
+    def displacements(self, terms: np.ndarray) -> tuple[float, float]:
+        """How far a batch's mean is from the rows learned so far, in their deviations.
+
+        First at the furthest term, then on average over the terms that the rule relies on.
+        """
+        return _displacements(terms, self.gram[0], self.fits[0])
+
+    def learn(self, terms: np.ndarray, targets: np.ndarray, residuals: np.ndarray) -> None:
+        self.gram = KEPT * self.gram + terms.T @ terms
+        self.cross = KEPT * self.cross + terms.T @ np.array([targets, residuals])
+        self.noise = KEPT[1] * self.noise + np.square(terms).T @ np.square(residuals)
+        self.batches += 1
+        if self.batches >= self.refit:  # Weights wait their turn, or they would soak up a drift.
+            wait, newest = min(self.batches // 8, LONGEST_WAIT), self._fit()
+            self.fits = np.array([self.fits[1] if wait else newest, newest])
+            self.refit = self.batches + wait
 
     def changed_effects(self) -> list[tuple[int, bool]]:
         """The slots whose slopes the latest labels dispute, most first, and whether upwards.
@@ -134,7 +135,7 @@ class Reference:
         spread: np.ndarray,
     ) -> None:
         """Take in the slots that have begun to vary: the most telling, if there is no room."""
-        scaled = _scale(values[:, new], centre[new], spread[new], REACH)
+        scaled = np.nan_to_num(((values[:, new] - centre[new]) / spread[new]).clip(-REACH, REACH))
         telling = np.abs(scaled.T @ (targets - targets.mean(0))).max(1)
         new = new[np.argsort(-telling, kind="stable")]
         copies = 2 if values.shape[1] <= MOST_BENT else 1
@@ -151,19 +152,42 @@ class Reference:
         )
 
 
-def displacements(references: list[Reference], terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each batch's mean is from the rows that its reference learned, in their deviations.
+@checked_kernel
+def _terms(
+    values: DoubleMatrix,
+    centre: Doubles,
+    spread: Doubles,
+    slots: Indices,
+    bent: Flags,
+    origin: Doubles,
+    unit: Doubles,
+    terms: DoubleMatrix,
+) -> None:
+    for term in range(len(slots)):
+        slot, start, size, is_bent = slots[term], origin[term], unit[term], bent[0, term]
+        low, high = centre[slot] - REACH * spread[slot], centre[slot] + REACH * spread[slot]
+        for row in range(len(values)):
+            value = values[row, slot]
+            scaled = min(max((min(max(value, low), high) - start) / size, -LIMIT), LIMIT)
+            terms[row, 1 + term] = 0 if isnan(value) else abs(scaled) if is_bent else scaled
 
-    First at the furthest term, then on average over the terms that the rule relies on.
-    """
-    grams = np.array([reference.gram[0] for reference in references])
-    count = np.maximum(grams[:, 0, :1], 1)
-    mean = grams[:, 0, 1:] / count
-    shift = np.square(terms.sum(1)[:, 1:] / terms.shape[1] - mean)
-    variance = np.abs(grams.diagonal(0, 1, 2)[:, 1:] / count - mean**2) + RIDGE / count
-    reliance = np.square([reference.fits[0, 1:] for reference in references]).sum(2)
-    swing = (reliance * shift).sum(1) / ((reliance * variance).sum(1) + 1e-290)
-    return np.sqrt((shift / variance).max(1, initial=0)), np.sqrt(swing)
+
+@checked_kernel
+def _displacements(
+    terms: DoubleMatrix, gram: DoubleMatrix, weights: DoubleMatrix
+) -> tuple[float, float]:
+    count, furthest, moved, usual = max(gram[0, 0], 1.0), 0.0, 0.0, 1e-290
+    for term in range(1, len(gram)):
+        mean, total, reliance = gram[0, term] / count, 0.0, 0.0
+        for row in range(len(terms)):
+            total += terms[row, term]
+        for target in range(weights.shape[1]):
+            reliance += weights[term, target] ** 2
+        shift = (total / len(terms) - mean) ** 2
+        variance = abs(gram[term, term] / count - mean**2) + RIDGE / count
+        furthest = max(furthest, shift / variance)
+        moved, usual = moved + reliance * shift, usual + reliance * variance
+    return sqrt(furthest), sqrt(moved / usual)
 
 
 def _lengthen(array: np.ndarray, terms: int) -> np.ndarray:
@@ -175,10 +199,3 @@ def _penalised(gram: np.ndarray) -> np.ndarray:
     penalty = np.full(len(gram), RIDGE)
     penalty[0] = 1e-12
     return gram + np.diag(penalty)
-
-
-def _scale(values: np.ndarray, centre: np.ndarray, spread: np.ndarray, limit: float) -> np.ndarray:
-    reach = limit * spread
-    scaled = np.minimum(np.maximum(values - centre, -reach), reach) / spread
-    scaled[np.isnan(scaled)] = 0
-    return scaled

@@ -37,16 +37,20 @@ def eventful(regression):
 
 
 @pytest.mark.parametrize("regression", [False, True])
-def test_a_monitor_finds_the_same_however_windows_are_grouped_padded_or_restored(regression):
-    case, single, restored, found = eventful(regression), DriftMonitor(), DriftMonitor(), []
-    for count, windows in enumerate(case.windows(1)):
-        found += [(count, *rest) for _, *rest in single.check(*windows, case.settings())]
-    again, done = [], 0
-    for blocks, labelled, *rest in case.windows(23):
-        padded = labelled._replace(issued=widen(labelled.issued, 11))
-        findings = restored.check(blocks, padded, *rest, case.settings())
-        again += [(done + window, *others) for window, *others in findings]
-        restored, done = load(DriftMonitor, snapshot.load(saved(restored))), done + len(blocks)
+def test_a_monitor_finds_the_same_if_outputs_are_padded_and_it_is_restored(regression):
+    case, single, restored, found, again = (
+        eventful(regression),
+        DriftMonitor(),
+        DriftMonitor(),
+        [],
+        [],
+    )
+    for number, (block, labelled, *rest) in enumerate(case.windows()):
+        found += [(number, *f) for f in single.check(block, labelled, *rest, case.settings())]
+        padded = labelled.with_issued(widen(labelled.issued, 11))
+        again += [(number, *f) for f in restored.check(block, padded, *rest, case.settings())]
+        if number % 7 == 0:
+            restored = load(DriftMonitor, snapshot.load(saved(restored)))
     assert again == found
     assert saved(restored) == saved(single)
     assert {kind for _, kind, _, _ in found} == {"features", "concept"}
@@ -59,10 +63,10 @@ def test_the_state_is_small_and_stops_growing():
         [],
     )
     case.values = default_rng(1).normal(size=case.values.shape)
-    for windows in case.windows(40):
+    for windows in case.windows():
         monitor.check(*windows, case.settings())
         sizes.append(sum(map(len, saved(monitor).values())))
-    assert max(sizes) < min(1.02 * sizes[0], 60_000)
+    assert max(sizes) < min(1.02 * sizes[40], 60_000)
 
 
 @pytest.mark.parametrize("task", ["1% positives", "five classes", "regression"])
