@@ -1,9 +1,11 @@
 # /// script
+# requires-python = "==3.14.*"
 # dependencies = ["quixstreams==3.28.*", "river==0.28.0", "fastavro"]
 # ///
 """The peer through Kafka: River in Quix Streams, exactly once, tuned for throughput.
 
-It has an environment of its own, since Quix needs an older confluent-kafka than Driftline's.
+It has an environment of its own, since Quix needs an older confluent-kafka than Driftline's, and
+its store has no build for Python 3.15.
 Arguments: the broker, the topics' prefix, "forest" or "logistic", and a folder for its state.
 """
 

@@ -70,6 +70,11 @@ class Bench(ExitStack):
                 )
                 speeds = ours, forest, logistic[0] if logistic else ""
                 yield data.name, streams, *speeds, f"{ours.rate / forest.rate:.2f}"
+            ours, forest = self._drain(
+                self._contender(Intake, Workload(data)),
+                self._contender(Quix, Workload(data), kind="forest"),
+            )
+            yield data.name, "1, from JSON", ours, forest, "", f"{ours.rate / forest.rate:.2f}"
 
     def operation(self) -> Lines:
         """Latency, start-up, recovery and memory"""
