@@ -38,7 +38,7 @@ class Cells:
         texts: dict[str, int] = {}
         keys = list(chain.from_iterable(records))
         names = {name: index for index, name in enumerate(dict.fromkeys(keys))}
-        numbers, words = split([v for record in records for v in record.values()], texts)
+        numbers, words = split([*chain.from_iterable([r.values() for r in records])], texts)
         columns = np.fromiter(map(names.__getitem__, keys), np.int64, len(keys))
         starts = offsets(np.fromiter(map(len, records), np.int64, len(records)))
         return cls(starts, columns, numbers, words, list(names), list(texts))
@@ -181,11 +181,12 @@ def split(values: Values, texts: dict[str, int]) -> tuple[np.ndarray, np.ndarray
     """The values as `Cells.numbers` and `Cells.words`. New texts are added to `texts`."""
     if isinstance(values, np.ndarray):
         return values, np.full(len(values), NUMBER)
-    marks = [
-        texts.setdefault(v, len(texts)) if isinstance(v, str) else NULL if v is None else NUMBER
-        for v in values
+    numbers, words = list(values), np.full(len(values), NUMBER)
+    others = [at for at, value in enumerate(values) if value is None or isinstance(value, str)]
+    words[others] = [
+        texts.setdefault(text, len(texts)) if isinstance(text := values[at], str) else NULL
+        for at in others
     ]
-    words, numbers = np.array(marks, np.int64), np.zeros(len(values))
-    is_number = words == NUMBER
-    numbers[is_number] = objects(values)[is_number]
-    return numbers, words
+    for at in others:
+        numbers[at] = 0.0
+    return np.fromiter(numbers, float, len(numbers)), words

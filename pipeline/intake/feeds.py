@@ -64,7 +64,8 @@ class Feed:
 def route(feeds: Mapping[str, Feed], codec: Codec, messages: Sequence[Message]) -> list[Parcel]:
     """What each message becomes. `codec` is that of NAME.rows."""
     read = [_read(feeds, message) for message in messages]
-    values = iter(_encode(codec, [draft.row for draft in read if isinstance(draft, _Draft)]))
+    rows = RowBatch.of([draft.row for draft in read if isinstance(draft, _Draft)])
+    values = iter(encode_rows(codec, rows))
     return [
         _parcel(message, draft, next(values)) if isinstance(draft, _Draft) else draft
         for message, draft in zip(messages, read, strict=True)
@@ -89,20 +90,9 @@ def _read(feeds: Mapping[str, Feed], message: Message) -> _Draft | Parcel:
         return _refusal(feed, str(error), message, origin)
 
 
-def _encode(codec: Codec, rows: list[Row]) -> Sequence[bytes | None]:
-    """None for a row that has text which UTF-8 cannot hold. Halving finds those."""
-    try:
-        return encode_rows(codec, RowBatch.of(rows))
-    except UnicodeEncodeError:
-        half = len(rows) // 2
-        return [*_encode(codec, rows[:half]), *_encode(codec, rows[half:])] if half else [None]
-
-
-def _parcel(message: Message, draft: _Draft, value: bytes | None) -> Parcel:
+def _parcel(message: Message, draft: _Draft, value: bytes) -> Parcel:
     feed, origin, stream, row = draft
-    key = stream.encode(errors="ignore")
-    if value is None or key.decode() != stream:
-        return _refusal(feed, "The record has half of a Unicode surrogate pair.", message, origin)
+    key = stream.encode()
     if (size := len(key) + len(value)) > MESSAGE_BYTES:
         reason = f"The row would have {size} bytes; the limit is {MESSAGE_BYTES}."
         return _refusal(feed, reason, message, origin)

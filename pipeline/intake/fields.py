@@ -16,6 +16,8 @@ from driftline.settings.source import DEFAULT_STREAM
 
 LONGEST_ID = 1000
 
+Reader = Callable[[Any], Label | None]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fields(ABC):
@@ -83,24 +85,24 @@ class EventFields(Fields):
         return stream, Row(id, features, label, timestamp)
 
     def _features(self, leaves: Leaves) -> Features:
-        read = self._reader
+        readers = self._readers(tuple(leaves))
         return {
             name: reader(value)
-            for name, value in leaves.items()
-            if value is not None and (reader := read(name))
+            for (name, value), reader in zip(leaves.items(), readers, strict=True)
+            if reader and value is not None
         }
 
     @cached_property
-    def _reader(self) -> Callable[[str], Callable[[Any], Label | None] | None]:
-        """Gives, for a field's name, what makes its value a feature: None if it is to be none."""
+    def _readers(self) -> Callable[[tuple[str, ...]], list[Reader | None]]:
+        """Gives, for a record's fields, what makes each value a feature: None if it is none."""
 
         @lru_cache(16_384)
-        def reader(name: str) -> Callable[[Any], Label | None] | None:
+        def reader(name: str) -> Reader | None:
             if is_within(name, (self.id, self.stream, self.label, *self.ignore)):
                 return None
             return _category if is_within(name, self.categorical) else feature
 
-        return reader
+        return lru_cache(16)(lambda names: list(map(reader, names)))
 
 
 @dataclass(frozen=True, kw_only=True)

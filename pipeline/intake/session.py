@@ -6,7 +6,8 @@ partition of every topic, since partitions in different processes could not be m
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
@@ -35,8 +36,9 @@ from driftline.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-GATHER_SECONDS = 0.05
-COMMIT_RECORDS = 10_000
+GATHER_SECONDS, BACKLOG_SECONDS = 0.05, 0.2
+"""How long a commit's records are gathered. A backlog can wait, and fewer commits cost less."""
+COMMIT_RECORDS = 20_000
 BATCH_BYTES = 2**20
 CONSUMER = {
     "auto.offset.reset": "error",  # Any other would jump over deleted records without a word.
@@ -62,7 +64,7 @@ class Session:
         codec: Codec,
     ) -> None:
         """`codec` is that of NAME.rows."""
-        self._codec, self._unrouted = codec, list[Message]()
+        self._codec, self._starts = codec, list[TopicPartition]()
         self._kafka, self._intake, self._meaning = kafka, intake, meaning
         self._feeds = {feed.topic: feed for feed in feeds}
         self._topics = [topic_name(kafka, RESENT), *self._feeds]
@@ -102,41 +104,38 @@ class Session:
         self._consumer.close()
 
     def _gather(self) -> None:
-        # One message at a time: a batch could hold messages from both sides of a rebalance.
-        deadline, size = time.monotonic() + GATHER_SECONDS, 0
-        while (left := deadline - time.monotonic()) > 0 and (
-            message := self._poll(left)
-        ) is not None:
-            if error := message.error():
-                if error.code() != KafkaError._PARTITION_EOF:
-                    raise KafkaException(error)
-                self._route().caught_up(_partition_of(message))
-            else:
-                self._unrouted.append(message)
-                size += len(message) + 1
-                if size > BATCH_BYTES or len(self._unrouted) >= BATCH_ROWS:
-                    self._route()
-                    size = 0
-        if self._unrouted:
-            self._route()
+        began, seconds = time.monotonic(), GATHER_SECONDS
+        while (left := began + seconds - time.monotonic()) > 0 and (fetched := self._fetch(left)):
+            assert self._merge
+            seconds = BACKLOG_SECONDS if len(fetched) == BATCH_ROWS else GATHER_SECONDS
+            # The end of a partition comes as an error, which must keep its place among the rest.
+            for is_record, messages in groupby(fetched, lambda message: message.error() is None):
+                if is_record:
+                    self._add(self._merge, list(messages))
+                else:
+                    for message in messages:
+                        if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                            raise KafkaException(error)
+                        self._merge.caught_up(_partition_of(message))
 
-    def _route(self) -> Merge:
-        """Give the merge what the messages so far become."""
-        assert self._merge
-        messages, self._unrouted = self._unrouted, []
-        for message, parcel in zip(
-            messages, route(self._feeds, self._codec, messages), strict=True
-        ):
-            self._merge.add(_partition_of(message), parcel)
-        return self._merge
+    def _add(self, merge: Merge, messages: list[Message]) -> None:
+        for part in _in_parts(messages):
+            for message, parcel in zip(part, route(self._feeds, self._codec, part), strict=True):
+                merge.add(_partition_of(message), parcel)
 
-    def _poll(self, seconds: float) -> Message | None:
+    def _fetch(self, seconds: float) -> list[Message]:
         """The merge's clock runs only while idle, so that a backlog cannot use up its wait."""
-        if (message := self._consumer.poll(0)) is None:
+        merge, consumer = self._merge, self._consumer
+        if not (fetched := consumer.consume(BATCH_ROWS, 0)):
             began = time.monotonic()
-            message = self._consumer.poll(seconds)
+            fetched = consumer.consume(1, seconds)
             self._waited += time.monotonic() - began
-        return message
+        if self._merge is merge or not fetched:
+            return fetched
+        # The group rebalanced meanwhile, so these may be from before that or after. Start again.
+        if self._merge:
+            consumer.assign(self._starts)
+        return []
 
     def _commit(
         self, parcels: list[Parcel], positions: list[TopicPartition], gone: Iterable[Partition] = ()
@@ -185,7 +184,7 @@ class Session:
         # 4. Read.
         begun = {position.topic for position in positions if position.metadata != UNREAD}
         self._unvetted = self._feeds.keys() - begun if self._intake.check_fields else set()
-        self._merge = Merge(partitions, self._intake.merge_wait)
+        self._merge, self._starts = Merge(partitions, self._intake.merge_wait), positions
         consumer.assign(positions)
 
     def _alarm(self, topic: str, message: str) -> Parcel:
@@ -198,13 +197,21 @@ class Session:
         if self._producer is not None:
             self._producer.purge(blocking=False)
         self._producer = self._merge = None
-        self._unrouted = []
 
     def _partitions(self, topic: str) -> list[Partition]:
         found = self._consumer.list_topics(topic, SECONDS).topics[topic]
         if found.error:
             raise KafkaException(found.error)
         return [(topic, number) for number in sorted(found.partitions)]
+
+
+def _in_parts(messages: list[Message]) -> Iterator[list[Message]]:
+    """Each of about BATCH_BYTES at most, since a decoded record is far larger than its bytes."""
+    start = size = 0
+    for stop, message in enumerate(messages, 1):
+        if (size := size + len(message)) > BATCH_BYTES or stop == len(messages):
+            yield messages[start:stop]
+            start, size = stop, 0
 
 
 def _partition_of(message: Message) -> Partition:

@@ -14,6 +14,8 @@ LONGEST_TEXT = 256
 LONGEST_NAME = 1000
 """Every field inside a record repeats its name, so a long one would be multiplied."""
 
+PLAIN = (float, str, int, type(None))
+
 Leaves = dict[str, Any]
 
 
@@ -52,6 +54,8 @@ def feature(value: Any) -> float | str | None:
 def text(value: Any) -> str:
     """One leaf as a name, exactly: an id, a stream, a class or a category. 7 and 7.0 are "7"."""
     match value:
+        case str():
+            pass
         case bool():
             return "true" if value else "false"
         case float() if value.is_integer():
@@ -66,7 +70,7 @@ def text(value: Any) -> str:
 def _gather(record: Mapping[Any, Any], prefix: str, depth: int, found: Leaves) -> None:
     for key, value in record.items():
         name = f"{prefix}{key}"[:LONGEST_NAME]
-        if value is None or isinstance(value, (float, str, int)):
+        if isinstance(value, PLAIN):
             found[name] = value
         elif isinstance(value, (list, tuple)):
             found[f"{name}.length"] = len(value)
