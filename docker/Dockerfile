@@ -1,12 +1,12 @@
 # From the repository's root:
 #   docker build -f docker/Dockerfile -t driftline .
 #   docker build -f docker/Dockerfile -t driftline:cuda --build-arg VARIANT=cuda .
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.15-slim-trixie
 
 FROM ${BASE} AS build
 ARG VARIANT=cpu
 ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON_DOWNLOADS=never
-RUN pip install --no-cache-dir uv==0.14.0
+RUN pip install --no-cache-dir uv==0.14.1
 WORKDIR /source
 
 # The libraries come first, so that a change to the source does not install PyTorch again.
@@ -39,7 +39,7 @@ ENV PATH=/opt/driftline/bin:$PATH SQLITE_TMPDIR=/var/lib/driftline
 VOLUME /var/lib/driftline
 USER 10001
 WORKDIR /home/driftline
-# A short run fills the user's kernel cache, so that a container starts without compiling.
-RUN driftline evaluate sea --limit 200 --out /tmp/warm && rm -r /tmp/warm
+# Fill the user's kernel cache, so that a container starts without compiling.
+RUN python -c "import driftline.worker.loop, driftline.learners.committee.learner; driftline.kernels.load_kernels()"
 ENTRYPOINT ["driftline"]
 CMD ["worker"]

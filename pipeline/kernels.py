@@ -53,6 +53,7 @@ KEPT_FOLDERS = 8
 """The cache keeps the kernels of this many versions of the source, or kinds of processor."""
 
 _unloaded: list[Any] = []
+_root = user_cache_path("driftline") / "compiled"
 _lock = Lock()
 
 
@@ -76,12 +77,15 @@ def _register[Function: Callable[..., Any]](
 def load_kernels(cache_folder: str | None = None) -> None:
     """Make every imported kernel ready to call, from the cache or else by compiling it.
 
-    `cache_folder` is the setting `compile_cache`.
+    `cache_folder` is the setting `compile_cache`. Without it, the last one given holds.
     """
+    global _root
     with _lock:
+        if cache_folder:
+            _root = Path(cache_folder)
         if not _unloaded:
             return
-        folder = _private_folder(Path(cache_folder or user_cache_path("driftline") / "compiled"))
+        folder = _private_folder(_root)
         if not all(_CachedKernel(folder, each.py_func).exists() for each in _unloaded):
             log.warning("Compiling Driftline's kernels for this machine, in up to half a minute.")
             if folder and os.access(folder, os.W_OK):

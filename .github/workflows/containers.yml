@@ -50,8 +50,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
-        with:
-          python-version: "3.11"
       - run: make install
       - name: Docker answers, or the tests would use the embedded broker
         run: uv run --frozen python -c "from tests.conftest import docker_answers; assert docker_answers()"

@@ -180,7 +180,6 @@ _add_plain_command(RESUME, "Resumed", "Let a frozen, halted or quarantined strea
 
 
 def _requests(kafka: KafkaSettings, wait: float) -> Requests:
-
     return Requests(kafka, wait)
 
 

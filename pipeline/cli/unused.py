@@ -40,12 +40,12 @@ def check_use(use: Use, groups: Collection[Any], values: dict[str, Any], given: 
         names = rule.settings & changed
         if not names or (rule.when and not rule.when(run)):
             continue
-        if refused := ", ".join(sorted(names & given)):
+        if rule.refuses and (refused := ", ".join(sorted(names & given))):
             raise DriftlineError(f"{refused} would have no effect on `{use.command}`: {rule.why}.")
         notes.append(f"{', '.join(sorted(names))} ({rule.why})")
         changed -= names
     if notes:
-        note = f"These shared settings have no effect on `{use.command}`: {'; '.join(notes)}."
+        note = f"These settings have no effect on `{use.command}`: {'; '.join(notes)}."
         _print_note(note, use.command, values)
 
 

@@ -27,6 +27,8 @@ class Rule:
     """The commands, or functions of the Python API, where the rule holds. Default: all."""
     when: Callable[[Any], object] | None = None
     """A further condition, on an object that has every setting, `command` and `source`."""
+    refuses: bool = True
+    """False for a setting that only concerns speed, and would serve another learner."""
 
 
 def names_in(group: Any, *prefixes: str) -> set[str]:
@@ -44,12 +46,10 @@ def _format(run: Any) -> str:
 
 
 def _is_generated(run: Any) -> bool:
-
     return run.source in GENERATORS
 
 
 def _pytorch_learners(run: Any) -> list[Any]:
-
     names = [name.strip() for name in run.model.split(",")]
     return [find_learner(name) for name in names if uses_pytorch(name)]
 
@@ -140,11 +140,13 @@ RULES = (
         {"compile"},
         "the committee is always compiled",
         when=lambda s: s.compile == "off" and not _pytorch_learners(s),
+        refuses=False,
     ),
     Rule(
         {"lanes"},
         "the committee takes one stream at a time",
         when=lambda s: s.lanes != 1 and not _pytorch_learners(s),
+        refuses=False,
     ),
     Rule(
         {"compile_cache"},

@@ -1,6 +1,6 @@
-"""The state format: JSON and safetensors, cut into pieces that are named by their checksums.
+"""The state format: JSON and safetensors, cut into chunks that are named by their checksums.
 
-A piece that has not changed keeps its name, so it need not be written again. Nothing is pickled.
+A chunk that has not changed keeps its name, so it need not be written again. Nothing is pickled.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from driftline.learners.estimator import to_numpy
 FORMAT = 2
 """state/migration.py converts the older ones as they load."""
 HEAD = "head"
-PIECE_BYTES = 64 * 1024
+CHUNK_BYTES = 64 * 1024
 SPARSE_SIZE = 128
 MOST_SPARSE = 2**27
 """The most numbers in all of a file's sparse arrays, whose shapes a few bytes can claim."""
@@ -31,7 +31,7 @@ DTYPES = {
 """The numpy type for each of safetensors' own."""
 
 ChunkStore = MutableMapping[str, bytes]
-"""One stream's pieces by name: a dict, or the worker's copy of the changelog on disk."""
+"""One stream's chunks by name: a dict, or the worker's copy of the changelog on disk."""
 
 
 class StreamStateError(StateError):
@@ -49,7 +49,7 @@ class MisfitError(StreamStateError):
 
 
 def save(store: ChunkStore, tree: Any, summary: dict[str, Any] | None = None) -> list[str]:
-    """Write a tree as the store's snapshot, and name the pieces that it needs."""
+    """Write a tree as the store's snapshot, and name the chunks that it needs."""
     names = put(store, "state", tree)
     store[HEAD] = json.dumps({"format": FORMAT, "pieces": names, "summary": summary}).encode()
     return [HEAD, *names]
@@ -74,25 +74,25 @@ def head(store: ChunkStore) -> dict[str, Any]:
 
 
 def put(store: ChunkStore, owner: str, tree: Any) -> list[str]:
-    """Store a tree, as pieces that join into one safetensors file."""
+    """Store a tree, as chunks that join into one safetensors file."""
     names = []
-    for piece in _cut(encode(tree)):
-        names.append(name := f"{owner}-{checksum(piece)}")
+    for chunk in _cut(encode(tree)):
+        names.append(name := f"{owner}-{checksum(chunk)}")
         if name not in store:
-            store[name] = piece
+            store[name] = chunk
     return names
 
 
 def get(store: ChunkStore, names: list[str]) -> Any:
     """The tree that `put` stored."""
-    pieces = [store.get(name, b"") for name in names]
-    for name, piece in zip(names, pieces, strict=True):
-        if not name.endswith(checksum(piece)):
+    chunks = [store.get(name, b"") for name in names]
+    for name, chunk in zip(names, chunks, strict=True):
+        if not name.endswith(checksum(chunk)):
             raise DamagedError(
-                f"The stored state is damaged: its piece {name} is wrong or missing."
+                f"The stored state is damaged: its chunk {name} is wrong or missing."
             )
     try:
-        return decode(b"".join(pieces))
+        return decode(b"".join(chunks))
     except (LookupError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise DamagedError(f"The stored state is damaged: {error}.") from error
 
@@ -148,17 +148,17 @@ def _array(dtype: str, shape: list[int], data: bytearray) -> np.ndarray:
 
 
 def _cut(file: bytes) -> Iterator[bytes]:
-    """Start a piece at each large tensor, so that its pieces stay put when other sizes change."""
+    """Start a chunk at each large tensor, so that its chunks stay put when other sizes change."""
     data = 8 + int.from_bytes(file[:8], "little")
     edges = {0, len(file)}
     for entry in json.loads(file[8:data]).values():
         start, end = entry["data_offsets"]
-        if end - start >= PIECE_BYTES:
+        if end - start >= CHUNK_BYTES:
             edges |= {data + start, data + end}
     for start, end in pairwise(sorted(edges)):
-        for at in range(start, end, PIECE_BYTES):
-            yield file[at : min(at + PIECE_BYTES, end)]
+        for at in range(start, end, CHUNK_BYTES):
+            yield file[at : min(at + CHUNK_BYTES, end)]
 
 
-def checksum(piece: bytes) -> str:
-    return hashlib.sha256(piece).hexdigest()[:24]
+def checksum(chunk: bytes) -> str:
+    return hashlib.sha256(chunk).hexdigest()[:24]

@@ -14,7 +14,6 @@ class Steps:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings, self.runner, self.lanes = settings, None, 1
         self.learner: Estimator
-        load_kernels(settings.compile_cache)
         if uses_pytorch(settings.model):
             # Imported here, since PyTorch takes time and memory that the committee can spare.
             from driftline.execution.adapter import TorchAdapter
@@ -24,6 +23,7 @@ class Steps:
             self.learner, self.lanes = TorchAdapter(self.runner), self.runner.lanes
         else:
             self.learner = build_estimator(settings)
+        load_kernels(settings.compile_cache)
 
     def together[T](self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs on different streams, in turns if there are lanes, so that they share steps."""

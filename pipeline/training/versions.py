@@ -104,7 +104,7 @@ class KeptVersions:
             kept["trusted"] &= kept["version"] <= version
 
     def save(self) -> list[str]:
-        """Put the copies on the store, where they share the state's pieces, and name all needed."""
+        """Put the copies on the store, where they share the state's chunks, and name all needed."""
         for kept in self._versions.kept:
             if not kept["pieces"]:
                 kept["pieces"] = snapshot.put(self._store, "state", self._copies[kept["version"]])

@@ -1,7 +1,7 @@
-"""What a partition's changelog says beside the pieces: all that a recovery needs, checksummed.
+"""What a partition's changelog says beside the chunks: all that a recovery needs, checksummed.
 
 STREAM/@cursor has the offset of the first row that the stream's snapshot lacks, a checksum of its
-pieces, its count of rows, and the timestamp of the last. /@progress has the partition's offsets,
+chunks, its count of rows, and the timestamp of the last. /@progress has the partition's offsets,
 and a checksum of all its cursors.
 """
 
@@ -34,7 +34,7 @@ class Checkpoints:
         self.topic_ids: dict[str, str] = {}
         """Of the rows' topic, whose offsets these are, and of the changelog."""
         self.damaged: set[str] = set()
-        """The streams whose pieces are not those that their cursors describe."""
+        """The streams whose chunks are not those that their cursors describe."""
         self._checksums: dict[str, int] = {}
         self._total = 0
         self.start: int | None = None
@@ -49,7 +49,7 @@ class Checkpoints:
     def move_cursor(self, stream: str, offset: int, chunk_store: DiskChunkStore) -> Entry:
         """Note that the store holds all of a stream's rows before an offset, and no others."""
         rows, heard = self.rows.setdefault(stream, 0), self.heard.get(stream, 0)
-        value = b"%d %d %d %d" % (offset, _pieces_checksum(chunk_store), rows, heard)
+        value = b"%d %d %d %d" % (offset, _chunks_checksum(chunk_store), rows, heard)
         self._note(stream, offset, value)
         return changelog_key(stream, CURSOR), value
 
@@ -81,9 +81,9 @@ class Checkpoints:
         return crc32(f"{self.start} {self.committed} {self._total}".encode())
 
     def _read(self, store: Store, partition: int) -> None:
-        cursors, having_pieces = store.named(partition, CURSOR), store.streams(partition)
+        cursors, having_chunks = store.named(partition, CURSOR), store.streams(partition)
         if (text := DiskChunkStore(store, partition, "").get(PROGRESS)) is None:
-            if cursors or having_pieces:
+            if cursors or having_chunks:
                 raise _damaged(partition, "its progress record is missing")
             return
         progress = json.loads(text)
@@ -93,10 +93,10 @@ class Checkpoints:
         self.topic_ids = progress.get("topic_ids", {})
         for stream, value in cursors.items():
             offset, checksum, self.rows[stream], self.heard[stream] = map(int, value.split())
-            if checksum != _pieces_checksum(DiskChunkStore(store, partition, stream)):
+            if checksum != _chunks_checksum(DiskChunkStore(store, partition, stream)):
                 self.damaged.add(stream)
             self._note(stream, offset, value)
-        if len(cursors) != progress["streams"] or not cursors.keys() >= set(having_pieces):
+        if len(cursors) != progress["streams"] or not cursors.keys() >= set(having_chunks):
             raise _damaged(partition, f"it has {len(cursors)} of {progress['streams']} streams")
         if self._checksum() != progress["checksum"]:
             raise _damaged(partition, "its checksum is wrong")
@@ -115,8 +115,8 @@ class Checkpoints:
                 )
 
 
-def _pieces_checksum(chunk_store: DiskChunkStore) -> int:
-    """Every piece but the head is named after its content, which the core checks as it loads."""
+def _chunks_checksum(chunk_store: DiskChunkStore) -> int:
+    """Every chunk but the head is named after its content, which the core checks as it loads."""
     return crc32(" ".join(sorted(chunk_store)).encode() + chunk_store.get(HEAD, b""))
 
 

@@ -214,7 +214,7 @@ class Commands:
         if not isinstance(name, str) or not 0 < len(name) <= 100:
             raise RejectedError("A template needs a name of at most 100 characters.")
         exports.read_model(file, self._streams.steps)
-        self._partition.uploads.set_template(name, file, self._partition.logged_pieces())
+        self._partition.uploads.set_template(name, file, self._partition.logged_chunks())
 
     def _draft(self, stream: str) -> Stream:
         """A new stream that touches nothing until it is installed."""

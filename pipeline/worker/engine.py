@@ -90,7 +90,7 @@ class Engine:
         self._parked = {n: held[n] for n in numbers if unbroken and n in held}
         self._streams.keep_only(self._parked)
         self.store.db.execute(
-            f"DELETE FROM pieces WHERE partition NOT IN ({', '.join(map(str, self._parked))})"
+            f"DELETE FROM chunks WHERE partition NOT IN ({', '.join(map(str, self._parked))})"
         )
         self._group_offsets = self._transactions.settled_offsets(numbers, interrupted)
         return self._transactions.write_barriers([n for n in numbers if n not in self._parked])

@@ -54,7 +54,7 @@ class Unsaved(NamedTuple):
     first_offset: int
     since: float
     logged: set[str]
-    """The names of the pieces that the changelog has."""
+    """The names of the chunks that the changelog has."""
 
 
 class PartitionState:
@@ -66,7 +66,7 @@ class PartitionState:
         self.unsaved: dict[str, Unsaved] = {}
         """Oldest first."""
         self._abandoned: dict[str, set[str]] = {}
-        """The changelog's pieces of streams that were unsaved when they were quarantined."""
+        """The changelog's chunks of streams that were unsaved when they were quarantined."""
         self._taken = False
         self.outbox = Outbox(number, shared.topics, shared.codecs, shared.store)
         self.uploads = Uploads(self._chunk_store(""), self.outbox)
@@ -91,8 +91,8 @@ class PartitionState:
         self.shared.streams.save((self.number, stream))
         names = set(chunk_store)
         written = {name: chunk_store[name] for name in sorted(names - logged | names & {HEAD})}
-        for name, piece in (written | dict.fromkeys(logged - names)).items():
-            self.outbox.log(changelog_key(stream, name), piece)
+        for name, chunk in (written | dict.fromkeys(logged - names)).items():
+            self.outbox.log(changelog_key(stream, name), chunk)
         self._move_cursor(stream, self.position if cursor is None else cursor)
         return sum(map(len, written.values()))
 
@@ -156,8 +156,8 @@ class PartitionState:
         logged = self._forget(stream)
         # What the changelog has under a name may be the damage, so all is written again.
         chunk_store.clear()
-        for name, piece in (dict.fromkeys(logged) | dict(draft.store)).items():
-            self.outbox.put(stream, name, piece)
+        for name, chunk in (dict.fromkeys(logged) | dict(draft.store)).items():
+            self.outbox.put(stream, name, chunk)
         if self._silence:
             self._silence.hear(stream, message.timestamp)
         self.checkpoints.rows[stream] = draft.arrivals
@@ -179,7 +179,7 @@ class PartitionState:
         for stream in list(self.checkpoints.cursors):
             self._move_cursor(stream, offset)
 
-    def logged_pieces(self) -> set[str]:
+    def logged_chunks(self) -> set[str]:
         """Of the streams that a replay may have to rebuild."""
         waiting = self.unsaved.keys() | self.quarantine.reasons.keys()
         return {name for stream in waiting for name in self._logged(stream)}
@@ -191,7 +191,7 @@ class PartitionState:
             )
 
     def _logged(self, stream: str) -> set[str]:
-        """The names of the stream's pieces in the changelog."""
+        """The names of the stream's chunks in the changelog."""
         if stream in self.unsaved:
             return self.unsaved[stream].logged
         return (
@@ -199,7 +199,7 @@ class PartitionState:
         )
 
     def _forget(self, stream: str) -> set[str]:
-        """Drop what is unsaved of a stream, and name its pieces in the changelog."""
+        """Drop what is unsaved of a stream, and name its chunks in the changelog."""
         logged = self._logged(stream)
         self.unsaved.pop(stream, None)
         self._abandoned.pop(stream, None)

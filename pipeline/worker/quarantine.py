@@ -25,7 +25,7 @@ class Quarantine:
             rows, _, self.reasons[stream] = value.decode().partition(" ")
             checkpoints.rows[stream] = int(rows)
         for stream in sorted(checkpoints.damaged - self.reasons.keys()):
-            self.add(stream, DamagedError("Its state is damaged: pieces are wrong or missing."))
+            self.add(stream, DamagedError("Its state is damaged: chunks are wrong or missing."))
 
     def add(self, stream: str, error: Exception) -> None:
         damaged = isinstance(error, StreamStateError)

@@ -1,6 +1,6 @@
 """The worker's copy of the changelog, on local disk. It is a cache, rebuilt at each recovery.
 
-A changelog key is STREAM/NAME. Names that start with @ are the worker's own; the rest are pieces.
+A changelog key is STREAM/NAME. Names that start with @ are the worker's own; the rest are chunks.
 """
 
 import sqlite3
@@ -22,7 +22,7 @@ class Store:
             PRAGMA page_size = 16384;
             PRAGMA cache_size = -16384;
             PRAGMA journal_mode = OFF;
-            CREATE TABLE pieces (partition, stream, name, value, UNIQUE (partition, stream, name));
+            CREATE TABLE chunks (partition, stream, name, value, UNIQUE (partition, stream, name));
             """
         )
 
@@ -31,57 +31,57 @@ class Store:
         for partition, key, value in records:
             stream, _, name = (key or b"").decode(errors="replace").rpartition("/")
             if value is None:
-                self.db.execute(f"DELETE FROM pieces WHERE {ROW}", (partition, stream, name))
+                self.db.execute(f"DELETE FROM chunks WHERE {ROW}", (partition, stream, name))
             else:
                 DiskChunkStore(self, partition, stream)[name] = value
 
     def streams(self, partition: int) -> list[str]:
-        """Those that have a piece."""
-        query = "SELECT DISTINCT stream FROM pieces WHERE partition = ? AND name NOT LIKE '@%'"
+        """Those that have a chunk."""
+        query = "SELECT DISTINCT stream FROM chunks WHERE partition = ? AND name NOT LIKE '@%'"
         return [stream for (stream,) in self.db.execute(query, (partition,))]
 
     def named(self, partition: int, name: str) -> dict[str, bytes]:
         """Each stream's value of one name."""
-        query = "SELECT stream, value FROM pieces WHERE partition = ? AND name = ?"
+        query = "SELECT stream, value FROM chunks WHERE partition = ? AND name = ?"
         return dict(self.db.execute(query, (partition, name)))
 
     def clear(self) -> None:
-        self.db.execute("DELETE FROM pieces")
+        self.db.execute("DELETE FROM chunks")
 
     def close(self) -> None:
         self.db.close()
 
 
 class DiskChunkStore(MutableMapping[str, bytes]):
-    """One stream's pieces."""
+    """One stream's chunks."""
 
     def __init__(self, store: Store, partition: int, stream: str) -> None:
         self._run, self._owner = store.db.execute, (partition, stream)
 
     def __getitem__(self, name: str) -> bytes:
-        found = self._run(f"SELECT value FROM pieces WHERE {ROW}", (*self._owner, name)).fetchone()
+        found = self._run(f"SELECT value FROM chunks WHERE {ROW}", (*self._owner, name)).fetchone()
         if found is None:
             raise KeyError(name)
         return found[0]
 
     def __contains__(self, name: object) -> bool:
-        return bool(self._run(f"SELECT 1 FROM pieces WHERE {ROW}", (*self._owner, name)).fetchone())
+        return bool(self._run(f"SELECT 1 FROM chunks WHERE {ROW}", (*self._owner, name)).fetchone())
 
     def __setitem__(self, name: str, value: bytes) -> None:
-        self._run("REPLACE INTO pieces VALUES (?, ?, ?, ?)", (*self._owner, name, value))
+        self._run("REPLACE INTO chunks VALUES (?, ?, ?, ?)", (*self._owner, name, value))
 
     def __delitem__(self, name: str) -> None:
-        if not self._run(f"DELETE FROM pieces WHERE {ROW}", (*self._owner, name)).rowcount:
+        if not self._run(f"DELETE FROM chunks WHERE {ROW}", (*self._owner, name)).rowcount:
             raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
-        query = "SELECT name FROM pieces WHERE partition = ? AND stream = ? AND name NOT LIKE '@%'"
+        query = "SELECT name FROM chunks WHERE partition = ? AND stream = ? AND name NOT LIKE '@%'"
         return iter([name for (name,) in self._run(query, self._owner)])
 
     def starting(self, prefix: str) -> list[str]:
         """The names with a prefix, in order, the worker's own included."""
         query = (
-            "SELECT name FROM pieces WHERE partition = ? AND stream = ? AND name BETWEEN ? AND ?"
+            "SELECT name FROM chunks WHERE partition = ? AND stream = ? AND name BETWEEN ? AND ?"
             " ORDER BY name"
         )
         return [name for (name,) in self._run(query, (*self._owner, prefix, prefix + "~"))]

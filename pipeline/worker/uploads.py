@@ -18,7 +18,7 @@ from driftline.worker.store import DiskChunkStore
 
 UPLOAD, TEMPLATE, INDEX = "@upload-", "@template-", "@templates"
 ORIGIN = "origin-"
-"""With a template's checksum, the only piece of a stream that has no snapshot yet."""
+"""With a template's checksum, the only chunk of a stream that has no snapshot yet."""
 REQUEST = re.compile(r"[0-9A-Za-z]{1,64}")
 MOST_UPLOADS = 8
 MOST_PARTS = 4096
@@ -50,7 +50,7 @@ class Uploads:
             self._delete(names)
 
     def origin(self, template: str) -> str | None:
-        """The piece that makes a new stream start from a template, if there is one so named."""
+        """The chunk that makes a new stream start from a template, if there is one so named."""
         found = self._index().get(template)
         return found and ORIGIN + found
 
@@ -60,14 +60,14 @@ class Uploads:
     def templates(self) -> list[bytes]:
         return [template_of(ORIGIN + found, self._own) for found in self._index().values()]
 
-    def set_template(self, template: str, file: bytes, pieces_in_use: Iterable[str]) -> None:
+    def set_template(self, template: str, file: bytes, chunks_in_use: Iterable[str]) -> None:
         """One that is replaced stays while a stream that began from it has no snapshot."""
         index = self._index() | {template: checksum(file)}
         for part, at in enumerate(range(0, len(file), PART_BYTES)):
             name = f"{TEMPLATE}{index[template]}-{part:04}"
             self._outbox.put("", name, file[at : at + PART_BYTES])
         self._outbox.put("", INDEX, json.dumps(index).encode())
-        needed = {*index.values(), *(piece.removeprefix(ORIGIN) for piece in pieces_in_use)}
+        needed = {*index.values(), *(chunk.removeprefix(ORIGIN) for chunk in chunks_in_use)}
         self._delete(n for n in self._own.starting(TEMPLATE) if n.split("-")[1] not in needed)
 
     def _index(self) -> dict[str, str]:

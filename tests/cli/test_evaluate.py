@@ -79,3 +79,11 @@ def test_streams_of_one_row_are_pointed_out_early_and_in_the_summary(tmp_path):
     )
     assert "300 streams have had only 300 rows" in done.stderr
     assert "300, of which 300 had too few labels to predict anything" in done.stdout
+
+
+def test_settings_that_only_pytorch_learners_use_are_noted_and_the_committee_runs(tmp_path):
+    done = driftline(
+        "evaluate", "sea", "--limit=200", "--compile=off", "--set=lanes=4", "--out", tmp_path
+    )
+    assert done.returncode == 0
+    assert "compile (the committee is always compiled); lanes (" in done.stderr

@@ -68,7 +68,6 @@ def run(line):
         (f"{EVALUATE} --horizon 1", "default_label=0", "horizon"),
         (f"{EVALUATE} --set keep_versions=0", "keep_every=5", "keep_versions"),
         (f"{EVALUATE} --model aoil --compile off", "compile_cache=built", "off"),
-        (EVALUATE, "compile=off", "always compiled"),
         ("worker", "lanes=4", "one stream at a time"),
         ("replay sea", "source_topic=orders", "worker"),
         ("replay sea", "template=warm", "new pipeline"),

@@ -8,7 +8,7 @@ import torch
 from driftline.conformance import scripts
 from driftline.errors import StateError
 from driftline.storage import snapshot
-from driftline.storage.snapshot import FORMAT, HEAD, PIECE_BYTES
+from driftline.storage.snapshot import CHUNK_BYTES, FORMAT, HEAD
 from tests.learners.linear import Linear
 from tests.streams import new_stream, restored
 
@@ -21,9 +21,9 @@ def saved_store(**settings):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda piece: piece[:-1], lambda piece: piece[:-1] + b"?", lambda piece: b""]
+    "damage", [lambda chunk: chunk[:-1], lambda chunk: chunk[:-1] + b"?", lambda chunk: b""]
 )
-def test_a_damaged_piece_is_refused(damage):
+def test_a_damaged_chunk_is_refused(damage):
     chunk_store = saved_store()
     for name in chunk_store:
         with pytest.raises(StateError, match="damaged"):
@@ -52,8 +52,8 @@ def test_a_snapshot_rewrites_few_of_the_remembered_rows():
     before = stream.save()
     stream.consume(rows[10_100:])
     changed = stream.save() - before
-    sizes = {name: len(piece) for name, piece in stream.store.items()}
-    assert max(sizes.values()) <= PIECE_BYTES
+    sizes = {name: len(chunk) for name, chunk in stream.store.items()}
+    assert max(sizes.values()) <= CHUNK_BYTES
     assert sum(sizes[name] for name in changed) < sum(sizes.values()) / 3
 
 

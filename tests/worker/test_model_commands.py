@@ -104,8 +104,8 @@ def test_a_damaged_stream_is_set_aside_untouched_while_the_others_go_on(damage):
     bench = Bench()
     bench.send("hurt", GOOD[:250], save=True)
     bench.send("hurt", GOOD[250:330])
-    piece = next(key for key in bench.changelog if key.startswith(b"hurt/state"))
-    bench.changelog[piece] = damage
+    chunk = next(key for key in bench.changelog if key.startswith(b"hurt/state"))
+    bench.changelog[chunk] = damage
     before = bench.state("hurt")
     for _ in range(2):
         bench.crash()

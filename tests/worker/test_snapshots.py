@@ -65,7 +65,7 @@ def test_a_replay_from_cursors_that_all_differ_continues_unchanged(memory_mb):
     assert run(second, len(MESSAGES), {}) == run(uninterrupted, len(MESSAGES), {})
 
 
-def test_the_changelog_keeps_no_piece_that_its_stream_has_dropped():
+def test_the_changelog_keeps_no_chunk_that_its_stream_has_dropped():
     often, once = {}, {}
     partition = recover(often)
     for end in range(500, 4001, 500):
@@ -90,7 +90,7 @@ def test_the_loss_or_change_of_any_one_record_is_noticed():
     run(recover(changelog), 1000, changelog, ["s0", "s1"])
     for key, value in changelog.items():
         changed = value.replace(b"1", b"2").replace(b"0", b"1") + b"0"
-        for damaged in [None] if b"-" in key else [None, changed]:  # The core checks the pieces.
+        for damaged in [None] if b"-" in key else [None, changed]:  # The core checks the chunks.
             if b"@" in key:
                 with pytest.raises(StateError):
                     recover(changelog | {key: damaged})
