@@ -10,13 +10,13 @@ import logging
 import os
 import pickle
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from threading import Lock
 from typing import Annotated, Any, cast, get_args, get_origin
 
@@ -89,7 +89,7 @@ def load_kernels(cache_folder: str | None = None) -> None:
         if not all(_CachedKernel(folder, each.py_func).exists() for each in _unloaded):
             log.warning("Compiling Driftline's kernels for this machine, in up to half a minute.")
             if folder and os.access(folder, os.W_OK):
-                _compile_in_a_child(folder)
+                _compile_in_children(folder)
         _load(folder)
 
 
@@ -103,16 +103,22 @@ def _load(folder: Path | None) -> None:
         del _unloaded[0]
 
 
-def _compile_in_a_child(folder: Path) -> None:
-    """The compiler never gives its 100 MB back. If the child fails, `_load` meets the reason."""
+def _compile_in_children(folder: Path) -> None:
+    """The compiler never gives its 100 MB back. If a child fails, `_load` meets the reason.
+
+    The learners' kernels take about as long as all the rest, so the two compile side by side.
+    """
     modules = list(dict.fromkeys(dispatcher.py_func.__module__ for dispatcher in _unloaded))
-    code = f"""import pathlib, sys
+    learners = [name for name in modules if ".learners." in name]
+    with suppress(OSError), ExitStack() as children:
+        for share in filter(None, [learners, [name for name in modules if name not in learners]]):
+            code = f"""import pathlib, sys
 sys.path[:] = {list(map(str, sys.path))!r}
-import {__name__} as kernels, {", ".join(modules)}
+import {__name__} as kernels, {", ".join(share)}
 if kernels._fingerprint() == {_fingerprint()!r}:  # The source may have changed since we read it.
     kernels._load(pathlib.Path({str(folder)!r}))"""
-    with suppress(OSError):
-        subprocess.run([sys.executable, "-P", "-c", code], capture_output=True)
+            command = [sys.executable, "-P", "-c", code]
+            children.enter_context(Popen(command, stdout=DEVNULL, stderr=DEVNULL))
 
 
 def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
