@@ -1,0 +1,151 @@
+"""A stream's stages in order: features, predicting, the join, training, metrics and alarms."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from driftline.batch import RowBatch
+from driftline.examples import BLOCK, NO_EXAMPLES, Examples
+from driftline.features.stage import FeatureStage
+from driftline.labels.classes import LabelEncoder
+from driftline.labels.horizon import Horizon, with_present_values
+from driftline.labels.join import LabelJoin
+from driftline.labels.records import LabelSource, Records
+from driftline.monitoring.stage import Monitor
+from driftline.output import Output, PredictionBatch, Predictions
+from driftline.records import (
+    DATA_ALARM,
+    MODEL_ALARM,
+    Row,
+)
+from driftline.state.stream_state import (
+    KeptKnowledge,
+    StreamState,
+)
+from driftline.storage import snapshot
+from driftline.training.stage import Issued, Trainer
+from driftline.training.steps import Steps
+
+
+class Stages:
+    def __init__(
+        self, name: str, steps: Steps, store: snapshot.ChunkStore, state: StreamState
+    ) -> None:
+        self.name, self.steps, self.settings, self.store = name, steps, steps.settings, store
+        self._predictions = Predictions()
+        self._attach(state)
+
+    @property
+    def arrivals(self) -> int:
+        return self.state.features.arrivals
+
+    def score(self, rows: Iterable[Row]) -> Predictions:
+        """Predict each row as if it were the next. It changes nothing, and raises if it fails."""
+        batch, predictions = RowBatch.of(rows), Predictions()
+        if self.settings.horizon:
+            batch = with_present_values(batch, self.settings)
+        issued = self._trainer.score(self._features.look(batch.features))
+        predictions.batches.append(self._batch(self.arrivals, batch.ids.tolist(), issued))
+        return predictions
+
+    def _attach(self, state: StreamState) -> None:
+        settings, steps, store, learner = self.settings, self.steps, self.store, self.steps.learner
+        self.state = state
+        self._features = FeatureStage(
+            state.features, learner.views, learner.sequential, settings.max_columns
+        )
+        self._encoder = LabelEncoder(state.classes, settings)
+        self._join = LabelJoin(state.join, store, settings, learner.views)
+        self._join.default = self._encoder.default()
+        self._labels: LabelSource = self._join
+        if settings.horizon:
+            self._labels = Horizon(state.ahead, settings.horizon)
+        self._monitor = Monitor(state.monitoring, self.name, state.features, settings)
+        alarm = partial(self._monitor.alarm, kind=MODEL_ALARM)
+        self._trainer = Trainer(
+            state.training, steps, store, self._features, KeptKnowledge(state, steps), alarm
+        )
+
+    def _take(self, batch: RowBatch, labels: list[float]) -> None:
+        """Rows and late labels that are all accepted, and bring no new class."""
+        is_arrival, encoded = batch.has_features, np.array(labels)
+        records = Records(is_arrival.tolist(), batch.ids.tolist(), batch.times.tolist(), labels)
+        for start, values, left_out in self._features.encode(batch.features, is_arrival):
+            if left_out is not None:
+                self._say_left_out(left_out)
+            first, end = start, start + len(values)
+            places = is_arrival[start:end].nonzero()[0] + start
+            while start < end:
+                # A step ends with the row that closes a block, or the label that fills a window.
+                size = self._trainer.block_size
+                room = min(BLOCK - self.arrivals % BLOCK, size - self.arrivals % size)
+                stop = int(places[room - 1]) + 1 if room <= len(places) else end
+                stop = self._labels.scan(records, start, stop, self._wanted())
+                count = places.searchsorted(stop)
+                now, places, start = places[:count], places[count:], stop
+                self._step(values[now - first], encoded[now], batch.ids[now].tolist())
+
+    def _step(self, values: np.ndarray, labels: np.ndarray, ids: list[str | None]) -> None:
+        """The stages in order, for the arrivals among the records that were just scanned."""
+        arrivals, block, ends_block = NO_EXAMPLES, None, False
+        if ids:
+            arrivals = self._features.record(values, labels, self._baselines(labels))
+            arrivals = self._predict(arrivals, ids)
+            if ends_block := self.arrivals % BLOCK == 0:
+                block = self._features.close_block()
+        for labelled in self._labels.release(arrivals):
+            while len(labelled):
+                count = self._wanted()
+                now, labelled = labelled.split(count)
+                self._monitor.collect(now)
+                self._trainer.collect(now)
+                if self._monitor.room() <= 0:
+                    self._report(None)
+        if ends_block:
+            self._report(block)
+
+    def _wanted(self) -> int:
+        """How many more labels can be taken before something must be done with them."""
+        return int(max(min(self._trainer.wanted(), self._monitor.room()), 1))
+
+    def _baselines(self, labels: np.ndarray) -> np.ndarray:
+        baselines = np.empty((len(labels), 2))
+        baselines[:] = self.state.training.model.baselines
+        if self.settings.horizon:  # A forecast must beat "no change".
+            np.copyto(baselines[:, 1], labels, where=~np.isnan(labels))
+        return baselines
+
+    def _predict(self, arrivals: Examples, ids: list[str | None]) -> Examples:
+        parts, first = [], self.arrivals - len(ids)
+        for issued in self._trainer.predict(arrivals):
+            part, arrivals = arrivals.split(count := len(issued.outputs))
+            self._predictions.batches.append(self._batch(first, ids[:count], issued))
+            parts.append(part.with_issued(issued.outputs))
+            first, ids = first + count, ids[count:]
+        return Examples.join(parts)
+
+    def _batch(self, first: int, ids: list[str | None], issued: Issued) -> PredictionBatch:
+        classes = self.state.classes.names()[: issued.outputs.shape[1]]
+        return PredictionBatch(self.name, first, ids, issued.outputs, classes, issued.version)
+
+    def _report(self, block: np.ndarray | None) -> None:
+        gauges, state = self._trainer.gauges(), self.state
+        facts = state.join.counts() | {"model_version": state.training.model.version}
+        self._monitor.end_window(block, state.classes, gauges, **facts)
+
+    def _report_unfinished(self) -> None:
+        if self._monitor.has_news():
+            self._report(None)
+
+    def _output(self, rejected: list[tuple[int, str]]) -> Output:
+        predictions, self._predictions = self._predictions, Predictions()
+        return Output(predictions, *self._monitor.take(), rejected)
+
+    def _say_left_out(self, column: str) -> None:
+        message = (
+            f"The stream has no room for the column {column!r:.100}, and goes on without it and "
+            f"any further ones. Raise max_columns ({self.settings.max_columns}), or ignore "
+            "the fields that filled it and reset its model."
+        )
+        self._monitor.alarm(self.arrivals, message, DATA_ALARM)
