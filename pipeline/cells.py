@@ -132,22 +132,23 @@ class Cells:
         """Give each row this value, unless it is None. A new cell goes last in its row."""
         names = self.names if name in self.names else [*self.names, name]
         texts: dict[str, int] = {}
+        all_numbers, all_words = self.numbers.copy(), self.words.copy()
+        is_text = all_words >= 0  # A selection's list of texts can be far longer than it needs.
+        all_words[is_text] = split(self.values(is_text), texts)[1]
         numbers, words = split(values, texts)
-        words[words >= 0] += len(self.texts)
         cells = self._named([name]).nonzero()[0]
         rows, adding = self.rows()[cells], words != NULL
         cells, rows = cells[adding[rows]], rows[adding[rows]]
         adding[rows] = False
-        new_numbers, new_words = self.numbers.copy(), self.words.copy()
-        new_numbers[cells], new_words[cells] = numbers[rows], words[rows]
+        all_numbers[cells], all_words[cells] = numbers[rows], words[rows]
         ends = self.starts[1:][adding]
         return Cells(
             self.starts + offsets(adding),
             np.insert(self.columns, ends, names.index(name)),
-            np.insert(new_numbers, ends, numbers[adding]),
-            np.insert(new_words, ends, words[adding]),
+            np.insert(all_numbers, ends, numbers[adding]),
+            np.insert(all_words, ends, words[adding]),
             names,
-            [*self.texts, *texts] if texts else self.texts,
+            list(texts),
         )
 
     def _named(self, names: Collection[str | None]) -> np.ndarray:

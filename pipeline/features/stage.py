@@ -120,6 +120,7 @@ class FeatureStage:
 
     def skip_to(self, row: int) -> None:
         state = self.state
+        state.moments = self.moments() if state.recent else state.moments
         state.arrivals = state.adopted = row
         state.context, state.recent = Context(), ExampleQueue()
 

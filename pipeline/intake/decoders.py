@@ -1,18 +1,17 @@
 """Turns a message of the user's into a record: JSON, or Avro with a registry or an .avsc file."""
 
-from codecs import BOM_UTF8
 from io import BytesIO
 from typing import Any, Protocol
 from uuid import UUID
 
 from fastavro import parse_schema
 from fastavro.schema import fingerprint, load_schema, to_parsing_canonical_form
-from pydantic_core import from_json
 
 from driftline.errors import DriftlineError, RejectedError
 from driftline.kafka.codec import CONFLUENT, SINGLE_OBJECT, read_record
 from driftline.kafka.dead_letters import Headers
 from driftline.kafka.registry import Registry, SchemaId
+from driftline.reading.json_text import parse_json
 
 Record = dict[str, Any]
 
@@ -30,10 +29,10 @@ class Decoder(Protocol):
 class JsonDecoder:
     def decode(self, value: bytes, headers: Headers) -> Record:
         # Confluent's JSON Schema serializer puts a schema's id first, which JSON does not need.
-        body = value[ID_BYTES.get(value[:1], 0) :].removeprefix(BOM_UTF8)
+        body = value[ID_BYTES.get(value[:1], 0) :]
         try:
-            return _record(from_json(body))
-        except ValueError as error:
+            return _record(parse_json(body))
+        except (ValueError, RecursionError) as error:
             raise RejectedError(
                 f"The value is not JSON: {error}. For Avro, give a schema registry or an .avsc."
             ) from None

@@ -106,22 +106,24 @@ class Session:
     def _gather(self) -> None:
         began, seconds = time.monotonic(), GATHER_SECONDS
         while (left := began + seconds - time.monotonic()) > 0 and (fetched := self._fetch(left)):
-            assert self._merge
             seconds = BACKLOG_SECONDS if len(fetched) == BATCH_ROWS else GATHER_SECONDS
             # The end of a partition comes as an error, which must keep its place among the rest.
             for is_record, messages in groupby(fetched, lambda message: message.error() is None):
-                if is_record:
-                    self._add(self._merge, list(messages))
-                else:
-                    for message in messages:
-                        if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
-                            raise KafkaException(error)
-                        self._merge.caught_up(_partition_of(message))
+                (self._add if is_record else self._note_ends)(list(messages))
 
-    def _add(self, merge: Merge, messages: list[Message]) -> None:
+    def _note_ends(self, messages: list[Message]) -> None:
+        """Raises any other error, which a member that is not the reader can get too."""
+        for message in messages:
+            if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+            assert self._merge
+            self._merge.caught_up(_partition_of(message))
+
+    def _add(self, messages: list[Message]) -> None:
+        assert self._merge
         for part in _in_parts(messages):
             for message, parcel in zip(part, route(self._feeds, self._codec, part), strict=True):
-                merge.add(_partition_of(message), parcel)
+                self._merge.add(_partition_of(message), parcel)
 
     def _fetch(self, seconds: float) -> list[Message]:
         """The merge's clock runs only while idle, so that a backlog cannot use up its wait."""

@@ -82,7 +82,11 @@ class LabelJoin:
         return stop
 
     def release(self, arrivals: Examples) -> Iterator[Examples]:
-        waiting, tickets, labels = self._waiting, np.array(self._ready), np.array(self._labels)
+        waiting, tickets, labels = (
+            self._waiting,
+            np.array(self._ready),
+            np.array(self._labels, float),
+        )
         self._waiting, self._ready, self._labels = [], [], []
         if waiting:
             self.segments.complete(arrivals[np.array(waiting)])
@@ -99,7 +103,9 @@ class LabelJoin:
         """Change all that waits."""
         self.segments.rewrite(rows)
         for kept in self.state.held, self.state.early:
-            kept.update(zip(list(kept), labels(np.array([*kept.values()])).tolist(), strict=True))
+            kept.update(
+                zip(list(kept), labels(np.array([*kept.values()], float)).tolist(), strict=True)
+            )
 
     def _fetch(self, tickets: np.ndarray, arrivals: Examples) -> Examples:
         numbers, places = np.divmod(tickets, SEGMENT)

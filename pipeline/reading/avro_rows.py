@@ -54,6 +54,7 @@ def read_rows(
     is_number = heads[:, LABEL] == NUMBER
     labels[is_number] = heads[is_number, LABEL_BITS].view(float)
     (columns, names), (words, values) = (_used(codes[cells[:, n]], known) for n in (NAME, WORD))
+    _drop_repeats(starts, columns, np.full(len(names), -1), words)
     features = Cells(starts, columns, cells[:, BITS].copy().view(float), words, names, values)
     has_features, times = heads[:, FEATURES] != NULL, heads[:, TIME].copy()
     batch = RowBatch(features, np.full(count, None), ids, has_features, labels, times, commands)
@@ -207,3 +208,13 @@ def _intern(
             count += 1
         codes[index] = table[slot]
     return count
+
+
+@checked_kernel
+def _drop_repeats(starts: Indices, columns: Indices, latest: Indices, words: Indices) -> None:
+    """Where a map has a key twice, the last value counts. `latest` has each column's last cell."""
+    for row in range(len(starts) - 1):
+        for cell in range(starts[row], starts[row + 1]):
+            if latest[columns[cell]] >= starts[row]:
+                words[latest[columns[cell]]] = NULL
+            latest[columns[cell]] = cell

@@ -22,8 +22,8 @@ JOIN = ("oldest", "held", "first_time", "last_time", "expired", "dropped_labels"
 def upgrade_knowledge(old: Tree) -> Tree:
     if "format" in old:
         return old
-    same = _only(old, "settings", "classes", "moments", "model")
-    return {"format": 2, **same, "columns": _only(old["columns"], *LAYOUT)}
+    same, columns = _only(old, "settings", "classes", "model"), _only(old["columns"], *LAYOUT)
+    return {"format": 2, **same, "columns": columns, "moments": _moments(old["moments"])}
 
 
 def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
@@ -41,7 +41,8 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
         "format": 2,
         **_only(old, "settings", "classes"),
         "features": {
-            **_only(old, "arrivals", "adopted", "moments", "context"),
+            **_only(old, "arrivals", "adopted", "context"),
+            "moments": _moments(old["moments"]),
             "columns": _only(columns, *LAYOUT),
             "sightings": {
                 **_only(columns, "rows", "words"),
@@ -70,6 +71,11 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
 
 def _only(tree: Tree, *names: str) -> Tree:
     return {name: tree[name] for name in names}
+
+
+def _moments(old: Tree) -> Tree:
+    """Format 1 could have one count for all of a column's views."""
+    return old | {"count": np.zeros_like(old["centre"]) + old["count"]}
 
 
 def _examples(packed: list[Any], views: int) -> Tree:

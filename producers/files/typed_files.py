@@ -1,6 +1,5 @@
 """Avro and JSON lines: files whose values carry their types, and may be nested."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -14,6 +13,7 @@ from driftline.producers.files.compressed import about_how_many_lines, open_byte
 from driftline.producers.files.text_lines import open_lines
 from driftline.producers.table import SAMPLE_ROWS, Record, Roles, Table, in_chunks
 from driftline.reading.flatten import feature, leaves, text
+from driftline.reading.json_text import parse_json
 from driftline.records import Label, is_missing
 
 Records = Iterator[dict[str, Any]]
@@ -58,7 +58,7 @@ def read_json_lines(path: Path, encoding: str) -> Table:
                 if line.isspace():
                     continue
                 try:
-                    yield _record(json.loads(line), f"Line {number}")
+                    yield _record(parse_json(line), f"Line {number}")
                 except (ValueError, RecursionError) as error:
                     raise DriftlineError(
                         f"Line {number} is not JSON ({getattr(error, 'msg', error)}): "

@@ -86,10 +86,11 @@ def test_a_source_that_is_made_anew_under_a_running_intake_too(kafka, events, ga
 
 def test_a_running_intake_waits_for_a_source_that_is_gone(kafka, events, caplog):
     rows = Rows(kafka)
-    with reading(kafka, events) as running:
+    with reading(kafka, events) as first, reading(kafka, events) as second:  # One stands by.
         rows.through("299")
         delete_topic(kafka, events.name)
-        wait_for(lambda: running.done() or f"{events.name} is gone" in caplog.text)
+        gone = f"{events.name} is gone"
+        wait_for(lambda: first.done() or second.done() or caplog.text.count(gone) > 2)
         send(Topic(kafka, events.name), [300])
         assert ids_through(rows, 300) == list(range(301))
 

@@ -64,6 +64,12 @@ def test_a_map_may_come_in_blocks_that_state_their_sizes():
     assert list(decode_rows(ROWS, [value])[0]) == [Row(features={"x": 1.5, "y": "a"})]
 
 
+def test_of_a_repeated_key_only_the_last_value_counts():
+    value = ROWS.prefix + b"\0\x02\x04" + b"\x02c\x04\x02x" + b"\x02c\x04\x02y" + b"\0" * 4
+    assert ROWS.decode(value)["features"] == {"c": "y"}
+    assert decode_rows(ROWS, [value] * 2)[0].features.values() == [None, "y"] * 2
+
+
 def test_a_writer_may_have_only_some_fields_in_another_order():
     schema = json.loads((ROOT / "schemas/row.avsc").read_text())
     schema["fields"] = [schema["fields"][place] for place in (2, 1)]

@@ -177,3 +177,13 @@ def test_a_newer_misfitting_untrained_or_diverged_model_is_refused():
     ]:
         with pytest.raises(RejectedError, match=reason):
             new_stream(**settings).import_model(given)
+
+
+def test_rows_that_waited_before_row_numbers_were_skipped_still_teach():
+    stream = new_stream(model=CONTEXT, window=30)
+    stream.consume(replace(row, id=str(n), label=None) for n, row in enumerate(GOOD[:60]))
+    stream.skip_to(500)
+    assert not stream.consume(
+        Row(str(n), label=row.label) for n, row in enumerate(GOOD[:60])
+    ).alarms
+    assert restored(stream).consume(GOOD[:1]).predictions[0].model_version == 2
