@@ -24,14 +24,16 @@ def init(shape: Shape) -> Arrays:
 def update(state: Arrays, scaler: Scaler, rows: int) -> None:
     """`rows` is how many have come since the last call."""
     share = min(rows / min(replay.seen(state), SETTLING_ROWS), 1)
-    z = scaler.standardised(state["replay.rows"], replay.spread_out(state, SAMPLE), WITH_CONTEXT)
+    at, _ = replay.spread_out(state, SAMPLE)
+    z = scaler.standardised(state["replay.rows"], at, WITH_CONTEXT)
     median = scaler.standardised(state["bulk.median"][None], np.zeros(1, int), WITH_CONTEXT)[:, 0]
     median += (_medians(z) - median) * share
     width = state["bulk.width"]
     width += (_medians(np.abs(z - median[:, None])) * DEVIATIONS_PER_SPREAD - width) * share
     np.maximum(width, NARROWEST, out=width)
     # In stored units, so that it stays on a column's commonest value when the scale moves.
-    stored = scaler.centre + median * scaler.spread
+    centre, spread, _, _ = scaler.scales
+    stored = centre + median * spread
     state["bulk.median"][:] = np.where(np.isfinite(stored), stored, 0)
 
 

@@ -45,20 +45,20 @@ def log(x: Single) -> Single:
 
 @kernel
 def softmax(logits: Matrix, classes: int) -> None:
-    """In place, for each row. Columns from `classes` on are room for later classes, and get 0."""
-    rows, outputs = logits.shape
+    """In place, for [outputs, rows]. Outputs from `classes` on are room for later ones: 0."""
+    outputs, rows = logits.shape
+    work = np.empty((2, rows), np.float32)
+    largest, totals = work[0], work[1]
     for i in range(rows):
-        largest = logits[i, 0]
-        for c in range(1, classes):
-            largest = max(largest, logits[i, c])
-        for c in range(classes):
-            logits[i, c] -= largest
-    flat = logits.ravel()
-    for n in range(len(flat)):
-        flat[n] = exp(clip(flat[n], LEAST_LOGIT, float32(0)))
-    for i in range(rows):
-        total = float32(0)
-        for c in range(classes):
-            total += logits[i, c]
-        for c in range(outputs):
-            logits[i, c] = logits[i, c] / total if c < classes else float32(0)
+        largest[i], totals[i] = logits[0, i], 0
+    for c in range(1, classes):
+        for i in range(rows):
+            largest[i] = max(largest[i], logits[c, i])
+    for c in range(classes):
+        for i in range(rows):
+            power = exp(clip(logits[c, i] - largest[i], LEAST_LOGIT, float32(0)))
+            logits[c, i] = power
+            totals[i] += power
+    for c in range(outputs):
+        for i in range(rows):
+            logits[c, i] = logits[c, i] / totals[i] if c < classes else float32(0)

@@ -4,35 +4,39 @@ A row's inputs go column by column, each value followed by its context, so that 
 inputs come last. Members get them as [inputs, rows], where the loops over rows are long.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+import numba
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
 
 from driftline.kernels import Indices, Matrix, Single, Vector, kernel
 from driftline.learners.committee.elementwise import clip, log
-from driftline.learners.estimator import CONTEXT_RATES, FEATURE_LIMIT, TARGET_LIMIT, Arrays
+from driftline.learners.committee.transpose import gather
+from driftline.learners.estimator import CONTEXT_RATES, FEATURE_LIMIT, TARGET_LIMIT
 
 VIEWS = 1 + len(CONTEXT_RATES)
 PLAIN, WITH_CONTEXT = VIEWS, 1
 """Steps through a row's inputs that take the values alone, and that take everything."""
 
 LIMIT = float32(FEATURE_LIMIT)
-CHUNK = 64
-"""Rows that are gathered at a time, so that they stay in the cache."""
+
+Values = Annotated[np.ndarray, numba.types.Array(numba.float32, 3, "A", readonly=True)]
+Scales = tuple[Vector, Vector, Vector, Vector]
+"""Each input's centre and spread, and the median and width of its bulk."""
+Coding = tuple[int, Single, Single]
+"""How to read labels: the number of classes, or else 0 and the numbers' centre and spread."""
 
 
 @kernel
-def gather(rows: Matrix, at: Indices, step: int, spare: int) -> Matrix:
-    """`rows[at, ::step].T`, below so many spare inputs for the caller to fill in."""
-    x = np.empty((spare + rows.shape[1] // step, len(at)), np.float32)
-    for start in range(0, len(at), CHUNK):
-        chunk = at[start : start + CHUNK]
-        for j in range(len(x) - spare):
-            for i in range(len(chunk)):
-                # An unsigned index spares Numba the test for one that counts from the end.
-                x[spare + j, uint64(start + i)] = rows[uint64(chunk[i]), j * step]
-    return x
+def interleave(values: Values) -> Matrix:
+    """[rows, inputs] for [rows, views, columns]."""
+    rows = np.empty((len(values), VIEWS * values.shape[2]), np.float32)
+    for i in range(len(values)):
+        for column in range(values.shape[2]):
+            for view in range(VIEWS):
+                rows[i, VIEWS * column + view] = values[i, view, column]
+    return rows
 
 
 @kernel
@@ -62,41 +66,64 @@ def squash(x: Matrix, step: int, median: Vector, width: Vector, spread: Vector) 
 
 
 @kernel
-def _targets(labels: Vector, classes: int, centre: Single, spread: Single) -> Matrix:
-    targets = np.zeros((len(labels), max(classes, 1)), np.float32)
+def scaled(rows: Matrix, at: Indices, step: int, squashes: bool, scales: Scales) -> Matrix:
+    """`rows[at, ::step]` as [inputs, rows], either squashed or standardised."""
+    x, (centre, spread, median, width) = gather(rows, at, step), scales
+    if squashes:
+        squash(x, step, median, width, spread)
+    else:
+        standardise(x, step, centre, spread)
+    return x
+
+
+@kernel
+def target_of(label: Single, coding: Coding) -> tuple[int, Single]:
+    """Which output a label is about, and what that should be. The others should be 0."""
+    classes, centre, spread = coding
+    if classes:
+        return (int(label), float32(1)) if 0 <= label < classes else (0, float32(0))
+    z = clip((label - centre) / spread, float32(-TARGET_LIMIT), float32(TARGET_LIMIT))
+    return 0, z if z == z else float32(0)
+
+
+@kernel
+def _targets(labels: Vector, coding: Coding) -> Matrix:
+    targets = np.zeros((len(labels), max(coding[0], 1)), np.float32)
     for i in range(len(labels)):
-        if not classes:
-            z = clip((labels[i] - centre) / spread, float32(-TARGET_LIMIT), float32(TARGET_LIMIT))
-            targets[i, 0] = z if z == z else 0
-        elif 0 <= labels[i] < classes:
-            targets[i, int(labels[i])] = 1
+        output, target = target_of(labels[i], coding)
+        targets[i, output] = target
     return targets
+
+
+class Batch(NamedTuple):
+    """The rows to vote on, in each form that a member needs."""
+
+    rows: Matrix
+    """[rows, inputs], as stored"""
+    standardised: Matrix
+    """[inputs, rows]"""
+    squashed: Matrix
+    """[inputs, rows]"""
 
 
 class Scaler(NamedTuple):
     """A stream's `Encoding`, input by input."""
 
-    centre: Vector
-    spread: Vector
+    scales: Scales
     classes: int
     """0 for regression."""
-    label_centre: Single
-    label_spread: Single
+    coding: Coding
 
-    def standardised(self, rows: Matrix, at: Indices, step: int, spare: int = 0) -> Matrix:
-        """[spare + inputs, rows] for `rows[at]`. The caller fills in the first `spare`."""
-        x = gather(rows, at, step, spare)
-        standardise(x[spare:], step, self.centre, self.spread)
-        return x
+    def standardised(self, rows: Matrix, at: Indices, step: int) -> Matrix:
+        return scaled(rows, at, step, False, self.scales)
 
-    def squashed(
-        self, state: Arrays, rows: Matrix, at: Indices, step: int, spare: int = 0
-    ) -> Matrix:
-        """Like `standardised`."""
-        x = gather(rows, at, step, spare)
-        squash(x[spare:], step, state["bulk.median"], state["bulk.width"], self.spread)
-        return x
+    def squashed(self, rows: Matrix, at: Indices, step: int) -> Matrix:
+        return scaled(rows, at, step, True, self.scales)
+
+    def batch(self, rows: Matrix) -> Batch:
+        every = rows, np.arange(len(rows)), WITH_CONTEXT
+        return Batch(rows, self.standardised(*every), self.squashed(*every))
 
     def targets(self, labels: Vector) -> Matrix:
         """[rows, outputs]: one-hot classes, or standardised numbers. A missing label gives 0."""
-        return _targets(labels, self.classes, self.label_centre, self.label_spread)
+        return _targets(labels, self.coding)

@@ -11,7 +11,7 @@ from numpy import float32
 
 from driftline.kernels import Matrix, load_kernels
 from driftline.learners.committee import bulk, migration, options, pace, replay
-from driftline.learners.committee.inputs import VIEWS, Scaler
+from driftline.learners.committee.inputs import VIEWS, Scaler, interleave
 from driftline.learners.committee.linear import Linear
 from driftline.learners.committee.member import Members
 from driftline.learners.committee.mixer import Mixer
@@ -68,13 +68,13 @@ class Committee(Estimator):
     def predict(self, state: Arrays, values: np.ndarray, encoding: Encoding) -> np.ndarray:
         rows, scaler = self._read(state, values, encoding)
         outputs = np.empty((1 + self.members, len(rows), max(scaler.classes, 1)), float32)
-        votes = outputs[1:]
+        batch, votes = scaler.batch(rows), outputs[1:]
         for group, seats in zip(self._groups, self._seats, strict=True):
-            group.vote(state, scaler, rows, votes[seats])
+            group.vote(state, scaler, batch, votes[seats])
         outputs[0] = self._mixer.mix(state, votes, scaler.classes)
         if self._regression:  # In stored units, since the scale moves before they are judged.
-            votes *= scaler.label_spread if np.isfinite(scaler.label_spread) else 0
-            votes += scaler.label_centre
+            votes *= encoding.label_spread if np.isfinite(encoding.label_spread) else 0
+            votes += encoding.label_centre
         return outputs
 
     @np.errstate(all="ignore")
@@ -84,7 +84,7 @@ class Committee(Estimator):
             votes = np.zeros((self.members, len(labels), max(scaler.classes, 1)), float32)
             embed(window.votes, votes)  # A class that is new in this window got no votes.
             if self._regression:
-                votes = (votes - scaler.label_centre) / scaler.label_spread
+                votes = (votes - encoding.label_centre) / encoding.label_spread
             self._mixer.learn(state, scaler, votes, labels)
         replay.remember(state, rows, labels)
         # A number's error goes on falling with more training, long after a class's has stopped.
@@ -145,9 +145,10 @@ class Committee(Estimator):
             raise ValueError("The values or their scale do not have the model's columns.")
         if not (classes == 0 if self._regression else 0 < classes <= shape.outputs):
             raise ValueError(f"The model has no room for {classes} classes.")
-        rows = np.ascontiguousarray(values.mT).reshape(len(values), -1)
         centre, spread = encoding.centre.T.ravel(), encoding.spread.T.ravel()
-        return rows, Scaler(centre, spread, classes, encoding.label_centre, encoding.label_spread)
+        scales = centre, spread, state["bulk.median"], state["bulk.width"]
+        coding = classes, encoding.label_centre, encoding.label_spread
+        return interleave(values), Scaler(scales, classes, coding)
 
 
 class LargeCommittee(Committee):

@@ -5,7 +5,7 @@ from numpy import float32
 
 from driftline.kernels import Matrices, Matrix
 from driftline.learners.committee import replay
-from driftline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Scaler
+from driftline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Batch, Scaler
 from driftline.learners.committee.matmul import matmul
 from driftline.learners.committee.member import Members
 from driftline.learners.committee.whitening import (
@@ -32,21 +32,17 @@ class Linear(Members):
     def init(self, shape: Shape) -> Arrays:
         return {"linear.weights": np.zeros((1 + VIEWS * shape.columns, 1), float32)}
 
-    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
-        x = scaler.standardised(rows, np.arange(len(rows)), WITH_CONTEXT, spare=1)
-        x[0] = 1
-        votes[0] = matmul(x.T, state["linear.weights"])
+    def vote(self, state: Arrays, scaler: Scaler, batch: Batch, votes: Matrices) -> None:
+        votes[0] = matmul(_with_bias(batch.standardised).T, state["linear.weights"])
 
     def learn(self, state: Arrays, scaler: Scaler) -> None:
         """Whitened steps, each as long as is best. A direct solution is cubic in the columns."""
-        at, weights = replay.latest(state, ROWS), state["linear.weights"]
-        labels = state["replay.labels"][at]
+        (at, labels), weights = replay.latest(state, ROWS), state["linear.weights"]
         shares = FADING[: len(at)] * ~np.isnan(labels)
-        x = scaler.standardised(state["replay.rows"], at, WITH_CONTEXT, spare=1)
-        x[0] = 1
+        x = _with_bias(scaler.standardised(state["replay.rows"], at, WITH_CONTEXT))
         x *= shares
         targets, count = scaler.targets(labels) * shares[:, None], _dot(shares, shares) + 1e-3
-        fit_preconditioner(preconditioner := blank_preconditioner(len(x)), x.T, DAMPING)
+        fit_preconditioner(preconditioner := blank_preconditioner(len(x)), x, DAMPING)
         for _ in range(STEPS):
             error = targets - matmul(weights.T, x).T
             ridge = RIDGE * _dot(error, error) / count
@@ -55,6 +51,10 @@ class Linear(Members):
             change = matmul(direction.T, x)
             curvature = _dot(change, change) + ridge * _dot(direction, direction)
             weights += direction * (_dot(slope, direction) / (curvature + 1e-12))
+
+
+def _with_bias(x: Matrix) -> Matrix:
+    return np.concatenate([np.ones((1, x.shape[1]), float32), x])
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> float32:

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from driftline.kernels import Matrices, Matrix
-from driftline.learners.committee.inputs import Scaler
+from driftline.kernels import Matrices
+from driftline.learners.committee.inputs import Batch, Scaler
 from driftline.learners.estimator import Arrays, Shape
 
 
@@ -17,7 +17,7 @@ class Members(ABC):
         """Their arrays, under the names that snapshots store."""
 
     @abstractmethod
-    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
+    def vote(self, state: Arrays, scaler: Scaler, batch: Batch, votes: Matrices) -> None:
         """Fill in [members, rows, outputs]. A row's votes must not depend on the other rows."""
 
     @abstractmethod

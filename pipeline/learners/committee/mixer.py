@@ -11,7 +11,8 @@ from numpy import float32
 from driftline.kernels import Matrices, Matrix, Single, Vector, kernel
 from driftline.learners.committee.elementwise import log, softmax
 from driftline.learners.committee.inputs import Scaler
-from driftline.learners.committee.matmul import matmul, matmul_into, transpose
+from driftline.learners.committee.matmul import matmul, matmul_into
+from driftline.learners.committee.transpose import transpose
 from driftline.learners.committee.whitening import inverse_cholesky, mean_diagonal
 from driftline.learners.estimator import Arrays
 
@@ -31,10 +32,30 @@ TEMPERING = 3.0
 
 
 @kernel
-def _take_logarithms(terms: Matrix, floor: Single) -> None:
-    flat = terms.ravel()
-    for n in range(len(flat)):
-        flat[n] = log(flat[n] + floor)
+def _pool(votes: Matrix, shares: Matrix, weights: Matrix, classes: int) -> tuple[Matrix, Matrix]:
+    """Both stages, for votes that are [members, rows * outputs].
+
+    Gives what the second stage weighs, which is a term for each member and then the average, and
+    its result as [rows, outputs].
+    """
+    members, size = votes.shape
+    terms = np.empty((members + 1, size), np.float32)
+    average, floor = matmul(shares, votes), float32(DOUBT / max(classes, 1))
+    for term in range(members + 1):
+        given = votes[term] if term < members else average[0]
+        if classes:
+            for n in range(size):
+                terms[term, n] = log(given[n] + floor)
+        else:
+            for n in range(size):
+                terms[term, n] = given[n] - average[0, n] if term < members else given[n]
+    outputs = max(classes, 1)
+    pooled = matmul(weights.T, terms).reshape(size // outputs, outputs)
+    if not classes:
+        return terms, pooled
+    logits = transpose(pooled)
+    softmax(logits, classes)
+    return terms, transpose(logits)
 
 
 @kernel
@@ -110,7 +131,7 @@ class Mixer:
 
     def mix(self, state: Arrays, votes: Matrices, classes: int) -> Matrix:
         """[rows, outputs]"""
-        return self._pool(state, _terms(state, votes, classes), classes)
+        return self._pool(state, votes, classes)[1]
 
     def learn(self, state: Arrays, scaler: Scaler, votes: Matrices, labels: Vector) -> None:
         """Judge votes that were cast before the members saw these labels."""
@@ -118,8 +139,7 @@ class Mixer:
             votes, labels = np.ascontiguousarray(votes[:, ~missing]), labels[~missing]
         if not len(labels):
             return
-        targets, terms = scaler.targets(labels), _terms(state, votes, scaler.classes)
-        pooled = self._pool(state, terms, scaler.classes)
+        targets, (terms, pooled) = scaler.targets(labels), self._pool(state, votes, scaler.classes)
         losses, shares = state["mixer.losses"], state["mixer.shares"]
         least = _update_shares(losses, shares, votes, targets, self._loss_kept, self._least_loss)
         if scaler.classes:
@@ -136,19 +156,6 @@ class Mixer:
         sums = state["mixer.evidence"], state["mixer.curvature"]
         _update_correction(state["mixer.correction"], *sums, slope, bend, self._evidence_kept)
 
-    def _pool(self, state: Arrays, terms: Matrix, classes: int) -> Matrix:
+    def _pool(self, state: Arrays, votes: Matrices, classes: int) -> tuple[Matrix, Matrix]:
         weights = state["mixer.correction"] + self._start
-        pooled = matmul(weights.T, terms).reshape(-1, max(classes, 1))
-        if classes:
-            softmax(pooled, classes)
-        return pooled
-
-
-def _terms(state: Arrays, votes: Matrices, classes: int) -> Matrix:
-    """What the second stage weighs, as [members + 1, rows * outputs]. The last is the average."""
-    flat = votes.reshape(len(votes), -1)
-    average = matmul(state["mixer.shares"][None], flat)
-    if not classes:
-        return np.concatenate([flat - average, average])
-    _take_logarithms(terms := np.concatenate([flat, average]), DOUBT / classes)
-    return terms
+        return _pool(votes.reshape(len(votes), -1), state["mixer.shares"][None], weights, classes)

@@ -8,7 +8,14 @@ from numpy import float32
 from driftline.kernels import Matrices, Matrix, Vector, kernel
 from driftline.learners.committee import replay
 from driftline.learners.committee.elementwise import clip
-from driftline.learners.committee.inputs import PLAIN, WITH_CONTEXT, Scaler
+from driftline.learners.committee.inputs import (
+    PLAIN,
+    WITH_CONTEXT,
+    Batch,
+    Coding,
+    Scaler,
+    target_of,
+)
 from driftline.learners.committee.matmul import matmul
 from driftline.learners.committee.member import Members
 from driftline.learners.committee.nets import Net
@@ -30,11 +37,11 @@ CHUNK = 64
 
 
 @kernel
-def recentre(x: Matrix, origin: Vector) -> Vector:
-    """Subtract `origin` from each row of [dimensions, rows], and give their squared lengths."""
+def recentre(x: Matrix, old: Matrix) -> Vector:
+    """Subtract the first of `old` from each of [dimensions, rows]. Gives their squared lengths."""
     norms = np.zeros(x.shape[1], np.float32)
     for j in range(len(x)):
-        shift = origin[j]
+        shift = old[j, 0] if old.size else float32(0)
         for i in range(x.shape[1]):
             x[j, i] -= shift
             norms[i] += x[j, i] * x[j, i]
@@ -43,20 +50,16 @@ def recentre(x: Matrix, origin: Vector) -> Vector:
 
 @kernel
 def vote_by_distance(
-    new: Matrix,
-    new_norms: Vector,
-    old: Matrix,
-    old_norms: Vector,
-    handicaps: Vector,
-    labels: Vector,
-    targets: Matrix,
-    votes: Matrix,
+    new: Matrix, old: Matrix, handicaps: Vector, labels: Vector, coding: Coding, votes: Matrix
 ) -> None:
     """The mean of the old rows' targets for each new row. Both are [dimensions, rows].
 
     Weights fall with the eighth power of the squared distance. That stands in for choosing the k
-    nearest, which is slower.
+    nearest, which is slower. It changes `new` and `old`.
     """
+    # Distances come from a difference of squares, which is exact only near the origin.
+    new_norms = recentre(new, old)
+    old_norms = recentre(old, old)
     rows, outputs = votes.shape
     tallies, totals = np.zeros((outputs, rows), np.float32), np.zeros(rows, np.float32)
     for start in range(0, old.shape[1], CHUNK):
@@ -65,8 +68,8 @@ def vote_by_distance(
             age = start + n
             if np.isnan(labels[age]):
                 continue
-            column = int(labels[age]) if outputs > 1 and 0 <= labels[age] < outputs else 0
-            target, norm, handicap = targets[age, column], old_norms[age] + NEAREST, handicaps[age]
+            column, target = target_of(labels[age], coding)
+            norm, handicap = old_norms[age] + NEAREST, handicaps[age]
             for i in range(rows):
                 distance = (norm + new_norms[i] - float32(2) * dots[n, i]) * handicap
                 weight = float32(1) / clip(distance, NEAREST / UNIT, FURTHEST / UNIT)
@@ -81,16 +84,17 @@ def vote_by_distance(
 
 
 @kernel
-def fading_mean(labels: Vector, targets: Matrix, fading: Vector) -> Vector:
-    mean, total = np.zeros(targets.shape[1], np.float32), LEAST_WEIGHT
+def vote_by_age(fading: Vector, labels: Vector, coding: Coding, votes: Matrix) -> None:
+    """The fading mean of the labels' targets, for every row."""
+    tallies, total = np.zeros(votes.shape[1], np.float32), LEAST_WEIGHT
     for age in range(len(labels)):
         if labels[age] == labels[age]:
+            column, target = target_of(labels[age], coding)
+            tallies[column] += fading[age] * target
             total += fading[age]
-            for c in range(len(mean)):
-                mean[c] += fading[age] * targets[age, c]
-    for c in range(len(mean)):
-        mean[c] /= total
-    return mean
+    for c in range(len(tallies)):
+        for i in range(len(votes)):
+            votes[i, c] = tallies[c] / total
 
 
 class Neighbours(Members):
@@ -108,36 +112,28 @@ class Neighbours(Members):
         blocks = ceil(shape.columns / size)
         return {"neighbours.metric": np.tile(np.eye(size, dtype=float32), (blocks, 1, 1))}
 
-    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
-        at, every = replay.latest(state, self._count), np.arange(len(rows))
-        remembered, labels = state["replay.rows"], state["replay.labels"][at]
-        targets = scaler.targets(labels)
+    def vote(self, state: Arrays, scaler: Scaler, batch: Batch, votes: Matrices) -> None:
+        (at, labels), remembered = replay.latest(state, self._count), state["replay.rows"]
 
         metric = state["neighbours.metric"]
-        new = multiply_blocks(metric, scaler.squashed(state, rows, every, PLAIN))
-        old = multiply_blocks(metric, scaler.squashed(state, remembered, at, PLAIN))
-        self._vote(new, old, labels, targets, votes[0])
+        new = multiply_blocks(metric, batch.squashed[::PLAIN].copy())
+        old = multiply_blocks(metric, scaler.squashed(remembered, at, PLAIN))
+        vote_by_distance(new, old, self._handicaps, labels, scaler.coding, votes[0])
 
         projection, at = self._net.projection(state).T, at[: ceil(self._count * LEARNED_SHARE)]
-        new = matmul(projection, scaler.squashed(state, rows, every, WITH_CONTEXT))
-        old = matmul(projection, scaler.squashed(state, remembered, at, WITH_CONTEXT))
-        self._vote(new, old, labels, targets, votes[1])
+        new = matmul(projection, batch.squashed)
+        old = matmul(projection, scaler.squashed(remembered, at, WITH_CONTEXT))
+        vote_by_distance(new, old, self._handicaps, labels, scaler.coding, votes[1])
 
-        votes[2] = fading_mean(labels, targets, self._fading)
+        vote_by_age(self._fading, labels, scaler.coding, votes[2])
 
     def learn(self, state: Arrays, scaler: Scaler) -> None:
         """Whiten by what the labels leave unexplained: for classes, the within-class covariance."""
-        at = replay.latest(state, min(self._count, METRIC_ROWS))
-        at = at[~np.isnan(state["replay.labels"][at])]
-        z = scaler.squashed(state, state["replay.rows"], at, PLAIN)
+        at, labels = replay.latest(state, min(self._count, METRIC_ROWS))
+        at, labels = at[known := ~np.isnan(labels)], labels[known]
+        z = scaler.squashed(state["replay.rows"], at, PLAIN)
         z -= z.sum(1, keepdims=True) / max(len(at), 1)
-        targets = scaler.targets(state["replay.labels"][at])
+        targets = scaler.targets(labels)
         effects = matmul(z, targets) / (np.square(targets).sum(0) + 1e-3)
         z -= matmul(effects, np.ascontiguousarray(targets.T))
-        fit_whitener(state["neighbours.metric"], z.T, DAMPING)
-
-    def _vote(self, new: Matrix, old: Matrix, labels: Vector, targets: Matrix, out: Matrix) -> None:
-        # Distances come from a difference of squares, which is exact only near the origin.
-        origin = old[:, 0].copy() if old.size else np.zeros(len(old), float32)
-        spaces = new, recentre(new, origin), old, recentre(old, origin)
-        vote_by_distance(*spaces, self._handicaps, labels, targets, out)
+        fit_whitener(state["neighbours.metric"], z, DAMPING)

@@ -11,9 +11,10 @@ from numpy import float32
 from driftline.kernels import Indices, Matrices, Matrix, Vector, kernel
 from driftline.learners.committee import network, replay, seeding
 from driftline.learners.committee.elementwise import exp
-from driftline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Scaler
+from driftline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Batch, Scaler, scaled
 from driftline.learners.committee.member import Members
 from driftline.learners.committee.options import Options
+from driftline.learners.committee.stamps import STAMPS, stamped
 from driftline.learners.committee.whitening import blank_preconditioner, fit_preconditioner
 from driftline.learners.estimator import Arrays, Shape
 from driftline.settings.model import ModelSettings
@@ -35,9 +36,6 @@ KINDS = (
 )
 LAYERS = ("first", "second", "last")
 
-STAMPS = 3
-"""A net's first inputs: the bias, and two that rise with the row's age. With those it can learn
-from old rows without taking them for today's rule. It predicts with the stamps of age 0."""
 STEADY_KNEE, QUICK_KNEE = 300.0, 70.0
 """Rows up to this age are drawn about equally often, and older ones in inverse to their age."""
 WHITENING_ROWS = 192
@@ -66,16 +64,6 @@ def draw_ages(strata: Vector, jitter: float, count: int, knee: float) -> Indices
     return ages
 
 
-@kernel
-def stamp(x: Matrix, ages: Indices, quick: bool) -> None:
-    """Fill in the first `STAMPS` of [inputs, rows]."""
-    for i in range(len(ages)):
-        age = float32(ages[i])
-        x[0, i] = 1
-        x[1, i] = float32(2) * age / (age + float32(200)) - float32(1) if quick else float32(0)
-        x[2, i] = float32(2) * age / (age + float32(2000)) - float32(0.6) if quick else float32(0)
-
-
 class Effort(NamedTuple):
     """For one round of training."""
 
@@ -93,7 +81,9 @@ class Net(Members):
     def __init__(self, kind: Kind, options: Options, window: int, draws: seeding.Draws) -> None:
         self.names = kind.name, f"{kind.name}_averaged"
         self._kind, self._options, self._window = kind, options, window
-        self._draws, self._homes = draws, lru_cache(16)(self._make_homes)
+        self._draws = draws
+        self._origins = lru_cache(16)(self._make_origins)
+        self._homes = lru_cache(16)(self._make_homes)
         self._weights, self._averaged, self._peaks, self._preconditioners = (
             itemgetter(*(f"{kind.name}.{layer}.{part}" for layer in LAYERS))
             for part in ("weights", "averaged", "peaks", "preconditioner")
@@ -122,15 +112,16 @@ class Net(Members):
         state = {}
         for layer, weights in zip(LAYERS, [*self._origins(inputs), last], strict=True):
             name = f"{self._kind.name}.{layer}"
-            state[f"{name}.weights"], state[f"{name}.averaged"] = weights, weights.copy()
+            state[f"{name}.weights"], state[f"{name}.averaged"] = weights.copy(), weights.copy()
             state[f"{name}.peaks"] = np.zeros(weights.shape[1], float32)
             state[f"{name}.preconditioner"] = blank_preconditioner(len(weights))
         return state
 
-    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
-        x = self._inputs(state, scaler, rows, np.arange(len(rows)), np.zeros(len(rows), int))
-        network.predict(self._weights(state), x, scaler.classes, votes[0])
-        network.predict(self._averaged(state), x, scaler.classes, votes[1])
+    def vote(self, state: Arrays, scaler: Scaler, batch: Batch, votes: Matrices) -> None:
+        _, step, quick = self._kind
+        x = batch.squashed if quick else batch.standardised
+        both = self._weights(state), self._averaged(state)
+        network.predict(both, x, step, quick, scaler.classes, votes)
 
     def learn(self, state: Arrays, scaler: Scaler) -> None:
         self._train(state, scaler, self._full)
@@ -152,34 +143,24 @@ class Net(Members):
         network.blend(self._averaged(state), weights, share)
 
     def _descend(self, state: Arrays, scaler: Scaler, effort: Effort, turn: int) -> None:
-        batch, classes = self._options.batch, scaler.classes
+        (_, step, quick), batch = self._kind, self._options.batch
         strata = self._strata if effort.whitens else self._strata[: effort.steps * batch]
         ages = draw_ages(strata, replay.jitter(state, turn), replay.size(state), self._knee)
-        at = replay.positions(state, ages)
-        x = self._inputs(state, scaler, state["replay.rows"], at, ages)
-        weights, peaks = self._weights(state), self._peaks(state)
-        preconditioners = self._preconditioners(state)
+        at, labels = replay.find(state, ages)
+        x = scaled(state["replay.rows"], at, step, quick, scaler.scales)
+        weights, preconditioners = self._weights(state), self._preconditioners(state)
         if effort.whitens:
-            sample = x.T[:WHITENING_ROWS]
-            first, second, _ = network.forward(weights, sample, classes)
+            sample = stamped(x, 1, 0, ages[:WHITENING_ROWS], quick)
+            first, second, _ = network.forward(weights, sample, 0)
             for blocks, inputs in zip(preconditioners, (sample, first, second), strict=True):
                 fit_preconditioner(blocks, inputs, DAMPING)
-        network.fade_peaks(peaks, self._peak_kept)
-        labels = state["replay.labels"][at]
-        examples = x, scaler.targets(labels), labels, classes
-        network.train(weights, peaks, preconditioners, *examples, effort.steps, batch, effort.rate)
+        network.train(
+            *(weights, self._peaks(state), preconditioners),
+            *((x, ages, labels), quick, scaler.coding),
+            *(effort.steps, batch, self._peak_kept, effort.rate),
+        )
 
-    def _inputs(
-        self, state: Arrays, scaler: Scaler, rows: Matrix, at: Indices, ages: Indices
-    ) -> Matrix:
-        if self._kind.quick:
-            x = scaler.squashed(state, rows, at, self._kind.step, STAMPS)
-        else:
-            x = scaler.standardised(rows, at, self._kind.step, STAMPS)
-        stamp(x, ages, self._kind.quick)
-        return x
-
-    def _origins(self, inputs: int) -> list[Matrix]:
+    def _make_origins(self, inputs: int) -> list[Matrix]:
         """The hidden layers' first weights."""
         layers = self._draws.first.T.take(np.arange(inputs), 0, mode="wrap"), self._draws.second.T
         return [(layer / len(layer) ** 0.5).astype(float32, order="C") for layer in layers]

@@ -1,18 +1,24 @@
 """One net with two hidden layers, and its training by whitened gradient steps.
 
-Weights are [inputs, units] and activations [rows, units]. The only bias is a constant input.
+Weights are [inputs, units] and activations [units, rows]. The only bias is a constant input.
 """
 
 import numpy as np
 from numpy import float32
 
-from driftline.kernels import Matrices, Matrix, Single, Strided, Vector, kernel
+from driftline.kernels import Indices, Matrices, Matrix, Single, Vector, kernel
+from driftline.learners.committee.borrowing import borrowed
 from driftline.learners.committee.elementwise import clip, softmax
-from driftline.learners.committee.matmul import matmul, transpose
+from driftline.learners.committee.inputs import Coding, target_of
+from driftline.learners.committee.matmul import matmul
+from driftline.learners.committee.stamps import stamped
+from driftline.learners.committee.transpose import transpose
 from driftline.learners.committee.whitening import multiply_blocks
 
 Layers = tuple[Matrix, Matrix, Matrix]
 Peaks = tuple[Vector, Vector, Vector]
+Examples = tuple[Matrix, Indices, Vector]
+"""[inputs, rows] without stamps, and the rows' ages and labels."""
 
 HUBER = float32(1)
 """In regression, errors of more spreads than this pull no harder."""
@@ -21,58 +27,65 @@ LEAST_PEAK = float32(0.005)
 
 
 @kernel
-def relu(x: Matrix) -> Matrix:
+def relu(x: Matrix) -> None:
     """In place. With a comparison this would compile to masked stores, which are slow."""
-    flat = x.ravel()
+    flat = borrowed(x).ravel()
     for n in range(len(flat)):
         flat[n] = (flat[n] + abs(flat[n])) * float32(0.5)
-    return x
 
 
 @kernel
-def relu_backward(error: Matrix, activations: Matrix) -> Matrix:
+def relu_backward(error: Matrix, activations: Matrix) -> None:
     """In place."""
-    flat, active = error.ravel(), activations.ravel()
+    flat, active = borrowed(error).ravel(), borrowed(activations).ravel()
     for n in range(len(flat)):
         flat[n] *= float32(active[n] > 0)
-    return error
 
 
 @kernel
-def forward(weights: Layers, x: Strided, classes: int) -> Layers:
+def forward(weights: Layers, x: Matrix, classes: int) -> Layers:
     """Each layer's activations. The last are probabilities, or a number if `classes` is 0."""
-    first = relu(matmul(x, weights[0]))
-    second = relu(matmul(first, weights[1]))
-    outputs = matmul(second, weights[2])
+    weights, x = borrowed((weights, x))
+    first = matmul(weights[0].T, x)
+    relu(first)
+    second = matmul(weights[1].T, first)
+    relu(second)
+    outputs = matmul(weights[2].T, second)
     if classes:
         softmax(outputs, classes)
     return first, second, outputs
 
 
 @kernel
-def predict(weights: Layers, x: Matrix, classes: int, out: Matrix) -> None:
-    """For [inputs, rows]. `out` has no room for later classes."""
-    outputs = forward(weights, x.T, classes)[2]
-    for i in range(len(out)):
-        for c in range(out.shape[1]):
-            out[i, c] = outputs[i, c]
+def predict(
+    nets: tuple[Layers, Layers], x: Matrix, step: int, quick: bool, classes: int, votes: Matrices
+) -> None:
+    """Fill in [nets, rows, outputs] for `x[::step]`. `votes` has no room for later classes."""
+    nets, x = borrowed(nets), stamped(x, step, 0, np.zeros(x.shape[1], np.int64), quick)
+    for net in range(len(nets)):
+        outputs = forward(nets[net], x, classes)[2]
+        for c in range(votes.shape[2]):
+            for i in range(votes.shape[1]):
+                votes[net, i, c] = outputs[c, i]
 
 
 @kernel
-def loss_gradient(outputs: Matrix, targets: Matrix, labels: Vector, classes: int) -> Matrix:
-    """Of cross-entropy by the logits, or of Huber's loss. It is 0 for a row with no label."""
-    error = np.zeros(outputs.shape, np.float32)
+def loss_gradient(outputs: Matrix, labels: Vector, coding: Coding) -> None:
+    """In place: of cross-entropy by the logits, or of Huber's loss. No label gives 0."""
     for i in range(len(labels)):
         if labels[i] == labels[i]:
-            for c in range(targets.shape[1]):
-                miss = outputs[i, c] - targets[i, c]
-                error[i, c] = miss if classes else clip(miss, -HUBER, HUBER)
-    return error
+            output, target = target_of(labels[i], coding)
+            # A probability's miss is never large enough to be clipped.
+            outputs[output, i] = clip(outputs[output, i] - target, -HUBER, HUBER)
+        else:
+            for c in range(len(outputs)):
+                outputs[c, i] = 0
 
 
 @kernel
 def blend(old: Layers, new: Layers, share: Single) -> None:
     """Move the `old` weights this share of the way to the `new`."""
+    old, new = borrowed((old, new))
     for layer in range(3):
         target, source = old[layer].ravel(), new[layer].ravel()
         for n in range(len(target)):
@@ -103,26 +116,27 @@ def train(
     weights: Layers,
     peaks: Peaks,
     preconditioners: tuple[Matrices, Matrices, Matrices],
-    x: Matrix,
-    targets: Matrix,
-    labels: Vector,
-    classes: int,
+    examples: Examples,
+    quick: bool,
+    coding: Coding,
     steps: int,
     batch: int,
+    peak_kept: Single,
     rate: Single,
 ) -> None:
-    """Backpropagation on the first `steps` batches of rows. `x` is [inputs, rows]."""
+    """Backpropagation on the first `steps` batches of the examples."""
+    weights, peaks, preconditioners = borrowed((weights, peaks, preconditioners))
+    x, ages, labels = borrowed(examples)
+    fade_peaks(peaks, peak_kept)
     for start in range(0, steps * batch, batch):
-        rows = slice(start, start + batch)
-        first, second, outputs = forward(weights, x[:, rows].T, classes)
-        last_error = loss_gradient(outputs, targets[rows], labels[rows], classes)
-        second_error = relu_backward(matmul(last_error, transpose(weights[2])), second)
-        first_error = relu_backward(matmul(second_error, transpose(weights[1])), first)
-        gradients = (
-            matmul(x[:, rows], first_error),
-            matmul(first.T, second_error),
-            matmul(second.T, last_error),
-        )
-        for layer in range(3):
-            slope = multiply_blocks(preconditioners[layer], gradients[layer])
+        given = stamped(x, 1, start, ages[start : start + batch], quick)
+        first, second, error = forward(weights, given, coding[0])
+        loss_gradient(error, labels[start : start + batch], coding)
+        for layer in range(2, -1, -1):
+            inputs = second if layer == 2 else first if layer else given
+            gradient = matmul(inputs, transpose(error))
+            if layer:
+                error = matmul(weights[layer], error)
+                relu_backward(error, inputs)
+            slope = multiply_blocks(preconditioners[layer], gradient)
             descend(weights[layer], slope, peaks[layer], rate)

@@ -26,35 +26,45 @@ def size(state: Arrays) -> int:
 
 
 def remember(state: Arrays, rows: Matrix, labels: Vector) -> None:
-    count = min(len(labels), len(state["replay.labels"]))
+    room = len(state["replay.labels"])
+    count, start = min(len(labels), room), seen(state) % room
     state["replay.seen"][0] += count
-    at = positions(state, np.arange(count - 1, -1, -1))
-    state["replay.rows"][at], state["replay.labels"][at] = rows[-count:], labels[-count:]
+    for ring, new in (state["replay.rows"], rows), (state["replay.labels"], labels):
+        new, fitting = new[-count:], min(count, room - start)
+        ring[start : start + fitting], ring[: count - fitting] = new[:fitting], new[fitting:]
+
+
+Found = tuple[Indices, Vector]
+"""Where some rows are in the ring, and their labels."""
 
 
 @kernel
-def _positions(ages: Indices, seen: int, room: int) -> Indices:
-    at, newest = np.empty(len(ages), np.int64), (seen - 1) % room
+def _find(ages: Indices, seen: int, ring: Vector) -> Found:
+    at, labels = np.empty(len(ages), np.int64), np.empty(len(ages), np.float32)
+    room = len(ring)
+    newest = (seen - 1) % room
     for i in range(len(ages)):
         age = min(max(ages[i], 0), room - 1)  # Kernels index by the result, whatever the age was.
         at[i] = newest - age + room * (age > newest)
-    return at
+    for i in range(len(ages)):
+        labels[i] = ring[np.uint64(at[i])]
+    return at, labels
 
 
-def positions(state: Arrays, ages: Indices) -> Indices:
-    """Where in the ring the rows of these ages are."""
-    return _positions(ages, seen(state), len(state["replay.labels"]))
+def find(state: Arrays, ages: Indices) -> Found:
+    """The rows of these ages."""
+    return _find(ages, seen(state), state["replay.labels"])
 
 
-def latest(state: Arrays, most: int) -> Indices:
-    """The positions of the latest rows, newest first."""
-    return positions(state, np.arange(min(most, size(state))))
+def latest(state: Arrays, most: int) -> Found:
+    """The latest rows, newest first."""
+    return find(state, np.arange(min(most, size(state))))
 
 
-def spread_out(state: Arrays, count: int) -> Indices:
-    """The positions of rows at even steps through the whole ring."""
-    fractions = (np.arange(count) / count + jitter(state)) % 1
-    return positions(state, (fractions * size(state)).astype(np.int64))
+def spread_out(state: Arrays, count: int) -> Found:
+    """Rows at even steps through the whole ring."""
+    fractions = np.arange(count) / count + jitter(state)
+    return find(state, ((fractions - np.floor(fractions)) * size(state)).astype(np.int64))
 
 
 def jitter(state: Arrays, turn: int = 0) -> float:
@@ -65,6 +75,6 @@ def jitter(state: Arrays, turn: int = 0) -> float:
 
 def unwound(state: Arrays, most: int) -> Arrays:
     """The latest rows, oldest first, to start a ring of another size with."""
-    at = latest(state, most)[::-1]
+    at = latest(state, most)[0][::-1]
     rows, labels = state["replay.rows"][at], state["replay.labels"][at]
     return {"replay.rows": rows, "replay.labels": labels, "replay.seen": np.array([len(at)])}

@@ -5,7 +5,7 @@ from numpy import float32
 
 from driftline.kernels import Indices, Matrices, Matrix, Single, Vector, kernel
 from driftline.learners.committee import replay
-from driftline.learners.committee.inputs import VIEWS, Scaler
+from driftline.learners.committee.inputs import VIEWS, Batch, Scaler
 from driftline.learners.committee.matmul import matmul
 from driftline.learners.committee.member import Members
 from driftline.learners.estimator import Arrays, Shape
@@ -58,16 +58,17 @@ class Threshold(Members):
             "threshold.sides": np.zeros((2, shape.outputs), float32),
         }
 
-    def vote(self, state: Arrays, scaler: Scaler, rows: Matrix, votes: Matrices) -> None:
+    def vote(self, state: Arrays, scaler: Scaler, batch: Batch, votes: Matrices) -> None:
         index, cut = VIEWS * state["threshold.column"].item(), state["threshold.cut"][0]
-        _vote(rows, index, state["bulk.median"][index], cut, state["threshold.sides"], votes[0])
+        median = state["bulk.median"][index]
+        _vote(batch.rows, index, median, cut, state["threshold.sides"], votes[0])
 
     def learn(self, state: Arrays, scaler: Scaler) -> None:
         """Choose the cut that best explains the commonest class, or the number."""
-        at, tried = replay.spread_out(state, ROWS), self._candidates(state)
+        (at, labels), tried = replay.spread_out(state, ROWS), self._candidates(state)
         values = state["replay.rows"].take(at * len(state["bulk.median"]) + VIEWS * tried[:, None])
         values = np.where(np.isnan(values), state["bulk.median"][VIEWS * tried, None], values)
-        targets = scaler.targets(state["replay.labels"][at])
+        targets = scaler.targets(labels)
         totals = targets.sum(0)
         best, cut = best_split(values, values.argsort().ravel(), targets[:, totals.argmax()].copy())
         state["threshold.column"][0], state["threshold.cut"][0] = tried[best], cut

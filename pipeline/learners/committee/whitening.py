@@ -4,24 +4,17 @@ A block-diagonal matrix is held as [blocks, size, size]. The last block may be o
 """
 
 from math import ceil
-from typing import Annotated
 
-import numba
 import numpy as np
+from numpy import float32, uint64
 
-from driftline.kernels import Matrices, Matrix, Strided, kernel
+from driftline.kernels import Matrices, Matrix, kernel
+from driftline.learners.committee.borrowing import borrowed
 from driftline.learners.committee.matmul import matmul, matmul_into
-
-Doubles = Annotated[np.ndarray, numba.float64[::1]]
+from driftline.learners.committee.transpose import transpose
 
 LARGEST_BLOCK = 102
 """The most inputs in a block of a preconditioner."""
-
-
-@kernel
-def _subtract_multiple(row: Doubles, other: Doubles, factor: float) -> None:
-    for j in range(len(row)):
-        row[j] -= factor * other[j]
 
 
 @kernel
@@ -43,7 +36,9 @@ def inverse_cholesky(matrix: Matrix, damping: float) -> Matrix:
         for j in range(k, end):
             work[k, j] *= scale
         for i in range(k + 1, size):
-            _subtract_multiple(work[i, i:end], work[k, i:end], work[k, i])
+            factor = work[k, i]
+            for column in range(uint64(i), uint64(end)):
+                work[i, column] -= factor * work[k, column]
         for j in range(size):
             inverse[k, j] = work[k, size + j]
     return inverse
@@ -61,6 +56,7 @@ def mean_diagonal(matrix: Matrix) -> float:
 @kernel
 def multiply_blocks(blocks: Matrices, x: Matrix) -> Matrix:
     """A block-diagonal matrix times [inputs, anything]."""
+    blocks, x = borrowed((blocks, x))
     out, size = np.empty(x.shape, np.float32), blocks.shape[1]
     for start in range(0, len(x), size):
         used = min(size, len(x) - start)
@@ -69,25 +65,30 @@ def multiply_blocks(blocks: Matrices, x: Matrix) -> Matrix:
     return out
 
 
-def fit_whitener(blocks: Matrices, x: Strided, damping: float) -> None:
-    """Set the blocks to decorrelate [rows, inputs], and to leave inputs of one size alone.
+@kernel
+def fit_whitener(blocks: Matrices, x: Matrix, damping: float) -> None:
+    """Set the blocks to decorrelate [inputs, rows], and to leave inputs of one size alone.
 
     Directions with under `damping` times the mean variance are not stretched any further.
     """
     size = blocks.shape[1]
-    for start in range(0, x.shape[1], size):
-        part = np.ascontiguousarray(x[:, start : start + size])
-        moments, used = matmul(part.T, part), part.shape[1]
-        moments /= mean_diagonal(moments)
-        blocks[start // size, :used, :used] = inverse_cholesky(moments, damping)
+    for start in range(0, len(x), size):
+        part = x[start : start + size]
+        moments = matmul(part, transpose(part))
+        flat, variance = moments.ravel(), float32(mean_diagonal(moments))
+        for n in range(len(flat)):
+            flat[n] /= variance
+        inverse = inverse_cholesky(moments, damping)
+        for i in range(len(part)):
+            for j in range(len(part)):
+                blocks[start // size, i, j] = inverse[i, j]
 
 
-def fit_preconditioner(blocks: Matrices, x: Strided, damping: float) -> None:
+def fit_preconditioner(blocks: Matrices, x: Matrix, damping: float) -> None:
     """Set the blocks to turn a layer's gradient into the step it would take on whitened inputs."""
-    blocks.fill(0)
-    fit_whitener(blocks, x, damping)
-    for block in blocks:
-        block[:] = matmul(block.T, block)
+    fit_whitener(halves := np.zeros(blocks.shape, float32), x, damping)
+    for n in range(len(blocks)):
+        matmul_into(halves[n].T, halves[n], blocks[n])
 
 
 def blank_preconditioner(inputs: int) -> Matrices:

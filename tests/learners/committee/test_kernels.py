@@ -8,6 +8,8 @@ import pytest
 from driftline.learners.committee import elementwise, inputs, network, threshold, whitening
 from driftline.learners.committee.matmul import matmul, matmul_into
 from driftline.learners.committee.nets import draw_ages
+from driftline.learners.committee.stamps import stamped
+from driftline.learners.committee.transpose import gather
 
 
 @pytest.fixture
@@ -17,7 +19,7 @@ def normal():
 
 
 def test_a_product_of_any_shape_is_right_and_writes_nowhere_else(normal):
-    for rows, depth, columns in product(range(19), (0, 1, 7), range(36)):
+    for rows, depth, columns in product(range(19), (0, 1, 7), range(70)):
         a, b = normal(depth, rows).T, normal(depth, columns)
         room = np.full((rows + 16, columns), 7, np.float32)
         matmul_into(a, b, room[8:-8])
@@ -26,9 +28,9 @@ def test_a_product_of_any_shape_is_right_and_writes_nowhere_else(normal):
 
 
 def test_an_element_of_a_product_has_the_same_bits_in_every_size_of_tile(normal):
-    a, b = normal(21, 50), normal(50, 37)
+    a, b = normal(21, 50), normal(50, 57)
     whole = matmul(a, b)
-    for first, width in product((0, 3, 20), (1, 2, 3, 5, 9, 17)):
+    for first, width in product((0, 3, 20), (1, 2, 3, 5, 9, 17, 33)):
         part = matmul(a[first:], b[:, first : first + width].copy())
         assert np.array_equal(part, whole[first:, first : first + width])
 
@@ -39,6 +41,12 @@ def test_a_product_of_shapes_that_do_not_match_is_refused(normal):
             matmul_into(*(normal(*shape) for shape in shapes))
 
 
+def test_gathered_rows_of_any_shape_become_columns(normal):
+    for count, columns, step in product([*range(19), 64, 67, 130], range(1, 7), (1, 3)):
+        rows, at = normal(50, 3 * columns), np.arange(count) * 7 % 50
+        assert np.array_equal(gather(rows, at, step), rows[at, ::step].T)
+
+
 def test_exp_and_log_are_close_and_pass_nan_on():
     x = np.linspace(-80, 80, 2_001, dtype=np.float32)
     assert [elementwise.exp(v) for v in x] == pytest.approx(np.exp(x), rel=2e-5, abs=0)
@@ -47,11 +55,11 @@ def test_exp_and_log_are_close_and_pass_nan_on():
 
 
 def test_softmax_gives_nothing_to_classes_that_are_not_yet_known(normal):
-    logits = normal(50, 6) * 5 + 1_000
-    expected = np.exp(logits[:, :4] - 1_000.0)
+    logits = normal(6, 50) * 5 + 1_000
+    expected = np.exp(logits[:4] - 1_000.0)
     elementwise.softmax(logits, 4)
-    assert logits[:, :4] == pytest.approx(expected / expected.sum(1, keepdims=True), abs=1e-5)
-    assert not logits[:, 4:].any()
+    assert logits[:4] == pytest.approx(expected / expected.sum(0), abs=1e-5)
+    assert not logits[4:].any()
 
 
 def test_squashing_is_odd_about_the_median_and_bounded():
@@ -63,7 +71,7 @@ def test_squashing_is_odd_about_the_median_and_bounded():
 @pytest.mark.parametrize("count", [5, 102, 103, 250])
 def test_a_preconditioner_inverts_the_damped_moments_of_each_block(normal, count):
     x, slope, blocks = normal(300, count), normal(count, 4), whitening.blank_preconditioner(count)
-    whitening.fit_preconditioner(blocks, x, 0.2)
+    whitening.fit_preconditioner(blocks, x.T.copy(), 0.2)
     steps = whitening.multiply_blocks(blocks, slope)
     for start in range(0, count, size := blocks.shape[1]):
         part = slice(start, start + size)
@@ -76,18 +84,24 @@ def test_a_preconditioner_inverts_the_damped_moments_of_each_block(normal, count
 def test_a_training_step_follows_pytorchs_gradient(normal, classes):
     import torch
 
-    weights, x = (normal(5, 6), normal(6, 6) / 3, normal(6, max(classes, 1))), normal(5, 20)
+    weights, x = (
+        (normal(5, 6), normal(6, 6) / 3, normal(6, max(classes, 1))),
+        normal(2, 20),
+    )
+    ages = np.arange(20) * 50
     labels = np.arange(20, dtype=np.float32) % 3
     targets = np.eye(3, dtype=np.float32)[labels.astype(int)] if classes else labels[:, None].copy()
     first, second, last = tensors = [torch.tensor(w, requires_grad=True) for w in weights]
-    outputs = ((torch.tensor(x.T) @ first).relu() @ second).relu() @ last
+    given = torch.tensor(stamped(x, 1, 0, ages, True).T)
+    outputs = ((given @ first).relu() @ second).relu() @ last
     loss = torch.nn.functional.cross_entropy if classes else torch.nn.functional.huber_loss
     loss(outputs[1:], torch.tensor(targets[1:]), reduction="sum").backward()
 
     labels[0] = np.nan
     peaks = tuple(np.full(w.shape[1], 1_000, np.float32) for w in weights)
     unwhitened = tuple(np.eye(len(w), dtype=np.float32)[None] for w in weights)
-    network.train(weights, peaks, unwhitened, x, targets, labels, classes, 1, 20, 1_000)
+    coding = classes, np.float32(0), np.float32(1)
+    network.train(weights, peaks, unwhitened, (x, ages, labels), True, coding, 1, 20, 1, 1_000)
     for after, before in zip(weights, tensors, strict=True):
         assert after == pytest.approx((before - before.grad).detach().numpy(), abs=1e-3)
 

@@ -107,7 +107,7 @@ def test_a_spoiled_file_of_format_1_is_refused_or_runs_within_its_arrays(case):
     """It says most with NUMBA_BOUNDSCHECK=1, where a stray index would halt the stream."""
     random, rows, outcomes = Random(0), rows_of(case)[:200], set()
     original = portable.read(released(case)[0])
-    for name, array in sorted(original["memory"]["training"]["model"]["state"].items()):
+    for name, array in sorted(original["memory"]["model"]["state"].items()):
         wild = [-1, 2**40] if array.dtype == np.int64 else [-1, 0, 3e38]
         for spoiled in (
             random.choice(list(misshapen(array))),
@@ -117,7 +117,7 @@ def test_a_spoiled_file_of_format_1_is_refused_or_runs_within_its_arrays(case):
                 deepcopy(original),
                 new_stream(model="committee", **CASES[case]["settings"]),
             )
-            tree["memory"]["training"]["model"]["state"][name] = spoiled
+            tree["memory"]["model"]["state"][name] = spoiled
             try:
                 stream.import_model(portable.write(tree))
             except RejectedError:
