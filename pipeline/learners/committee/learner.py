@@ -17,6 +17,7 @@ from driftline.learners.committee.member import Members
 from driftline.learners.committee.mixer import Mixer
 from driftline.learners.committee.neighbours import Neighbours
 from driftline.learners.committee.nets import build_nets
+from driftline.learners.committee.pace import Pace
 from driftline.learners.committee.threshold import Threshold
 from driftline.learners.estimator import (
     Arrays,
@@ -44,7 +45,7 @@ class Committee(Estimator):
         load_kernels(settings.compile_cache)
         self.options, self.memory = options, options.memory
         self._regression = settings.task == "regression"
-        nets = build_nets(options, settings)
+        self._nets = nets = build_nets(options, settings)
         neighbours = Neighbours(min(options.neighbours, self.memory), settings.window, nets[-1])
         self._groups: list[Members] = [*nets, neighbours, Threshold()]
         if self._regression:
@@ -82,28 +83,30 @@ class Committee(Estimator):
         (rows, scaler), labels = self._read(state, window.values, encoding), window.labels
         if replay.seen(state):  # Before that the members know nothing.
             votes = np.zeros((self.members, len(labels), max(scaler.classes, 1)), float32)
-            embed(window.votes, votes)  # A class that is new in this window got no votes.
+            # A class that is new in this window got no votes.
+            votes[..., : window.votes.shape[2]] = window.votes
             if self._regression:
                 votes = (votes - encoding.label_centre) / encoding.label_spread
             self._mixer.learn(state, scaler, votes, labels)
         replay.remember(state, rows, labels)
-        # A number's error goes on falling with more training, long after a class's has stopped.
-        skims = not self._regression and bool(state["pace.may_skim"].item())
-        if not skims:
-            bulk.update(state, scaler, state["pace.skimmed"].item() + len(labels))
+        chosen = pace.choose(state, len(labels), scaler.classes)
+        if not self._nets[0].is_whitened(state):
+            chosen = Pace.REFIT
+        if chosen is Pace.REFIT:
+            bulk.update(state, scaler, pace.since_refit(state, len(labels)))
         for group in self._groups:
-            (group.skim if skims else group.learn)(state, scaler)
-        pace.note(state, len(labels), scaler.classes, skims)
+            group.learn(state, scaler, chosen)
+        pace.note(state, len(labels), scaler.classes, chosen)
 
     def most_rows(self, columns: int) -> int:
         return min(self.memory, max(self.memory * WIDE // columns, 256))
 
     def grow(self, state: Arrays, old: Shape, new: Shape) -> Arrays:
-        """The preconditioners' blocks may change, so the next window is learned in full."""
+        """The preconditioners' blocks may change, so they are left blank for a refit."""
         fresh = self.init(new)
         if new.rows != old.rows:
             state = state | replay.unwound(state, new.rows)
-        kept = (name for name in fresh if not name.endswith((".preconditioner", ".may_skim")))
+        kept = (name for name in fresh if not name.endswith(".preconditioner"))
         return fresh | {name: embed(state[name], fresh[name]) for name in kept}
 
     def restore(self, stored: Arrays, shape: Shape) -> Arrays:

@@ -8,6 +8,7 @@ from driftline.learners.committee import replay
 from driftline.learners.committee.inputs import VIEWS, WITH_CONTEXT, Batch, Scaler
 from driftline.learners.committee.matmul import matmul
 from driftline.learners.committee.member import Members
+from driftline.learners.committee.pace import Pace
 from driftline.learners.committee.whitening import (
     blank_preconditioner,
     fit_preconditioner,
@@ -35,7 +36,7 @@ class Linear(Members):
     def vote(self, state: Arrays, scaler: Scaler, batch: Batch, votes: Matrices) -> None:
         votes[0] = matmul(_with_bias(batch.standardised).T, state["linear.weights"])
 
-    def learn(self, state: Arrays, scaler: Scaler) -> None:
+    def learn(self, state: Arrays, scaler: Scaler, pace: Pace) -> None:
         """Whitened steps, each as long as is best. A direct solution is cubic in the columns."""
         (at, labels), weights = replay.latest(state, ROWS), state["linear.weights"]
         shares = FADING[: len(at)] * ~np.isnan(labels)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from driftline.kernels import Matrices
 from driftline.learners.committee.inputs import Batch, Scaler
+from driftline.learners.committee.pace import Pace
 from driftline.learners.estimator import Arrays, Shape
 
 
@@ -21,8 +22,5 @@ class Members(ABC):
         """Fill in [members, rows, outputs]. A row's votes must not depend on the other rows."""
 
     @abstractmethod
-    def learn(self, state: Arrays, scaler: Scaler) -> None:
+    def learn(self, state: Arrays, scaler: Scaler, pace: Pace) -> None:
         """Train on the replay buffer, to which a window has just been added."""
-
-    def skim(self, state: Arrays, scaler: Scaler) -> None:  # noqa: B027
-        """What to do in place of `learn` while the stream is calm."""

@@ -93,12 +93,18 @@ def _update_shares(
 
 @kernel
 def _update_correction(
-    correction: Matrix, evidence: Matrix, total: Matrix, slope: Matrix, bend: Matrix, kept: Single
+    sums: tuple[Matrix, Matrix, Matrix], terms: Matrix, pulls: Matrix, weights: Vector, kept: Single
 ) -> None:
     """Go to the minimum of all windows' losses, each as a quadratic and discounted by age.
 
     `slope` and `bend` are the new window's, at the present correction. `total` sums the bends.
     """
+    correction, evidence, total = sums
+    slope, unweighted = matmul(terms, pulls), transpose(terms)
+    for term in range(len(terms)):
+        for n in range(len(weights)):
+            terms[term, n] *= weights[n]
+    bend = matmul(terms, unweighted)
     shift = matmul(bend, correction)
     for i in range(len(total)):
         evidence[i, 0] = evidence[i, 0] * kept + slope[i, 0] + shift[i, 0]
@@ -151,10 +157,8 @@ class Mixer:
             unit, errors = least**0.5, targets - pooled
             weights = 1 / (TEMPERING * unit * np.maximum(np.abs(errors), unit / 2))
             pulls = weights * errors
-        slope = matmul(terms, pulls.reshape(-1, 1))
-        bend = matmul(terms * weights.ravel(), transpose(terms))
-        sums = state["mixer.evidence"], state["mixer.curvature"]
-        _update_correction(state["mixer.correction"], *sums, slope, bend, self._evidence_kept)
+        sums = state["mixer.correction"], state["mixer.evidence"], state["mixer.curvature"]
+        _update_correction(sums, terms, pulls.reshape(-1, 1), weights.ravel(), self._evidence_kept)
 
     def _pool(self, state: Arrays, votes: Matrices, classes: int) -> tuple[Matrix, Matrix]:
         weights = state["mixer.correction"] + self._start

@@ -19,6 +19,7 @@ from driftline.learners.committee.inputs import (
 from driftline.learners.committee.matmul import matmul
 from driftline.learners.committee.member import Members
 from driftline.learners.committee.nets import Net
+from driftline.learners.committee.pace import Pace
 from driftline.learners.committee.whitening import fit_whitener, multiply_blocks
 from driftline.learners.estimator import Arrays, Shape
 
@@ -127,8 +128,10 @@ class Neighbours(Members):
 
         vote_by_age(self._fading, labels, scaler.coding, votes[2])
 
-    def learn(self, state: Arrays, scaler: Scaler) -> None:
+    def learn(self, state: Arrays, scaler: Scaler, pace: Pace) -> None:
         """Whiten by what the labels leave unexplained: for classes, the within-class covariance."""
+        if pace is not Pace.REFIT:
+            return
         at, labels = replay.latest(state, min(self._count, METRIC_ROWS))
         at, labels = at[known := ~np.isnan(labels)], labels[known]
         z = scaler.squashed(state["replay.rows"], at, PLAIN)

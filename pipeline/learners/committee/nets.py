@@ -11,9 +11,18 @@ from numpy import float32
 from driftline.kernels import Indices, Matrices, Matrix, Vector, kernel
 from driftline.learners.committee import network, replay, seeding
 from driftline.learners.committee.elementwise import exp
-from driftline.learners.committee.inputs import PLAIN, VIEWS, WITH_CONTEXT, Batch, Scaler, scaled
+from driftline.learners.committee.inputs import (
+    PLAIN,
+    VIEWS,
+    WITH_CONTEXT,
+    Batch,
+    Scaler,
+    Scales,
+    scaled,
+)
 from driftline.learners.committee.member import Members
 from driftline.learners.committee.options import Options
+from driftline.learners.committee.pace import Pace
 from driftline.learners.committee.stamps import STAMPS, stamped
 from driftline.learners.committee.whitening import blank_preconditioner, fit_preconditioner
 from driftline.learners.estimator import Arrays, Shape
@@ -64,6 +73,23 @@ def draw_ages(strata: Vector, jitter: float, count: int, knee: float) -> Indices
     return ages
 
 
+@kernel
+def draw_examples(
+    ring: tuple[Matrix, Vector],
+    seen: int,
+    strata: Vector,
+    jitter: float,
+    knee: float,
+    step: int,
+    quick: bool,
+    scales: Scales,
+) -> network.Examples:
+    """One remembered row for each of the strata, scaled for this kind of net."""
+    ages = draw_ages(strata, jitter, min(seen, len(ring[1])), knee)
+    at, labels = replay.find_in_ring(ages, seen, ring[1])
+    return scaled(ring[0], at, step, quick, scales), ages, labels
+
+
 class Effort(NamedTuple):
     """For one round of training."""
 
@@ -100,8 +126,11 @@ class Net(Members):
             smaller, decay = rate * (earned / ceil(earned)) ** 0.5, min(rate * DECAY * earned, 1)
             return Effort(ceil(earned), smaller * CREST, decay, average_kept**hundreds, whitens)
 
-        self._full = effort(1, AVERAGE_KEPT, whitens=True)
-        self._light = effort(SKIMMED_STEPS, SKIMMED_AVERAGE_KEPT, whitens=False)
+        self._efforts = {
+            Pace.SKIM: effort(SKIMMED_STEPS, SKIMMED_AVERAGE_KEPT, whitens=False),
+            Pace.TRAIN: effort(1, AVERAGE_KEPT, whitens=False),
+            Pace.REFIT: effort(1, AVERAGE_KEPT, whitens=True),
+        }
         # A batch has one draw from each stratum of ages, so that it has both old rows and new ones.
         strata = (np.arange(options.batch) + draws.offsets) / options.batch
         self._strata = strata.astype(float32).ravel()
@@ -123,17 +152,8 @@ class Net(Members):
         both = self._weights(state), self._averaged(state)
         network.predict(both, x, step, quick, scaler.classes, votes)
 
-    def learn(self, state: Arrays, scaler: Scaler) -> None:
-        self._train(state, scaler, self._full)
-
-    def skim(self, state: Arrays, scaler: Scaler) -> None:
-        self._train(state, scaler, self._light)
-
-    def projection(self, state: Arrays) -> Matrix:
-        """[inputs, units]: the directions in which it has found the inputs to matter."""
-        return self._averaged(state)[0][STAMPS:]
-
-    def _train(self, state: Arrays, scaler: Scaler, effort: Effort) -> None:
+    def learn(self, state: Arrays, scaler: Scaler, pace: Pace) -> None:
+        effort = self._efforts[pace]
         weights = self._weights(state)
         homes = self._homes(len(weights[0]), weights[2].shape[1])
         for turn in range(self._rounds):
@@ -142,23 +162,29 @@ class Net(Members):
         share = min(max(self._window / replay.seen(state), 1 - effort.average_kept), 1)
         network.blend(self._averaged(state), weights, share)
 
+    def is_whitened(self, state: Arrays) -> bool:
+        """False for a new state or a grown one, which needs a refit before it can train."""
+        return bool(self._preconditioners(state)[0][0, 0, 0])
+
+    def projection(self, state: Arrays) -> Matrix:
+        """[inputs, units]: the directions in which it has found the inputs to matter."""
+        return self._averaged(state)[0][STAMPS:]
+
     def _descend(self, state: Arrays, scaler: Scaler, effort: Effort, turn: int) -> None:
         (_, step, quick), batch = self._kind, self._options.batch
         strata = self._strata if effort.whitens else self._strata[: effort.steps * batch]
-        ages = draw_ages(strata, replay.jitter(state, turn), replay.size(state), self._knee)
-        at, labels = replay.find(state, ages)
-        x = scaled(state["replay.rows"], at, step, quick, scaler.scales)
+        ring, jitter = (state["replay.rows"], state["replay.labels"]), replay.jitter(state, turn)
+        x, ages, _ = examples = draw_examples(
+            ring, replay.seen(state), strata, jitter, self._knee, step, quick, scaler.scales
+        )
         weights, preconditioners = self._weights(state), self._preconditioners(state)
         if effort.whitens:
             sample = stamped(x, 1, 0, ages[:WHITENING_ROWS], quick)
             first, second, _ = network.forward(weights, sample, 0)
             for blocks, inputs in zip(preconditioners, (sample, first, second), strict=True):
                 fit_preconditioner(blocks, inputs, DAMPING)
-        network.train(
-            *(weights, self._peaks(state), preconditioners),
-            *((x, ages, labels), quick, scaler.coding),
-            *(effort.steps, batch, self._peak_kept, effort.rate),
-        )
+        arrays, sizes = (weights, self._peaks(state), preconditioners), (effort.steps, batch)
+        network.train(*arrays, examples, quick, scaler.coding, *sizes, self._peak_kept, effort.rate)
 
     def _make_origins(self, inputs: int) -> list[Matrix]:
         """The hidden layers' first weights."""

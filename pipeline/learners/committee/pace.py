@@ -1,17 +1,30 @@
-"""Decides which windows the committee may skim: most, for as long as it does as well as usual."""
+"""Decides how much work a window gets: little, while the committee does as well as usual."""
+
+from enum import Enum, auto
 
 import numpy as np
 
 from driftline.learners.committee import replay
 from driftline.learners.estimator import Arrays
 
+REFIT_LABELS, REFIT_SHARE = 400, 1 / 3
+"""A refit waits for this many labels since the last, or for this share of a young stream's."""
 MOST_SKIMMED = 900
-"""The most labels between two windows that are learned in full."""
+"""The most labels between two refits."""
 YOUTH = 200
 """None of a stream's first labels are skimmed: this many for each of its classes."""
 RISE, LEAST_RISE = 1.15, 0.01
 """The best member's recent loss is unusual above this multiple of its average, plus this much."""
 USUAL_LABELS = 1_000
+
+
+class Pace(Enum):
+    SKIM = auto()
+    """The nets take half their steps."""
+    TRAIN = auto()
+    """They take all their steps."""
+    REFIT = auto()
+    """And what changes slowly is fitted anew: whitening, medians, metric and threshold."""
 
 
 def init() -> Arrays:
@@ -22,11 +35,26 @@ def init() -> Arrays:
     }
 
 
-def note(state: Arrays, labels: int, classes: int, skimmed: bool) -> None:
+def since_refit(state: Arrays, labels: int) -> int:
+    """The labels since the last refit, with those of the present window."""
+    return state["pace.skimmed"].item() + labels
+
+
+def choose(state: Arrays, labels: int, classes: int) -> Pace:
+    """For a window of so many labels, which has been remembered."""
+    if not classes:  # A number's error goes on falling with more work, long after a class's stops.
+        return Pace.REFIT
+    if state["pace.may_skim"].item():
+        return Pace.SKIM
+    wait = min(REFIT_LABELS, replay.seen(state) * REFIT_SHARE)
+    return Pace.REFIT if since_refit(state, labels) >= wait else Pace.TRAIN
+
+
+def note(state: Arrays, labels: int, classes: int, pace: Pace) -> None:
     """Call once the members have been judged on a window of so many labels, and trained."""
     age = replay.seen(state) - YOUTH * classes
-    count = state["pace.skimmed"].item() + labels if skimmed else 0
-    loss, usual = float(state["mixer.losses"].min()), state["pace.usual_loss"].item()
+    count = 0 if pace is Pace.REFIT else since_refit(state, labels)
+    loss, usual = min(state["mixer.losses"].tolist()), state["pace.usual_loss"].item()
     unusual = age > 0 and loss > usual * RISE + LEAST_RISE
     due = age < 0 or count + labels > MOST_SKIMMED
     state["pace.skimmed"][0], state["pace.may_skim"][0] = count, not (unusual or due)

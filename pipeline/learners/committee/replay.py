@@ -39,7 +39,7 @@ Found = tuple[Indices, Vector]
 
 
 @kernel
-def _find(ages: Indices, seen: int, ring: Vector) -> Found:
+def find_in_ring(ages: Indices, seen: int, ring: Vector) -> Found:
     at, labels = np.empty(len(ages), np.int64), np.empty(len(ages), np.float32)
     room = len(ring)
     newest = (seen - 1) % room
@@ -53,7 +53,7 @@ def _find(ages: Indices, seen: int, ring: Vector) -> Found:
 
 def find(state: Arrays, ages: Indices) -> Found:
     """The rows of these ages."""
-    return _find(ages, seen(state), state["replay.labels"])
+    return find_in_ring(ages, seen(state), state["replay.labels"])
 
 
 def latest(state: Arrays, most: int) -> Found:

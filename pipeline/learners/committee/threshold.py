@@ -8,6 +8,7 @@ from driftline.learners.committee import replay
 from driftline.learners.committee.inputs import VIEWS, Batch, Scaler
 from driftline.learners.committee.matmul import matmul
 from driftline.learners.committee.member import Members
+from driftline.learners.committee.pace import Pace
 from driftline.learners.estimator import Arrays, Shape
 
 ROWS = 256
@@ -63,8 +64,10 @@ class Threshold(Members):
         median = state["bulk.median"][index]
         _vote(batch.rows, index, median, cut, state["threshold.sides"], votes[0])
 
-    def learn(self, state: Arrays, scaler: Scaler) -> None:
+    def learn(self, state: Arrays, scaler: Scaler, pace: Pace) -> None:
         """Choose the cut that best explains the commonest class, or the number."""
+        if pace is not Pace.REFIT:
+            return
         (at, labels), tried = replay.spread_out(state, ROWS), self._candidates(state)
         values = state["replay.rows"].take(at * len(state["bulk.median"]) + VIEWS * tried[:, None])
         values = np.where(np.isnan(values), state["bulk.median"][VIEWS * tried, None], values)

@@ -1,5 +1,6 @@
 """Turns rows into columns. Rows are stored whole, but loops are quickest along one input."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,7 @@ CHUNK = 64
 """Rows that are gathered at a time, so that they stay in the cache."""
 
 
-@intrinsic
-def transpose_tile(_: Any, rows: Any, at: Any, out: Any, top: Any, left: Any) -> Any:
+def _transpose_tile(_: Any, rows: Any, at: Any, out: Any, top: Any, left: Any) -> Any:
     """`out[left : left + 4, top : top + 8] = rows[at[top : top + 8], left : left + 4].T`
 
     It is in LLVM's vector instructions. Not even NUMBA_BOUNDSCHECK checks its indices.
@@ -51,6 +51,9 @@ def transpose_tile(_: Any, rows: Any, at: Any, out: Any, top: Any, left: Any) ->
             builder.store(line, as_vector(start, HEIGHT), align=4)
 
     return types.void(rows, at, out, types.intp, types.intp), generate
+
+
+transpose_tile: Callable[..., None] = intrinsic(_transpose_tile)
 
 
 @kernel

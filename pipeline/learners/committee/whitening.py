@@ -65,7 +65,6 @@ def multiply_blocks(blocks: Matrices, x: Matrix) -> Matrix:
     return out
 
 
-@kernel
 def fit_whitener(blocks: Matrices, x: Matrix, damping: float) -> None:
     """Set the blocks to decorrelate [inputs, rows], and to leave inputs of one size alone.
 
@@ -74,14 +73,9 @@ def fit_whitener(blocks: Matrices, x: Matrix, damping: float) -> None:
     size = blocks.shape[1]
     for start in range(0, len(x), size):
         part = x[start : start + size]
-        moments = matmul(part, transpose(part))
-        flat, variance = moments.ravel(), float32(mean_diagonal(moments))
-        for n in range(len(flat)):
-            flat[n] /= variance
-        inverse = inverse_cholesky(moments, damping)
-        for i in range(len(part)):
-            for j in range(len(part)):
-                blocks[start // size, i, j] = inverse[i, j]
+        moments, used = matmul(part, transpose(part)), len(part)
+        moments /= mean_diagonal(moments)
+        blocks[start // size, :used, :used] = inverse_cholesky(moments, damping)
 
 
 def fit_preconditioner(blocks: Matrices, x: Matrix, damping: float) -> None:

@@ -47,6 +47,14 @@ def test_gathered_rows_of_any_shape_become_columns(normal):
         assert np.array_equal(gather(rows, at, step), rows[at, ::step].T)
 
 
+def test_stamps_rise_with_age_for_a_quick_net_alone(normal):
+    x, ages = normal(6, 10), np.array([0, 200, 2_000])
+    quick, steady = stamped(x, 3, 4, ages, True), stamped(x, 3, 4, ages, False)
+    assert np.array_equal(quick[3:], x[::3, 4:7]) and np.array_equal(steady[3:], quick[3:])
+    assert (quick[0] == 1).all() and (np.diff(quick[1:3]) > 0).all()
+    assert (steady[0] == 1).all() and not steady[1:3].any()
+
+
 def test_exp_and_log_are_close_and_pass_nan_on():
     x = np.linspace(-80, 80, 2_001, dtype=np.float32)
     assert [elementwise.exp(v) for v in x] == pytest.approx(np.exp(x), rel=2e-5, abs=0)

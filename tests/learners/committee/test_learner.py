@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from driftline.learners.committee import replay
-from driftline.learners.committee.nets import Net
+from driftline.learners.committee import pace, replay
+from driftline.learners.committee.pace import Pace
 from driftline.learners.estimator import Shape
 from driftline.records import Row
 from driftline.settings.model import ModelSettings
@@ -157,21 +157,23 @@ def test_each_option_takes_effect(option):
     assert np.abs(changed.predict(values) - usual.predict(values)).max() > 0.01
 
 
-def skimmed_windows(monkeypatch, x, y, **settings):
-    skimmed, skim = [], Net.skim
+def windows_at(wanted, monkeypatch, x, y, **settings):
+    windows, note = set(), pace.note
 
-    def noting(self, state, scaler):
-        skimmed.append(replay.seen(state) // 100 - 1)
-        skim(self, state, scaler)
+    def noting(state, labels, classes, chosen):
+        if chosen is wanted:
+            windows.add(replay.seen(state) // 100 - 1)
+        note(state, labels, classes, chosen)
 
-    monkeypatch.setattr(Net, "skim", noting)
-    run(x, y, **settings)
-    return set(skimmed)
+    with monkeypatch.context() as patch:
+        patch.setattr(pace, "note", noting)
+        run(x, y, **settings)
+    return windows
 
 
 def test_it_skims_most_windows_but_not_its_first_or_those_after_a_drift(random, monkeypatch):
     x = random.normal(size=(6_000, 3))
-    skimmed = skimmed_windows(monkeypatch, x, (x[:, 0] > 0) ^ (np.arange(6_000) >= 3_500))
+    skimmed = windows_at(Pace.SKIM, monkeypatch, x, (x[:, 0] > 0) ^ (np.arange(6_000) >= 3_500))
     assert len(skimmed) > 40
     assert skimmed.isdisjoint([0, 1, 2, 3, 36, 37])
     assert not any(skimmed >= set(range(start, start + 10)) for start in range(60))
@@ -179,15 +181,25 @@ def test_it_skims_most_windows_but_not_its_first_or_those_after_a_drift(random, 
 
 def test_it_skims_later_with_more_classes_and_never_for_numbers(random, monkeypatch):
     x, y = random.normal(size=(1_500, 3)), random.integers(6, size=1_500)
-    assert min(skimmed_windows(monkeypatch, x, y)) == 12
-    assert not skimmed_windows(monkeypatch, x, y, task="regression")
+    assert min(windows_at(Pace.SKIM, monkeypatch, x, y)) == 12
+    assert windows_at(Pace.REFIT, monkeypatch, x, y, task="regression") == set(range(15))
 
 
-def test_the_window_after_a_new_column_is_learned_in_full():
-    trainee = Trainee(small := Shape(3, 2, 1_024)).trained(4)
+def test_refits_grow_rarer_until_they_are_400_labels_apart(random, monkeypatch):
+    x, y = random.normal(size=(3_000, 3)), np.arange(3_000) % 16
+    refits = sorted(windows_at(Pace.REFIT, monkeypatch, x, y))
+    assert refits[:3] == [0, 1, 2]
+    assert np.diff(refits).max() == 4 and set(np.diff(refits)[-4:]) == {4}
+
+
+def test_the_window_after_a_new_column_is_a_refit():
+    trainee = Trainee(small := Shape(3, 2, 1_024)).trained(5)
     assert trainee.state["pace.may_skim"]
-    grown = trainee.learner.grow(trainee.state, small, small._replace(columns=48))
-    assert not grown["pace.may_skim"]
+    grown = Trainee(large := small._replace(columns=48))
+    grown.state = trainee.learner.grow(trainee.state, small, large)
+    grown.learn(*noise(large, 5))
+    assert all(array.any() for name, array in grown.state.items() if ".preconditioner" in name)
+    assert not grown.state["pace.skimmed"]
 
 
 def test_it_says_that_it_runs_on_the_cpu_when_it_is_given_a_gpu(caplog):
