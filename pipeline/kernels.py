@@ -204,6 +204,5 @@ def _fingerprint() -> str:
     checks_bounds = vars(numba.config)["BOUNDSCHECK"]  # Set by NUMBA_BOUNDSCHECK=1.
     digest = hashlib.sha256(repr((target, versions, checks_bounds)).encode())
     for file in sorted(Path(__file__).parent.rglob("*.py")):
-        if b"kernel\ndef" in file.read_bytes():  # DEVHACK
-            digest.update(file.read_bytes())
+        digest.update(file.read_bytes())
     return digest.hexdigest()[:24]
