@@ -183,11 +183,9 @@ def split(values: Values, texts: dict[str, int]) -> tuple[np.ndarray, np.ndarray
     if isinstance(values, np.ndarray):
         return values, np.full(len(values), NUMBER)
     numbers, words = list(values), np.full(len(values), NUMBER)
-    others = [at for at, value in enumerate(values) if value is None or isinstance(value, str)]
-    words[others] = [
-        texts.setdefault(text, len(texts)) if isinstance(text := values[at], str) else NULL
-        for at in others
-    ]
-    for at in others:
-        numbers[at] = 0.0
+    for at in [at for at, value in enumerate(values) if type(value) is not float]:
+        if isinstance(value := values[at], str):
+            numbers[at], words[at] = 0.0, texts.setdefault(value, len(texts))
+        elif value is None:
+            numbers[at], words[at] = 0.0, NULL
     return np.fromiter(numbers, float, len(numbers)), words

@@ -79,15 +79,16 @@ class Bench(ExitStack):
     def operation(self) -> Lines:
         """Latency, start-up, recovery and memory"""
         yield "worker", "median, ms", "p99, ms", "start, s", "recovery, s", "peak memory, MB"
-        workload = Workload(self._named(["electricity"])[0])
+        workload, trickles = Workload(self._named(["electricity"])[0]), 3 if self.size == 1 else 1
         self._apart("ours", offline.warm_up, workload)
         for name, contender in {
             "Driftline": self._contender(Driftline, workload),
             "Quix and River's forest": self._contender(Quix, workload, kind="forest"),
         }.items():
             with Trial(contender) as trial:
-                trial.backlog(keep=TRICKLE_ROWS + 1)
-                waits = (f"{ms:.0f}" for ms in trial.trickle())
+                trial.backlog(keep=trickles * TRICKLE_ROWS + 1)
+                runs = zip(*(trial.trickle() for _ in range(trickles)), strict=True)
+                waits = [f"{median(ms):.0f}" for ms in runs]
                 seconds = f"{trial.startup_seconds:.1f}", f"{trial.recovery_seconds():.1f}"
                 yield name, *waits, *seconds, f"{trial.peak_mb:,.0f}"
 

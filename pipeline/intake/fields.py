@@ -87,7 +87,7 @@ class EventFields(Fields):
     def _features(self, leaves: Leaves) -> Features:
         readers = self._readers(tuple(leaves))
         return {
-            name: reader(value)
+            name: value if reader is feature and type(value) is float else reader(value)
             for (name, value), reader in zip(leaves.items(), readers, strict=True)
             if reader and value is not None
         }

@@ -28,8 +28,11 @@ def write_rows(prefix: bytes, batch: RowBatch) -> list[bytes]:
     names = cells.columns + len(texts)
     words = np.where(cells.words < 0, cells.words, cells.words + len(texts) + len(cells.names))
     data, ends = _packed([*texts, *cells.names, *cells.texts])
-    used = np.concatenate([heads[:, [ID, LABEL, COMMAND]].ravel(), names, words])
-    size = np.diff(ends)[used[used >= 0]].sum() + LONG_BYTES * (len(used) + 3 * len(batch))
+    sizes = np.append(np.diff(ends), [0, 0])  # The last two are for NULL and NUMBER.
+    used = heads[:, [ID, LABEL, COMMAND]], names, words
+    size = sum(sizes[part].sum() + LONG_BYTES * part.size for part in used) + 3 * LONG_BYTES * len(
+        batch
+    )
     out, cuts = np.empty(size, np.uint8), np.zeros(len(batch) + 1, np.int64)
     entries = np.column_stack([names, words, cells.numbers.view(np.int64)])
     _write_rows(heads, cells.starts, entries, data, ends, out, cuts)

@@ -69,8 +69,9 @@ def text(value: Any) -> str:
 
 def _gather(record: Mapping[Any, Any], prefix: str, depth: int, found: Leaves) -> None:
     for key, value in record.items():
-        name = f"{prefix}{key}"[:LONGEST_NAME]
-        if isinstance(value, PLAIN):
+        if len(name := f"{prefix}{key}") > LONGEST_NAME:
+            name = name[:LONGEST_NAME]
+        if type(value) is float or isinstance(value, PLAIN):
             found[name] = value
         elif isinstance(value, (list, tuple)):
             found[f"{name}.length"] = len(value)
