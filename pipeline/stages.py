@@ -1,5 +1,6 @@
 """A stream's stages in order: features, predicting, the join, training, metrics and alarms."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from functools import partial
 
@@ -74,17 +75,19 @@ class Stages:
         for start, values, left_out in self._features.encode(batch.features, is_arrival):
             if left_out is not None:
                 self._say_left_out(left_out)
-            first, end = start, start + len(values)
-            places = is_arrival[start:end].nonzero()[0] + start
+            end, done = start + len(values), 0
+            indices = is_arrival[start:end].nonzero()[0]
+            places, values = (indices + start).tolist(), values[indices]
+            known, ids = encoded[start:end][indices], batch.ids[start:end][indices].tolist()
             while start < end:
                 # A step ends with the row that closes a block, or the label that fills a window.
                 size = self._trainer.block_size
-                room = min(BLOCK - self.arrivals % BLOCK, size - self.arrivals % size)
-                stop = int(places[room - 1]) + 1 if room <= len(places) else end
-                stop = self._labels.scan(records, start, stop, self._wanted())
-                count = places.searchsorted(stop)
-                now, places, start = places[:count], places[count:], stop
-                self._step(values[now - first], encoded[now], batch.ids[now].tolist())
+                last = done + min(BLOCK - self.arrivals % BLOCK, size - self.arrivals % size) - 1
+                stop = places[last] + 1 if last < len(places) else end
+                start = self._labels.scan(records, start, stop, self._wanted())
+                now = slice(done, done := bisect_left(places, start))
+                # Copies, since the few rows that are kept must not keep the whole batch alive.
+                self._step(values[now].copy(), known[now].copy(), ids[now])
 
     def _step(self, values: np.ndarray, labels: np.ndarray, ids: list[str | None]) -> None:
         """The stages in order, for the arrivals among the records that were just scanned."""

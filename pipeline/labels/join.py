@@ -1,5 +1,6 @@
 """Joins rows to labels that come later, earlier or never."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
@@ -82,11 +83,7 @@ class LabelJoin:
         return stop
 
     def release(self, arrivals: Examples) -> Iterator[Examples]:
-        waiting, tickets, labels = (
-            self._waiting,
-            np.array(self._ready),
-            np.array(self._labels, float),
-        )
+        waiting, tickets, labels = self._waiting, self._ready, np.array(self._labels, float)
         self._waiting, self._ready, self._labels = [], [], []
         if waiting:
             self.segments.complete(arrivals[np.array(waiting)])
@@ -107,16 +104,17 @@ class LabelJoin:
                 zip(list(kept), labels(np.array([*kept.values()], float)).tolist(), strict=True)
             )
 
-    def _fetch(self, tickets: np.ndarray, arrivals: Examples) -> Examples:
-        numbers, places = np.divmod(tickets, SEGMENT)
-        groups = {number: (numbers == number).nonzero()[0] for number in set(numbers.tolist())}
-        parts = [
-            (arrivals if number < 0 else self.segments.fetch(number))[places[group]]
-            for number, group in groups.items()
-        ]
-        if len(parts) == 1:
-            return parts[0]
-        return Examples.join(parts)[np.concatenate(list(groups.values())).argsort()]
+    def _fetch(self, tickets: list[int], arrivals: Examples) -> Examples:
+        """In this order, though each segment is read only once."""
+        ordered, parts = sorted(tickets), []
+        while ordered:
+            number = ordered[0] // SEGMENT
+            count, start = bisect_left(ordered, (number + 1) * SEGMENT), number * SEGMENT
+            own, ordered = ordered[:count], ordered[count:]
+            source = arrivals if number < 0 else self.segments.fetch(number)
+            parts.append(source if count == len(source) else source[np.array(own) - start])
+        rows = Examples.join(parts)
+        return rows if tickets == sorted(tickets) else rows[np.argsort(tickets).argsort()]
 
     def _arrive(self, place: int, id: str | None, time: int, label: float) -> None:
         state = self.state
