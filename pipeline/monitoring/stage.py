@@ -22,6 +22,7 @@ from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 
 MOST_ENDED_VALUES = 100_000
+"""The windows that wait hold about this many values at most."""
 
 
 @dataclass
@@ -74,11 +75,8 @@ class Monitor:
         state, features = self.state, self._features
         facts |= {"stream": self._stream, "row": features.arrivals - 1}
         facts["learner"] = {name: value for name, value in gauges.items() if isfinite(value)}
-        labelled, names, state.reported = (
-            state.unscored.take_all(),
-            classes.names(),
-            features.arrivals,
-        )
+        labelled, names = state.unscored.take_all(), classes.names()
+        state.reported = features.arrivals
         self._ended.append(
             _Window(labelled, block, features.columns, features.moments, names, facts)
         )

@@ -3,7 +3,7 @@
 from threading import Event
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from driftline.intake.session import Session
@@ -52,6 +52,19 @@ def gate(monkeypatch):
 
     monkeypatch.setattr(Session, "step", gated)
     return gate
+
+
+def test_records_that_come_in_one_fetch_with_a_rebalance_are_read_again(kafka, events, monkeypatch):
+    class Patient(Consumer):
+        """Its first fetch lasts until it has been given its partitions, and some records."""
+
+        def consume(self, count, seconds):
+            return super().consume(*((count, seconds) if self.assignment() else (50, 100)))
+
+    monkeypatch.setattr("driftline.intake.session.Consumer", Patient)
+    rows = Rows(kafka)
+    with reading(kafka, events):
+        assert ids_through(rows, 299) == list(range(300))
 
 
 def test_a_source_that_was_made_anew_is_read_from_its_start(kafka, events):
