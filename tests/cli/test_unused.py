@@ -33,8 +33,8 @@ def no_work(monkeypatch, no_settings):
     def stop(*_):
         raise DriftlineError("Give --bootstrap.")
 
-    for name in "runs.worker.serve", "runs.replay.replay":
-        monkeypatch.setattr(f"pipeline.{name}", stop)
+    for name in "serve", "replay_source":
+        monkeypatch.setattr(f"driftline.cli.online.{name}", stop)
     Path("rows.csv").write_text("order,amount,refunded\na,1,yes\nb,2,no\n")
     pd.read_csv("rows.csv").to_parquet("rows.parquet")
 
@@ -68,7 +68,6 @@ def run(line):
         (f"{EVALUATE} --horizon 1", "default_label=0", "horizon"),
         (f"{EVALUATE} --set keep_versions=0", "keep_every=5", "keep_versions"),
         (f"{EVALUATE} --model aoil --compile off", "compile_cache=built", "off"),
-        ("worker", "lanes=4", "one stream at a time"),
         ("replay sea", "source_topic=orders", "worker"),
         ("replay sea", "template=warm", "new pipeline"),
         ("replay sea", "connect_seconds=1", "of its own"),

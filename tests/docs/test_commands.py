@@ -12,7 +12,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from driftline.cli import loading
+from driftline.cli import loading, options
 from driftline.cli.main import driftline
 from driftline.cli.options import GROUPS
 from driftline.producers.datasets import DATASETS
@@ -74,7 +74,7 @@ def parse(words, monkeypatch):
         load_settings(*arguments)
         raise SettingsLoaded
 
-    monkeypatch.setattr(loading, "load_settings", load_and_stop)
+    monkeypatch.setattr(options, "load_settings", load_and_stop)
     monkeypatch.setattr(click.Path, "convert", lambda _, value, *__: Path(value))
     for word in words:
         if word.endswith(".toml"):
