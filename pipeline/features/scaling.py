@@ -57,11 +57,18 @@ def _drop_strays(values: DoubleMatrix, centre: Doubles, spread: Doubles) -> None
 
 
 @checked_kernel
+def count_present(ordered: Doubles) -> int:
+    """How many of these sorted values are not NaN, which is sorted last."""
+    present = len(ordered)
+    while present and isnan(ordered[present - 1]):
+        present -= 1
+    return present
+
+
+@checked_kernel
 def _middle(ordered: Doubles, centre: float, spread: float) -> tuple[float, float]:
     """A block's median and interquartile range. One with few values cannot vouch for them."""
-    present = len(ordered)
-    while present and isnan(ordered[present - 1]):  # NaN is sorted last.
-        present -= 1
+    present = count_present(ordered)
     if not present or (present < 8 and spread != 0):
         return centre, 0.0
     last = present - 1

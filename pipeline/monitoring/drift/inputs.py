@@ -7,6 +7,7 @@ import numpy as np
 
 from driftline.examples import BLOCK, NOTHING
 from driftline.features.columns import Columns
+from driftline.features.scaling import count_present
 from driftline.kernels import (
     DoubleGrid,
     DoubleMatrices,
@@ -118,9 +119,7 @@ def _measure(
     """Each value's offset from its slot's median, the size of that, and whether it is missing."""
     for slot in range(len(block)):
         has_level, has_spread, can_miss = watched[0, slot], watched[1, slot], watched[2, slot]
-        is_category, present = has_level and not can_miss, BLOCK
-        while present and isnan(ordered[slot, present - 1]):  # NaN is sorted last.
-            present -= 1
+        is_category, present = has_level and not can_miss, count_present(ordered[slot])
         medians[slot] = median = 0.0 if is_category or not present else ordered[slot, present // 2]
         reach = 1.0 if is_category else REACH * spread[slot]
         for row in range(BLOCK):
