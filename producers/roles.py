@@ -7,8 +7,8 @@ from difflib import get_close_matches
 
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
-from driftline.producers.files.words import spelling_key
 from driftline.producers.table import LABEL_NAMES, Roles
+from driftline.reading.words import spelling_key
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 

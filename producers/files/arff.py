@@ -8,9 +8,9 @@ import arff
 
 from driftline.errors import DriftlineError
 from driftline.producers.files.compressed import about_how_many_lines
-from driftline.producers.files.dates import date_readings
 from driftline.producers.files.text_lines import MOST_CHARACTERS, open_lines
 from driftline.producers.table import Record, Table, in_chunks
+from driftline.reading.dates import date_readings
 from driftline.settings.source import SourceSettings
 
 ATTRIBUTE = re.compile(

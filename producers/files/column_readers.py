@@ -13,11 +13,11 @@ import numpy as np
 from driftline.cells import Values
 from driftline.errors import DriftlineError
 from driftline.producers.files.ambiguity import Convention, evidence
-from driftline.producers.files.dates import date_readings, from_serial, time_of_day
-from driftline.producers.files.numerals import numeral
-from driftline.producers.files.words import BOOLEANS, MISSING, MISSING_NUMBER, Spellings
 from driftline.producers.table import note
+from driftline.reading.dates import date_readings, from_serial, time_of_day
 from driftline.reading.flatten import feature
+from driftline.reading.numerals import numeral
+from driftline.reading.words import BOOLEANS, MISSING, MISSING_NUMBER, Spellings
 from driftline.records import Value
 
 JUDGED_CELLS = 100

@@ -22,10 +22,10 @@ from driftline.producers.files.column_readers import (
     serial,
     spread,
 )
-from driftline.producers.files.dates import SERIALS, date_readings, time_of_day
-from driftline.producers.files.numerals import numeral
-from driftline.producers.files.words import BOOLEANS, MISSING, MISSING_NUMBER
 from driftline.producers.table import Roles
+from driftline.reading.dates import SERIALS, date_readings, time_of_day
+from driftline.reading.numerals import numeral
+from driftline.reading.words import BOOLEANS, MISSING, MISSING_NUMBER
 from driftline.settings.source import SourceSettings
 
 Lines = Callable[[], Iterator[tuple[int, list[str]]]]
