@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from math import nan
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ NOTHING = np.empty(0)
 class Examples:
     """Some rows. Their arrays are never changed in place, so they can be shared."""
 
-    __slots__ = ("baselines", "issued", "labels", "rows", "values")
+    __slots__ = ("baselines", "issued", "keys", "labels", "rows", "values", "votes")
 
     def __init__(
         self,
@@ -28,6 +28,8 @@ class Examples:
         baselines: np.ndarray,
         values: np.ndarray,
         issued: np.ndarray,
+        keys: np.ndarray | None = None,
+        votes: np.ndarray | None = None,
     ) -> None:
         self.rows = rows
         """Their numbers in their stream."""
@@ -39,6 +41,10 @@ class Examples:
         """[rows, views, slots], unscaled. NaN in the slots that were added after a row came."""
         self.issued = issued
         """[rows, outputs]: probabilities, or a number and its bounds. NaN if there was no model."""
+        self.keys = np.empty((len(rows), 0), np.int64) if keys is None else keys
+        """[rows, any], int64: hashes of a row's ids and words, and then zeros."""
+        self.votes = np.empty((len(rows), 0), np.float32) if votes is None else votes
+        """[rows, outputs * voters], float32: what `issued` was mixed from. NaN for none."""
 
     @classmethod
     def join(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -50,22 +56,26 @@ class Examples:
         return len(self.rows)
 
     def __getitem__(self, at: slice | np.ndarray) -> "Examples":
-        return Examples(
-            self.rows[at], self.labels[at], self.baselines[at], self.values[at], self.issued[at]
-        )
+        return Examples(*[array[at] for array in self.arrays()])
 
     def split(self, count: int) -> tuple["Examples", "Examples"]:
         """The first rows, up to this many, and the rest."""
         return (self, NO_EXAMPLES) if count >= len(self.rows) else (self[:count], self[count:])
 
     def arrays(self) -> tuple[np.ndarray, ...]:
-        return self.rows, self.labels, self.baselines, self.values, self.issued
+        known = self.rows, self.labels, self.baselines
+        return *known, self.values, self.issued, self.keys, self.votes
+
+    def width(self) -> int:
+        """About how many values each row holds, its context apart."""
+        return self.values.shape[2] + self.keys.shape[1] + self.votes.shape[1] // 2
 
     def with_labels(self, labels: np.ndarray) -> "Examples":
-        return Examples(self.rows, labels, self.baselines, self.values, self.issued)
+        return Examples(self.rows, labels, *self.arrays()[2:])
 
-    def with_issued(self, issued: np.ndarray) -> "Examples":
-        return Examples(self.rows, self.labels, self.baselines, self.values, issued)
+    def with_issued(self, issued: np.ndarray, votes: np.ndarray | None = None) -> "Examples":
+        known = self.rows, self.labels, self.baselines
+        return Examples(*known, self.values, issued, self.keys, votes)
 
 
 NO_EXAMPLES = Examples(
@@ -73,10 +83,39 @@ NO_EXAMPLES = Examples(
 )
 
 
+class Lessons(NamedTuple):
+    """The labels that come during one step of a stream, in the order in which they come.
+
+    A step's arrivals are handled together, yet each may know only the labels that came before it.
+    """
+
+    labels: np.ndarray
+    after: np.ndarray
+    """How many of the step's arrivals came before each label. Its own row is always among them, or
+    among the earlier rows."""
+    places: np.ndarray
+    """Each label's row, as an index into `earlier` followed by the arrivals."""
+    earlier: Examples
+
+    def rows(self, arrivals: Examples) -> Examples:
+        """Each label's row, with that label."""
+        rows = Examples.join([self.earlier, arrivals])
+        in_order = np.array_equal(self.places, np.arange(len(rows)))
+        return (rows if in_order else rows[self.places]).with_labels(self.labels)
+
+    def pick(self, earlier: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
+        """One array of those rows, as in `lessons.pick(lessons.earlier.keys, keys)`."""
+        parts = [part for part in (earlier, arrivals) if len(part)] or [arrivals]
+        return _concatenate(parts)[self.places]
+
+
+NO_LESSONS = Lessons(NOTHING, NO_EXAMPLES.rows, NO_EXAMPLES.rows, NO_EXAMPLES)
+
+
 class ExampleQueue:
     """Examples in order. They stay in the parts in which they came until they are needed as one."""
 
-    STORED = ("rows", "labels", "baselines", "values", "issued")
+    STORED = ("rows", "labels", "baselines", "values", "issued", "keys", "votes")
 
     def __init__(self, examples: Examples = NO_EXAMPLES) -> None:
         self._parts, self._count = deque[Examples](), 0
@@ -105,6 +144,13 @@ class ExampleQueue:
             parts.append(part if len(part) <= count else part[-count:])
             count -= len(part)
         return Examples.join(parts[::-1])
+
+    def oldest(self, count: int) -> list[Examples]:
+        """Up to this many, in parts."""
+        parts = self.take(count)
+        self._parts.extendleft(reversed(parts))
+        self._count += sum(map(len, parts))
+        return parts
 
     def take(self, count: int) -> list[Examples]:
         """Remove the oldest, up to this many, and give them in parts."""
@@ -141,5 +187,5 @@ def _concatenate(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """They differ in width if columns or classes appeared among their rows."""
     if arrays[0].ndim > 1:
         width = max([array.shape[-1] for array in arrays])
-        arrays = [widen(array, width) for array in arrays]
+        arrays = [widen(array, width, 0 if array.dtype.kind == "i" else nan) for array in arrays]
     return np.concatenate(arrays)

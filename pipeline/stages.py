@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from driftline.batch import RowBatch
-from driftline.examples import BLOCK, NO_EXAMPLES, Examples
+from driftline.examples import BLOCK, NO_EXAMPLES, Examples, Lessons
 from driftline.features.stage import FeatureStage
 from driftline.labels.classes import LabelEncoder
 from driftline.labels.horizon import Horizon, with_present_values
@@ -90,21 +90,19 @@ class Stages:
                 self._step(values[now].copy(), known[now].copy(), ids[now])
 
     def _step(self, values: np.ndarray, labels: np.ndarray, ids: list[str | None]) -> None:
-        """The stages in order, for the arrivals among the records that were just scanned."""
-        arrivals, block, ends_block = NO_EXAMPLES, None, False
-        if ids:
-            arrivals = self._features.record(values, labels, self._baselines(labels))
-            arrivals = self._predict(arrivals, ids)
-            if ends_block := self.arrivals % BLOCK == 0:
-                block = self._features.close_block()
-        for labelled in self._labels.release(arrivals):
-            while len(labelled):
-                count = self._wanted()
-                now, labelled = labelled.split(count)
-                self._monitor.collect(now)
-                self._trainer.collect(now)
-                if self._monitor.room() <= 0:
-                    self._report(None)
+        """The stages in order, for the arrivals and the labels that were just scanned."""
+        lessons = self._labels.lessons(self._wanted())
+        arrivals = self._predict(values, labels, ids, lessons)
+        self._labels.keep(arrivals)
+        ends_block = bool(ids) and self.arrivals % BLOCK == 0
+        block = self._features.close_block() if ends_block else None
+        while len(lessons.labels):
+            self._monitor.collect(labelled := lessons.rows(arrivals))
+            self._trainer.collect(labelled)
+            if self._monitor.room() <= 0:
+                self._report(None)
+            if len((lessons := self._labels.lessons(self._wanted())).labels):
+                arrivals = self._predict(values[:0], labels[:0], [], lessons)
         if ends_block:
             self._report(block)
 
@@ -112,14 +110,16 @@ class Stages:
         """How many more labels can be taken before something must be done with them."""
         return int(max(min(self._trainer.wanted(), self._monitor.room()), 1))
 
-    def _baselines(self, labels: np.ndarray) -> np.ndarray:
-        baselines = np.empty((len(labels), 2))
-        baselines[:] = self.state.training.model.baselines
+    def _predict(
+        self, values: np.ndarray, labels: np.ndarray, ids: list[str | None], lessons: Lessons
+    ) -> Examples:
+        """Predict each row by the labels that came before it. There may be labels and no rows."""
+        baselines = self._trainer.baselines(len(ids), lessons)
         if self.settings.horizon:  # A forecast must beat "no change".
             np.copyto(baselines[:, 1], labels, where=~np.isnan(labels))
-        return baselines
-
-    def _predict(self, arrivals: Examples, ids: list[str | None]) -> Examples:
+        arrivals = self._features.record(values, labels, baselines, lessons)
+        if not ids:
+            return NO_EXAMPLES
         parts, first = [], self.arrivals - len(ids)
         for issued in self._trainer.predict(arrivals):
             part, arrivals = arrivals.split(count := len(issued.outputs))

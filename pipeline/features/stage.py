@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.cells import Cells
-from driftline.examples import BLOCK, MOST_HELD_VALUES, ExampleQueue, Examples, widen
+from driftline.examples import BLOCK, MOST_HELD_VALUES, ExampleQueue, Examples, Lessons, widen
 from driftline.features.columns import Columns
 from driftline.features.context import Context
 from driftline.features.discovery import SIGHTINGS, Discovery, Sightings
@@ -73,8 +73,13 @@ class FeatureStage:
             else:
                 left_out, counted, size = None, 0, min(4 * size, MOST_ROWS)
 
-    def record(self, values: np.ndarray, labels: np.ndarray, baselines: np.ndarray) -> Examples:
-        """Take the next arrivals, which must all lie in one block."""
+    def record(
+        self, values: np.ndarray, labels: np.ndarray, baselines: np.ndarray, lessons: Lessons
+    ) -> Examples:
+        """Take the next arrivals, which must all lie in one block, and the labels among them.
+
+        Every label is given here once. There may be labels and no arrivals.
+        """
         state, count = self.state, len(values)
         state.moments.drop_strays(values)
         if self._views > 1:

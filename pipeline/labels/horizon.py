@@ -1,6 +1,5 @@
 """In a forecast, a row's label is the value that a later row brings."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from math import isnan
@@ -10,7 +9,7 @@ import numpy as np
 from driftline.batch import RowBatch
 from driftline.cells import objects
 from driftline.errors import RejectedError
-from driftline.examples import ExampleQueue, Examples
+from driftline.examples import NOTHING, ExampleQueue, Examples, Lessons
 from driftline.labels.classes import class_name, number
 from driftline.labels.records import Records
 from driftline.records import Label, is_missing
@@ -23,18 +22,27 @@ class Horizon:
     def __init__(self, ahead: ExampleQueue, horizon: int) -> None:
         """`ahead` has the rows whose horizon has not yet come."""
         self._ahead, self._horizon = ahead, horizon
+        self._present = NOTHING
+        """The values of the rows that were scanned last, until they are given as labels."""
 
     def scan(self, records: Records, start: int, stop: int, wanted: float) -> int:
         for at in range(start + self._horizon - min(len(self._ahead), self._horizon), stop):
             if (wanted := wanted - (not isnan(records.labels[at]))) <= 0:
-                return at + 1
+                stop = at + 1
+                break
+        self._present = np.array(records.labels[start:stop], float)
         return stop
 
-    def release(self, arrivals: Examples) -> Iterator[Examples]:
+    def lessons(self, most: int) -> Lessons:
+        present, self._present = self._present, NOTHING
+        first = max(self._horizon - len(self._ahead), 0)  # The first row that brings a label.
+        places = (~np.isnan(present[first:])).nonzero()[0]
+        earlier = Examples.join(self._ahead.oldest(len(present) - first))
+        return Lessons(present[first + places], first + places + 1, places, earlier)
+
+    def keep(self, arrivals: Examples) -> None:
         self._ahead.append(arrivals)
-        if due := Examples.join(self._ahead.take(len(self._ahead) - self._horizon)):
-            labels = arrivals.labels[-len(due) :]
-            yield due.with_labels(labels)[~np.isnan(labels)]
+        self._ahead.take(len(self._ahead) - self._horizon)
 
 
 def with_present_values(batch: RowBatch, settings: ModelSettings) -> RowBatch:

@@ -1,7 +1,6 @@
 """Joins rows to labels that come later, earlier or never."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from math import isnan
@@ -9,7 +8,7 @@ from math import isnan
 import numpy as np
 
 from driftline.batch import NO_TIME
-from driftline.examples import MOST_HELD_VALUES, Examples
+from driftline.examples import MOST_HELD_VALUES, NO_EXAMPLES, NO_LESSONS, Examples, Lessons
 from driftline.labels.records import Records
 from driftline.labels.segments import SEGMENT, SegmentIndex, Segments
 from driftline.settings.model import ModelSettings
@@ -19,8 +18,6 @@ from driftline.storage.snapshot import ChunkStore
 EARLY_LABELS = 100_000
 DAY = 86_400_000
 LONGEST_KEY = 64
-ARRIVALS = -SEGMENT
-"""Added to a row's place among a scan's arrivals, it gives a ticket of the segment -1."""
 
 
 @dataclass
@@ -63,36 +60,56 @@ class LabelJoin:
                     self._tickets[id_key(id)] = ticket
         self._waiting: list[int] = []
         """The places, among the last scan's arrivals, of those that began to wait."""
+        self._arrivals = 0
+        """How many the last scan has taken."""
         self._ready: list[int] = []
-        """The tickets of the rows that the last scan found labels for."""
+        """The tickets of the rows that it found labels for. An arrival that came with its label
+        has no ticket, and -1 less its place stands for one."""
         self._labels: list[float] = []
+        self._after: list[int] = []
+        self._taught = 0
+        """How many of those have been given as lessons."""
 
     def ids_in_memory(self) -> int:
         return len(self._tickets) + len(self.state.early)
 
     def scan(self, records: Records, start: int, stop: int, wanted: float) -> int:
-        (is_arrival, ids, times, labels), place = records, 0
+        is_arrival, ids, times, labels = records
+        self._ready, self._labels, self._after = [], [], []
+        self._arrivals = self._taught = 0
         for at in range(start, stop):
             if is_arrival[at]:
-                self._arrive(place, ids[at], times[at], labels[at])
-                place += 1
+                self._arrive(ids[at], times[at], labels[at])
             else:
                 self._find_row(id_key(ids[at] or ""), labels[at])
             if len(self._ready) >= wanted:
                 return at + 1
         return stop
 
-    def release(self, arrivals: Examples) -> Iterator[Examples]:
-        waiting, tickets, labels = self._waiting, self._ready, np.array(self._labels, float)
-        self._waiting, self._ready, self._labels = [], [], []
+    def lessons(self, most: int) -> Lessons:
+        now = slice(self._taught, self._taught + most)  # Millions of rows can expire at once.
+        if not len(tickets := np.array(self._ready[now], np.int64)):
+            return NO_LESSONS
+        self._taught += len(tickets)
+        first_new = self.state.index.issued - len(self._waiting)
+        places, earlier = -1 - tickets, NO_EXAMPLES
+        if tickets.max() >= 0:
+            is_new, is_old = tickets >= first_new, (tickets >= 0) & (tickets < first_new)
+            earlier = self._fetch(old := np.sort(tickets[is_old]))
+            places[is_new] = np.array(self._waiting, np.int64)[tickets[is_new] - first_new]
+            places = np.where(is_old, old.searchsorted(tickets), places + len(earlier))
+        self._sweep()
+        after = np.minimum(self._after[now], self._arrivals)
+        return Lessons(np.array(self._labels[now], float), after, places, earlier)
+
+    def keep(self, arrivals: Examples) -> None:
+        waiting, self._waiting, self._arrivals = self._waiting, [], 0
         if waiting:
-            self.segments.complete(arrivals[np.array(waiting)])
-        for at in range(0, len(tickets), SEGMENT):  # Millions of rows can expire at once.
-            rows = self._fetch(tickets[at : at + SEGMENT], arrivals)
-            yield rows.with_labels(labels[at : at + SEGMENT])
-        self.segments.sweep()
-        if waiting and self.segments.in_memory() * arrivals.values.shape[2] > MOST_HELD_VALUES:
-            self.segments.seal()
+            everyone = len(waiting) == len(arrivals)
+            self.segments.complete(arrivals if everyone else arrivals[np.array(waiting)])
+            if self.segments.in_memory() * arrivals.width() > MOST_HELD_VALUES:
+                self.segments.seal()
+        self._sweep()
 
     def rewrite(
         self, rows: Callable[[Examples], Examples], labels: Callable[[np.ndarray], np.ndarray]
@@ -104,26 +121,29 @@ class LabelJoin:
                 zip(list(kept), labels(np.array([*kept.values()], float)).tolist(), strict=True)
             )
 
-    def _fetch(self, tickets: list[int], arrivals: Examples) -> Examples:
-        """In this order, though each segment is read only once."""
-        ordered, parts = sorted(tickets), []
-        while ordered:
-            number = ordered[0] // SEGMENT
-            count, start = bisect_left(ordered, (number + 1) * SEGMENT), number * SEGMENT
-            own, ordered = ordered[:count], ordered[count:]
-            source = arrivals if number < 0 else self.segments.fetch(number)
-            parts.append(source if count == len(source) else source[np.array(own) - start])
-        rows = Examples.join(parts)
-        return rows if tickets == sorted(tickets) else rows[np.argsort(tickets).argsort()]
+    def _sweep(self) -> None:
+        """A segment that all rows have left is needed until the scan's rows are all dealt with."""
+        if not self._waiting and self._taught == len(self._ready):
+            self.segments.sweep()
 
-    def _arrive(self, place: int, id: str | None, time: int, label: float) -> None:
-        state = self.state
+    def _fetch(self, tickets: np.ndarray) -> Examples:
+        """The tickets must be in order, so that each segment is read only once."""
+        parts = []
+        while len(tickets):
+            start = int(tickets[0]) // SEGMENT * SEGMENT
+            count = tickets.searchsorted(start + SEGMENT)
+            parts.append(self.segments.fetch(start // SEGMENT)[tickets[:count] - start])
+            tickets = tickets[count:]
+        return Examples.join(parts)
+
+    def _arrive(self, id: str | None, time: int, label: float) -> None:
+        state, place = self.state, self._arrivals
+        self._arrivals += 1
         now = None if time == NO_TIME else self._tick(time)
         if id is not None and isnan(label):
             label = state.early.pop(id_key(id), label)
         if self.default is None and not isnan(label):
-            self._ready.append(ARRIVALS + place)
-            self._labels.append(label)
+            self._learn(-1 - place, label)
         elif self.default is not None or id is not None:
             self._waiting.append(place)
             self._wait(id, label)
@@ -156,9 +176,11 @@ class LabelJoin:
             self._tickets[key] = ticket
 
     def _learn(self, ticket: int, label: float) -> None:
-        self.segments.remove(ticket)
+        if ticket >= 0:
+            self.segments.remove(ticket)
         self._ready.append(ticket)
         self._labels.append(label)
+        self._after.append(self._arrivals)
 
     def _tick(self, time: int) -> int | None:
         """The event time now. Two rows must agree on it, or one wrong date would expire all."""

@@ -1,9 +1,8 @@
 """What the label stages read of a batch."""
 
-from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from driftline.examples import Examples
+from driftline.examples import Examples, Lessons
 
 
 class Records(NamedTuple):
@@ -18,10 +17,14 @@ class Records(NamedTuple):
 
 
 class LabelSource(Protocol):
-    """Finds each row's label. The stream calls `scan`, predicts those rows, and calls `release`."""
+    """Finds each row's label. In each step the stream calls `scan`, then `lessons`, predicts the
+    step's arrivals, hands them to `keep`, and calls `lessons` again until there are none."""
 
     def scan(self, records: Records, start: int, stop: int, wanted: float) -> int:
         """Take records from `start`, until `wanted` rows have labels. Gives where it stopped."""
 
-    def release(self, arrivals: Examples) -> Iterator[Examples]:
-        """Given the rows of that scan, yield all that are now to be learned, with their labels."""
+    def lessons(self, most: int) -> Lessons:
+        """The next of the labels that the scan found. Those past `wanted` came after its rows."""
+
+    def keep(self, arrivals: Examples) -> None:
+        """Take the rows of that scan, some of which must wait for their labels."""

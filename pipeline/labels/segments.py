@@ -27,12 +27,12 @@ class _Segment:
     examples: ExampleQueue = field(default_factory=ExampleQueue)
 
     def pack(self) -> list[Any]:
-        """The stored form, which is the same in formats 1 and 2."""
+        """The stored form. In format 1 it ends with `issued`."""
         if not (rows := self.examples.whole()):
             return []
         values = rows.values.swapaxes(1, 2).reshape(len(rows), -1)
         arrays = np.array(self.labels, float), rows.baselines, values, rows.issued
-        return [rows.rows.tolist(), self.ids, self.times, *arrays]
+        return [rows.rows.tolist(), self.ids, self.times, *arrays, rows.keys, rows.votes]
 
     @classmethod
     def unpack(cls, packed: list[Any], views: int) -> Self:
@@ -43,9 +43,9 @@ class _Segment:
 
 
 def unpack_examples(packed: list[Any], views: int) -> Examples:
-    rows, _, _, labels, baselines, values, issued = packed
+    rows, _, _, labels, baselines, values, *others = packed
     values = values.reshape(len(rows), values.shape[1] // views, views).swapaxes(1, 2)
-    return Examples(np.array(rows, np.int64), labels, baselines, values.copy(), issued)
+    return Examples(np.array(rows, np.int64), labels, baselines, values.copy(), *others)
 
 
 @dataclass

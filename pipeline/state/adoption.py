@@ -26,7 +26,7 @@ class Translation:
         values[..., self._targets] = widen(rows.values, self._width)[..., self._sources]
         issued = rows.issued if self._regression else self._probabilities(rows.issued)
         labels, baselines = self.labels(rows.labels), self.labels(rows.baselines)
-        return Examples(rows.rows, labels, baselines, values, issued)
+        return Examples(rows.rows, labels, baselines, values, issued, rows.keys)
 
     def labels(self, labels: np.ndarray) -> np.ndarray:
         if self._regression:

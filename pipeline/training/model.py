@@ -129,7 +129,7 @@ class TrainedModel:
     def _count_classes(self, labels: np.ndarray) -> None:
         counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
         self.class_counts = counts + widen(self.class_counts, len(counts), 0)
-        self.baselines = [float(self.class_counts.argmax()), float(labels[-1])]
+        self.baselines[0] = float(self.class_counts.argmax())
 
     def _count_numbers(self, rows: Examples, labels: np.ndarray) -> None:
         self.label_block = np.append(self.label_block, labels)
@@ -138,7 +138,7 @@ class TrainedModel:
             self.label_moments, self.label_block = moments, NOTHING
         self.label_scale.adopt(moments, 1)
         self.interval.learn(rows, moments.spread.item())
-        self.baselines = [moments.centre.item(), float(labels[-1])]
+        self.baselines[0] = moments.centre.item()
 
     def _rescale(self, moments: Moments, regression: bool) -> bool:
         """Small windows train far more often than the moments change, so skip what is the same."""

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from driftline.errors import StateError
-from driftline.examples import BLOCK, ExampleQueue, Examples, widen
+from driftline.examples import BLOCK, ExampleQueue, Examples, Lessons, widen
 from driftline.features.stage import FeatureStage
 from driftline.storage.fields import Tree, stored
 from driftline.storage.snapshot import ChunkStore
@@ -75,6 +75,15 @@ class Trainer:
             return inf
         first = 0 if state.model.version else steps.learner.first_window
         return max(max(steps.settings.window, first) - len(state.unlearned), 1)
+
+    def baselines(self, arrivals: int, lessons: Lessons) -> np.ndarray:
+        """For each of a step's arrivals: the majority or the mean, and the latest label to come."""
+        kept, baselines = self.state.model.baselines, np.empty((arrivals, 2))
+        labels = np.concatenate([kept[1:], lessons.labels])
+        baselines[:, 0] = kept[0]
+        baselines[:, 1] = labels[lessons.after.searchsorted(np.arange(arrivals), "right")]
+        kept[1] = float(labels[-1])
+        return baselines
 
     def score(self, values: np.ndarray) -> Issued:
         """Each row as if it were the next. It changes nothing, and so raises if the model fails."""

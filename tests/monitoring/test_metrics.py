@@ -28,7 +28,7 @@ def test_class_measures_equal_their_definitions():
     ranked = truth[np.argsort(-score)]
     confidence = np.maximum(score, 1 - score)
     gaps = [(confidence - right)[(confidence * 15).astype(int) == b].sum() for b in range(15)]
-    last = [rows[p.row // 100 * 100 - 1].label == rows[p.row].label for p in scored]
+    last = [rows[p.row - 1].label == rows[p.row].label for p in scored]
 
     assert measures.positive == "rare"
     assert measures.accuracy == pytest.approx(right.mean())
