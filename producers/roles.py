@@ -21,7 +21,7 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
     stream_by = _find(reading.stream_by, columns, "--stream-by") if reading.stream_by else None
     unwanted = {column for name in reading.ignore for column in _with_nested(name, columns)}
     ignored = sorted(unwanted - {id_, stream_by})
-    categorical = [_find(name, columns, "categorical") for name in reading.categorical]
+    categorical = [_find(name, columns, "categorical") for name in model.categorical]
     free = [column for column in columns if column not in {id_, stream_by, *ignored}]
     label = _find(model.label, columns, "--label") if model.label else _default_label(free)
     if label not in free:

@@ -19,7 +19,8 @@ from driftline.producers.kafka import DELIVERY_SECONDS, RowProducer
 from driftline.reading.flatten import text
 from driftline.records import Label, Row
 from driftline.settings.kafka import KafkaSettings
-from driftline.settings.source import DEFAULT_STREAM, SourceSettings
+from driftline.settings.model import KindSettings
+from driftline.settings.source import DEFAULT_STREAM
 
 LINGER_MS = 5
 
@@ -36,9 +37,9 @@ class Sender:
     ) -> None:
         if not 0.1 <= timeout <= 86_400:
             raise DriftlineError("timeout must be between 0.1 and 86,400 seconds.")
-        kafka, reading = settings_of("Sender", [KafkaSettings, SourceSettings], settings, config)
+        kafka, kinds = settings_of("Sender", [KafkaSettings, KindSettings], settings, config)
         ensure_topics(kafka)
-        self._topic, self._categorical = topic_name(kafka, ROWS), set(reading.categorical)
+        self._topic, self._categorical = topic_name(kafka, ROWS), set(kinds.categorical)
         self._producer, self._lock = RowProducer(kafka, Event(), LINGER_MS, timeout), Lock()
         # It also runs if the sender is dropped, or Python exits, without a close.
         self._finish = weakref.finalize(self, _finish, self._producer, self._topic)

@@ -51,9 +51,9 @@ def check_use(use: Use, groups: Collection[Any], values: dict[str, Any], given: 
 
 def _rules(command: str, groups: Collection[Any]) -> Iterator[Rule]:
     """The rules that may hold for a command. The first that holds for a setting is its reason."""
+    taken = {name for group in groups for name in names_in(group)}
     for group, why in GROUP_REASONS.items():
-        if group not in groups:
-            yield Rule(names_in(group), why)
+        yield Rule(names_in(group) - taken, why)
     yield from (rule for rule in RULES if not rule.commands or command in rule.commands)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
-from driftline.settings.model import ModelSettings
+from driftline.settings.model import KindSettings, ModelSettings
 from driftline.settings.source import SourceSettings
 from driftline.settings.worker import WorkerSettings
 lazy from driftline.learners.registry import find_learner, uses_pytorch
@@ -71,8 +71,9 @@ INTAKE, MODEL, SOURCE = names_in(IntakeSettings), names_in(ModelSettings), names
 SECURITY = names_in(KafkaSettings, "security_", "ssl_", "sasl_", "oauth_", "schema_registry")
 OAUTH = names_in(KafkaSettings, "oauth_")
 NEED_A_WORKER = {"template", "expire_days", "formerly"}
-COLUMN_ROLES = {"stream_by", "id", "ignore", "categorical"}
-FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"}
+COLUMN_ROLES = {"stream_by", "id", "ignore"}
+KINDS = names_in(KindSettings)
+FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"} | KINDS
 IN_A_MODEL_FILE = {"model", "preset", "learner", "task", "window", "horizon"}
 FOR_PREDICTING = {"label", "seed", "device", "compile", "compile_cache", "lanes", "max_columns"}
 READERS = ("evaluate", "replay", "produce")
@@ -98,9 +99,8 @@ RULES = (
     Rule({"partitions"}, "it creates no topics", when=lambda s: s.command not in TOPIC_CREATORS),
     Rule(SOURCE - COLUMN_ROLES, "it reads no file or dataset", ["worker"]),
     Rule(SOURCE - {"data_dir"}, "it only lists the datasets", ["datasets"]),
-    Rule(SOURCE - {"categorical"}, "it sends rows as they are given", ["Sender"]),
     Rule(MODEL - FOR_PRODUCING, "it runs no model", ["produce"]),
-    Rule(MODEL - IN_A_MODEL_FILE - FOR_PREDICTING, "the model only predicts", ["load"]),
+    Rule(MODEL - IN_A_MODEL_FILE - FOR_PREDICTING - KINDS, "the model only predicts", ["load"]),
     # What the source leaves unused.
     Rule({"seed"}, "the source is not generated", ["produce"], lambda s: not _is_generated(s)),
     Rule(

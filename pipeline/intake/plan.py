@@ -42,7 +42,7 @@ def plan_feeds(
         label=model.label,
         regression=regression,
         ignore=tuple(reading.ignore),
-        categorical=tuple(reading.categorical),
+        categorical=tuple(model.categorical),
         has_labels_topic=bool(intake.labels_topic),
         late_labels=bool(reading.id) and not model.horizon,
     )

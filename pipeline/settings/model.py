@@ -6,8 +6,17 @@ from typing import Any, Literal
 from driftline.settings import setting
 
 
+@dataclass(frozen=True, kw_only=True)
+class KindSettings:
+    """They overrule what a stream would guess. A sender may give them too."""
+
+    categorical: list[str] = setting([], "Columns of names, kept exactly, such as postcodes.")
+    text: list[str] = setting([], "Columns of free text, such as comments.")
+    numeric: list[str] = setting([], "Columns of numbers, whatever their names suggest.")
+
+
 @dataclass(frozen=True)
-class ModelSettings:
+class ModelSettings(KindSettings):
     model: str = setting("committee", "The learner: a name, or package.module:Class.", flag=True)
     learner: dict[str, Any] = setting({}, "The learner's own options, as learner.NAME=VALUE.")
     preset: Literal["default", "paper"] = setting(

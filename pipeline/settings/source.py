@@ -16,7 +16,6 @@ class SourceSettings:
     )
     id: str | None = setting(None, "The column that identifies a row.", flag=True)
     ignore: list[str] = setting([], "A column that is no feature. Repeat for more.", flag=True)
-    categorical: list[str] = setting([], "Columns whose numbers are names, such as postcodes.")
     limit: int | None = setting(None, "Stop after this many rows.", flag=True, ge=1)
     label_delay: int = setting(0, "Send each label this many rows late.", flag=True, ge=0)
     data_dir: str | None = setting(None, "A folder with copies of datasets, as NAME.csv.gz.")

@@ -31,8 +31,10 @@ def answers(predictions):
 def test_it_predicts_what_the_frozen_stream_would_however_the_rows_come(orders):
     orders.to_parquet("orders.parquet")
     driftline.evaluate(orders[:650], **READING, window=50, save=FILE)
-    settings = ModelSettings(window=50)
-    rows = list(in_rows(open_source("orders.parquet", SourceSettings(**READING), settings).batches))
+    settings = ModelSettings(categorical=["zip"], window=50)
+    rows = list(
+        in_rows(open_source("orders.parquet", SourceSettings(id="order"), settings).batches)
+    )
     rows.insert(650, ("default", Row(command=FREEZE)))
     expected = answers(
         p for _, output in outputs(in_batches(rows), settings) for p in output.predictions

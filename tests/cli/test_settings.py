@@ -44,7 +44,7 @@ def test_a_learners_options_are_merged_and_typed(tmp_path, monkeypatch):
 def test_lists_take_commas(monkeypatch):
     monkeypatch.setenv("DRIFTLINE_CATEGORICAL", "zip,shop")
     reading = load("ignore=a,b", group=SourceSettings)
-    assert (reading.ignore, reading.categorical) == (["a", "b"], ["zip", "shop"])
+    assert (reading.ignore, load().categorical) == (["a", "b"], ["zip", "shop"])
 
 
 @pytest.mark.parametrize(("written", "label"), [("0", "0"), ("false", "false"), ('"ok"', "ok")])
