@@ -1,19 +1,26 @@
-"""Turns a message of the user's into a record: JSON, or Avro with a registry or an .avsc file."""
+"""Turns a message of the user's into a record: JSON, Avro, or whatever a registry says it is."""
 
+import json
+from collections.abc import Callable
+from functools import partial
 from io import BytesIO
+from pathlib import Path
 from typing import Any, Protocol
 from uuid import UUID
 
-from fastavro import parse_schema
-from fastavro.schema import fingerprint, load_schema, to_parsing_canonical_form
+from fastavro import schemaless_reader
+from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from driftline.errors import DriftlineError, RejectedError
 from driftline.kafka.codec import CONFLUENT, SINGLE_OBJECT, read_record
 from driftline.kafka.dead_letters import Headers
-from driftline.kafka.registry import Registry, SchemaId
+from driftline.kafka.registry import AVRO, PROTOBUF, Registered, Registry, SchemaId
+from driftline.reading.avro import load_avro, parse_avro
 from driftline.reading.json_text import parse_json
 
 Record = dict[str, Any]
+Reader = Callable[[bytes | None, bytes], Record]
+"""Takes what follows the schema's id if that is in a header, and the value without any id."""
 
 ID_HEADER = "__value_schema_id"
 GUID = b"\x01"
@@ -43,14 +50,15 @@ class SchemaFileDecoder:
 
     def __init__(self, path: str) -> None:
         try:
-            self._reader = AvroReader(load_schema(path), path)
+            schema = load_avro(Path(path))
+            self._read = _avro_reader(Registered(AVRO, json.dumps(schema), []), path)
         except Exception as error:  # fastavro has no base class for what a bad schema raises.
             raise DriftlineError(f"Cannot use the Avro schema {path}: {error}") from None
-        crc = fingerprint(to_parsing_canonical_form(self._reader.schema), "CRC-64-AVRO")
+        crc = fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO")
         self._prefix = SINGLE_OBJECT + bytes.fromhex(crc)
 
     def decode(self, value: bytes, headers: Headers) -> Record:
-        return self._reader.read(value.removeprefix(self._prefix))
+        return self._read(None, value.removeprefix(self._prefix))
 
 
 class RegistryDecoder:
@@ -58,29 +66,60 @@ class RegistryDecoder:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._readers: dict[bytes, AvroReader] = {}
+        self._readers: dict[bytes, Reader] = {}
 
     def decode(self, value: bytes, headers: Headers) -> Record:
         # Not Confluent's deserializer: it refuses a value of under 6 bytes whose id is in a header.
-        if not (tag := dict(headers).get(ID_HEADER)):
-            length = ID_BYTES.get(value[:1], 0)
-            tag, value = value[:length], value[length:]
-        if tag not in self._readers:
-            id = _schema_id(tag)
-            self._readers[tag] = AvroReader(self._registry.schema(id), f"schema {id}")
-        return self._readers[tag].read(value)
+        header = dict(headers).get(ID_HEADER) if headers else None
+        length = ID_BYTES.get((start := header or value)[:1], 0)
+        if (tag := start[:length]) not in self._readers:
+            self._readers[tag] = self._reader(_schema_id(tag))
+        if header:
+            return self._readers[tag](header[length:], value)
+        return self._readers[tag](None, value[length:])
+
+    def _reader(self, id: SchemaId) -> Reader:
+        schema = self._registry.schema(id)
+        try:
+            if schema.type == AVRO:
+                return _avro_reader(schema, f"schema {id}")
+            if schema.type == PROTOBUF:
+                return _protobuf_reader(schema, f"schema {id}")
+        except RejectedError as error:
+            return partial(_refuse, f"Schema {id} cannot be used. {error}")
+        return lambda _, body: JsonDecoder().decode(body, [])
 
 
-class AvroReader:
-    def __init__(self, schema: Any, title: str) -> None:
-        named: dict[str, Any] = {}
-        self.schema, self._title = parse_schema(schema, named), title
-        # fastavro would build such an array at any length that a few bytes claim.
-        if any(_has_weightless_array(part, named) for part in (self.schema, *named.values())):
-            raise RejectedError(f"An array in {title} has items that take no bytes.")
+def _avro_reader(schema: Registered, title: str) -> Reader:
+    parsed = parse_avro(schema.text, [text for _, text in schema.references])
+    return lambda _, body: _record(read_record(BytesIO(body), parsed, title)["value"])
 
-    def read(self, body: bytes) -> Record:
-        return _record(read_record(BytesIO(body), self.schema, self._title))
+
+def _protobuf_reader(schema: Registered, title: str) -> Reader:
+    from driftline.reading.protobuf import ProtobufReader  # Slow to import, and seldom needed.
+    from driftline.reading.protobuf_schemas import parse_protobuf
+
+    reader = ProtobufReader(parse_protobuf(schema.text, schema.references), title)
+
+    def read(in_header: bytes | None, body: bytes) -> Record:
+        indexes = _message_indexes(buffer := BytesIO(body if in_header is None else in_header))
+        return reader.read(indexes, buffer.read() if in_header is None else body)
+
+    return read
+
+
+def _message_indexes(buffer: BytesIO) -> tuple[int, ...]:
+    """Their count and then each, as zigzag varints like Avro's. A count of 0 stands for [0]."""
+    try:
+        count: Any = schemaless_reader(buffer, "long", None)
+        indexes: Any = tuple(schemaless_reader(buffer, "long", None) for _ in range(count))
+    except (EOFError, IndexError, OverflowError):
+        raise RejectedError("The schema's id is not followed by a message's indexes.") from None
+    return indexes or (0,)
+
+
+def _refuse(reason: str, *_: Any) -> Record:
+    raise RejectedError(reason)
 
 
 def _schema_id(tag: bytes) -> SchemaId:
@@ -96,25 +135,3 @@ def _record(decoded: Any) -> Record:
     if not isinstance(decoded, dict):
         raise RejectedError(f"The value is one {type(decoded).__name__}, not a record of fields.")
     return decoded
-
-
-def _has_weightless_array(schema: Any, named: dict[str, Any]) -> bool:
-    match schema:
-        case {"type": "array", "items": items} if _is_weightless(items, named, frozenset()):
-            return True
-        case {"type": "array", "items": inner} | {"type": "map", "values": inner}:
-            return _has_weightless_array(inner, named)
-        case {"type": "record" | "error", "fields": fields}:
-            return any(_has_weightless_array(field["type"], named) for field in fields)
-        case [*branches]:
-            return any(_has_weightless_array(branch, named) for branch in branches)
-    return False
-
-
-def _is_weightless(schema: Any, named: dict[str, Any], inside: frozenset[str]) -> bool:
-    match named.get(schema, schema) if isinstance(schema, str) else schema:
-        case "null" | {"type": "null"} | {"type": "fixed", "size": 0}:
-            return True
-        case {"type": "record" | "error", "name": name, "fields": fields} if name not in inside:
-            return all(_is_weightless(field["type"], named, inside | {name}) for field in fields)
-    return False

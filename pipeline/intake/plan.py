@@ -63,14 +63,17 @@ def plan_feeds(
 
 
 def _decoder(side: str, format: str, schema: str | None, registry: Registry | None) -> Decoder:
-    if format == "json":
-        if schema:
-            raise DriftlineError(f'{side}_schema is for Avro, but {side}_format is "json".')
-        return JsonDecoder()
+    if schema and format != "avro":
+        raise DriftlineError(f'{side}_schema is for Avro, but {side}_format is "{format}".')
     if schema:
         return SchemaFileDecoder(schema)
+    if format == "json":
+        return JsonDecoder()
     if not registry:
-        raise DriftlineError(f"To read {side}_topic as Avro, set schema_registry or {side}_schema.")
+        other = f" or {side}_schema" if format == "avro" else ""
+        raise DriftlineError(
+            f"To read {side}_topic as {format.title()}, set schema_registry{other}."
+        )
     return RegistryDecoder(registry)
 
 

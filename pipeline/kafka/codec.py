@@ -12,6 +12,7 @@ from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from driftline.errors import RejectedError
 from driftline.kafka.topics import ALARMS, METRICS, PREDICTIONS, ROWS, topic_name
+from driftline.reading.avro import parse_avro
 from driftline.settings.kafka import KafkaSettings
 
 SCHEMA_FILES = {
@@ -83,7 +84,7 @@ class Codec:
         if not self._kafka.schema_registry:
             raise RejectedError("The value has Confluent's prefix, but schema_registry is not set.")
         number = int.from_bytes(prefix[1:])
-        writer = self._registry.schema(number)
+        writer = parse_avro(self._registry.schema(number).text)["fields"][0]["type"]
         # Only known field types are read: an array of nulls can claim any length in a few bytes.
         theirs, ours = _fields(writer), _fields(self._schema)
         if not theirs or any(field not in ours or theirs.count(field) > 1 for field in theirs):

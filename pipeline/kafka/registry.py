@@ -1,14 +1,13 @@
 """The schema registry: waits out an outage, and keeps credentials out of what it says."""
 
-import json
 import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 from uuid import UUID
 
-import fastavro
 import httpx2
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
@@ -19,8 +18,17 @@ SchemaId = int | UUID
 REQUEST_SECONDS = 5
 LONGEST_PAUSE = 10.0
 SCHEMA_NOT_FOUND = 40403
+AVRO, PROTOBUF = "AVRO", "PROTOBUF"
+SERIALIZED = "serialized"
 
 log = logging.getLogger(__name__)
+
+
+class Registered(NamedTuple):
+    type: str
+    text: str
+    references: list[tuple[str, str]]
+    """The name and text of all that it refers to, each after those that it needs itself."""
 
 
 class StoppedError(Exception):
@@ -32,7 +40,7 @@ class Registry:
 
     def __init__(self, kafka: KafkaSettings, stop: threading.Event | None = None) -> None:
         self._stop = stop or threading.Event()
-        self._schemas: dict[SchemaId, Any] = {}
+        self._schemas: dict[SchemaId, Registered] = {}
         try:
             self._client = SchemaRegistryClient(_client_settings(kafka))
         except OSError as error:
@@ -43,43 +51,45 @@ class Registry:
     def register(self, subject: str, schema: str) -> int:
         """The id of an Avro schema, given as JSON text."""
         try:
-            return self._ask(lambda: self._client.register_schema(subject, Schema(schema, "AVRO")))
+            return self._ask(lambda: self._client.register_schema(subject, Schema(schema, AVRO)))
         except SchemaRegistryError as error:
             self._check_address()
             raise DriftlineError(f"The registry refused the schema of {subject}: {error}") from None
 
-    def schema(self, id: SchemaId) -> Any:
-        """The Avro schema with this id, as fastavro parses it. RejectedError if there is none."""
+    def schema(self, id: SchemaId) -> Registered:
+        """RejectedError if there is none, which is asked again since it may yet be registered."""
         if id not in self._schemas:
             try:
-                self._schemas[id] = self._parse(self._fetch(id), {}, set())
-            except SchemaRegistryError as error:
-                if error.error_code != SCHEMA_NOT_FOUND:
+                # Confluent's deserializer too asks for Protobuf as a serialized descriptor.
+                if (schema := self._fetch(id)).schema_type == PROTOBUF:
+                    self._client.clear_caches()  # They do not tell formats apart.
+                    schema = self._fetch(id, SERIALIZED)
+                references = self._references(schema, set())
+            except (SchemaRegistryError, RecursionError) as error:
+                if getattr(error, "error_code", None) != SCHEMA_NOT_FOUND:
                     self._check_address()
                 raise RejectedError(
                     f"The registry has no schema {id}, or lacks one that it refers to."
                 ) from None
+            text = schema.schema_str or ""
+            self._schemas[id] = Registered(schema.schema_type or AVRO, text, references)
         return self._schemas[id]
 
-    def _fetch(self, id: SchemaId) -> Schema:
+    def _fetch(self, id: SchemaId, format: str | None = None) -> Schema:
         if isinstance(id, UUID):
-            return self._ask(lambda: self._client.get_schema_by_guid(str(id)))
-        return self._ask(lambda: self._client.get_schema(id))
+            return self._ask(lambda: self._client.get_schema_by_guid(str(id), fmt=format))
+        return self._ask(lambda: self._client.get_schema(id, fmt=format))
 
-    def _parse(self, schema: Schema, named: dict[str, Any], seen: set[tuple[Any, Any]]) -> Any:
-        if schema.schema_type not in (None, "AVRO"):
-            raise RejectedError(f"The record's schema is {schema.schema_type}, not Avro.")
+    def _references(self, schema: Schema, seen: set[Any]) -> list[tuple[str, str]]:
+        found, format = [], SERIALIZED if schema.schema_type == PROTOBUF else None
         for reference in schema.references or ():
-            if (key := (reference.subject, reference.version)) not in seen:
+            name, subject, version = key = reference.name, reference.subject, reference.version
+            if name and subject and version and key not in seen:
                 seen.add(key)
-                self._parse(self._referred(*key), named, seen)
-        try:
-            return fastavro.parse_schema(json.loads(schema.schema_str or ""), named)
-        except Exception as error:  # fastavro has no base class for what a bad schema raises.
-            raise RejectedError(f"The record's schema is not valid Avro: {error!r:.200}") from None
-
-    def _referred(self, subject: Any, version: Any) -> Schema:
-        return self._ask(lambda: self._client.get_version(subject, version, deleted=True)).schema
+                request = partial(self._client.get_version, subject, version, True, format)
+                referred = self._ask(request).schema
+                found += [*self._references(referred, seen), (name, referred.schema_str or "")]
+        return found
 
     def _check_address(self) -> None:
         """A wrong path also answers "not found", which must not dead-letter a whole topic."""

@@ -13,8 +13,8 @@ class IntakeSettings:
     source_topic: str | None = setting(
         None, "A topic of your own to learn from.", flag=True, pattern=TOPIC
     )
-    source_format: Literal["avro", "json"] | None = setting(
-        None, "Default: avro with source_schema or schema_registry, else json."
+    source_format: Literal["avro", "json", "protobuf"] | None = setting(
+        None, "Default: avro with source_schema, what schema_registry says, or else json."
     )
     source_schema: str | None = setting(None, "The .avsc file of Avro that has no registry.")
     source_start: Literal["earliest", "latest"] = setting(
@@ -26,7 +26,7 @@ class IntakeSettings:
     labels_topic: str | None = setting(
         None, "A topic of labels, joined to source_topic by id.", flag=True, pattern=TOPIC
     )
-    labels_format: Literal["avro", "json"] | None = setting(
+    labels_format: Literal["avro", "json", "protobuf"] | None = setting(
         None, "Default: avro with labels_schema, else the format of source_topic."
     )
     labels_schema: str | None = setting(None, "The .avsc file of labels that have no registry.")

@@ -187,3 +187,37 @@ def test_a_short_value_is_read_with_its_id_or_guid_in_a_header(gate):
 def test_a_value_without_a_schema_id_is_refused(registry_url, value):
     with pytest.raises(RejectedError, match="no schema id"):
         from_registry(registry_url).decode(value, [])
+
+
+def tagged(url, subject, schema, references=(), type="AVRO"):
+    schema = Schema(json.dumps(schema), type, list(references))
+    return b"\0" + SchemaRegistryClient({"url": url}).register_schema(subject, schema).to_bytes(4)
+
+
+def test_a_union_of_references_holds_several_kinds_of_event(registry_url):
+    for name, field in (("Paid", "cents"), ("Sent", "grams")):
+        tagged(registry_url, name, record(f"shop.{name}", **{field: "int"}))
+    references = [SchemaReference(f"shop.{name}", name, 1) for name in ("Paid", "Sent")]
+    tag = tagged(registry_url, "events", ["shop.Paid", "shop.Sent"], references)
+    decoder = from_registry(registry_url)
+    assert decoder.decode(tag + b"\0\2", []) == {"cents": 1}
+    assert decoder.decode(tag + b"\2\4", []) == {"grams": 2}
+
+
+def test_a_default_need_not_match_its_type(tmp_path):
+    schema = record("Defaults", note="string")
+    schema["fields"][0]["default"] = None
+    assert from_file(tmp_path, schema).decode(b"\2a", []) == {"note": "a"}
+
+
+def test_a_schema_file_may_name_the_types_in_the_files_beside_it(tmp_path):
+    day = {"type": "int", "logicalType": "date"}
+    (tmp_path / "shop.Due.avsc").write_text(json.dumps(record("shop.Due", day=day)))
+    decoder = from_file(tmp_path, record("Order", due="shop.Due"))
+    assert decoder.decode(b"\2", []) == {"due": {"day": date(1970, 1, 2)}}
+
+
+def test_json_with_a_registered_schema_needs_no_format(registry_url):
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}
+    tag = tagged(registry_url, "json", schema, type="JSON")
+    assert from_registry(registry_url).decode(tag + b'{"a": 1}', []) == {"a": 1}

@@ -9,7 +9,6 @@ from ipaddress import ip_address
 from traceback import format_exception
 
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -20,6 +19,7 @@ from driftline.settings.kafka import KafkaSettings
 from tests.intake.topics import wait_for
 
 SCHEMA = json.dumps({"type": "record", "name": "A", "fields": [{"name": "x", "type": "long"}]})
+REGISTERED = ("AVRO", SCHEMA, [])
 SECRET = "s3cret:/@"
 BASIC = "Basic " + b64encode(f"me:{SECRET}".encode()).decode()
 LOGINS = {
@@ -55,7 +55,7 @@ def id(registry_url):
 
 def test_a_schema_is_fetched_once(gate, id):
     client = registry(gate.url)
-    assert client.schema(id)["name"] == client.schema(id)["name"] == "A"
+    assert client.schema(id) == client.schema(id) == REGISTERED
     assert gate.requests == 1
 
 
@@ -63,13 +63,6 @@ def test_a_schema_is_fetched_once(gate, id):
 def test_an_unknown_id_refuses_only_its_record(registry_url, unknown):
     with pytest.raises(RejectedError, match=f"no schema {unknown}"):
         registry(registry_url).schema(unknown)
-
-
-def test_a_schema_that_is_not_avro_refuses_its_record(registry_url):
-    client = SchemaRegistryClient({"url": registry_url})
-    id = client.register_schema("proto", Schema('syntax = "proto3"; message A {}', "PROTOBUF"))
-    with pytest.raises(RejectedError, match="Avro"):
-        registry(registry_url).schema(id)
 
 
 def test_a_wrong_path_is_not_taken_for_an_unknown_id(registry_url, id):
@@ -84,7 +77,7 @@ def test_an_outage_is_waited_out(gate, id, outage):
         asked = pool.submit(registry(gate.url).schema, id)
         wait_for(lambda: gate.requests >= 2 or asked.done())
         gate.outage = None
-        assert asked.result()["name"] == "A"
+        assert asked.result() == REGISTERED
 
 
 def test_stopping_ends_the_wait(gate, id):
@@ -99,7 +92,7 @@ def test_credentials_are_sent_and_never_shown(gate, id, caplog, login):
     caplog.set_level(logging.INFO)
     gate.authorization, userinfo, settings = LOGINS[login]
     url = gate.url.replace("//", f"//{userinfo}")
-    assert registry(url, **settings).schema(id)["name"] == "A"
+    assert registry(url, **settings).schema(id) == REGISTERED
     gate.authorization = "another"
     with pytest.raises(DriftlineError, match="refused access") as refusal:
         registry(url, **settings).schema(id)
@@ -119,7 +112,7 @@ def test_tls_needs_a_trusted_certificate_and_offers_the_clients(gate, id, tmp_pa
     gate.tls.verify_mode = ssl.CERT_REQUIRED
     with pytest.raises(DriftlineError, match="not trusted"):
         registry(url).schema(id)
-    assert registry(url, schema_registry_ca_file=pem, ssl_cert_file=pem).schema(id)["name"] == "A"
+    assert registry(url, schema_registry_ca_file=pem, ssl_cert_file=pem).schema(id) == REGISTERED
 
 
 @pytest.mark.parametrize("url", ["me:s3cret@127.0.0.1", "http://me:s3cret/@127.0.0.1"])
