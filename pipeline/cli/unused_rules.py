@@ -39,7 +39,7 @@ def _format(run: Any) -> str:
     """The format of the user's file. It is known by its content, so this opens the file."""
     if not isinstance(run.source, str | PathLike) or _is_generated(run) or run.source in DATASETS:
         return "no file"
-    if not Path(run.source).is_file():  # It is a CSV file in data_dir, or a mistake.
+    if not Path(run.source).exists():  # It is a CSV file in data_dir, or a mistake.
         return "CSV"
     reading = SourceSettings(**{name: getattr(run, name) for name in SOURCE})
     return open_file(Path(run.source), reading).read["format"]
@@ -104,7 +104,14 @@ RULES = (
     # What the source leaves unused.
     Rule({"seed"}, "the source is not generated", ["produce"], lambda s: not _is_generated(s)),
     Rule(
-        {"separator", "header", "decimal", "date_order", "missing"},
+        {"header", "decimal", "date_order", "missing"},
+        "the source is not a CSV or TSV file of yours, or a workbook",
+        READERS,
+        lambda s: _format(s) not in ("CSV", "TSV", "workbook"),
+    ),
+    Rule({"sheet"}, "the source is not a workbook", READERS, lambda s: _format(s) != "workbook"),
+    Rule(
+        {"separator"},
         "the source is not a CSV or TSV file of yours",
         READERS,
         lambda s: _format(s) not in ("CSV", "TSV"),
@@ -113,7 +120,7 @@ RULES = (
         {"encoding"},
         "the source is not a text file of yours",
         READERS,
-        lambda s: _format(s) not in ("CSV", "TSV", "JSON lines", "ARFF"),
+        lambda s: _format(s) not in ("CSV", "TSV", "JSON lines", "JSON array", "ARFF"),
     ),
     # What another setting leaves unused.
     Rule(

@@ -20,6 +20,7 @@ class SourceSettings:
     label_delay: int = setting(0, "Send each label this many rows late.", flag=True, ge=0)
     data_dir: str | None = setting(None, "A folder with copies of datasets, as NAME.csv.gz.")
     encoding: str = setting("utf-8-sig", "A text file's encoding, such as cp1252 or utf-16.")
+    sheet: str | None = setting(None, "Which sheet of a workbook. Default: the one with a table.")
     separator: str | None = setting(
         None, "A character, `tab` or `space`. Default: detected.", pattern=r'^([^"\r\n]|tab|space)$'
     )

@@ -1,1 +1,1 @@
-"""Reads users' files: text tables, JSON lines, Avro, Parquet and ARFF."""
+"""Reads users' files: text tables, workbooks, JSON, Avro, Parquet and ARFF."""

@@ -1,9 +1,12 @@
-"""Parquet files and data frames, both read through Arrow."""
+"""Reads Arrow's tables, which Parquet files and data frames both become."""
 
+import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date
+from decimal import Decimal
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,34 +16,45 @@ from driftline.cells import Cells, Values
 from driftline.errors import DriftlineError
 from driftline.producers.files.typed_files import nested_table, value_reader
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table
+from driftline.reading.flatten import feature
+from driftline.reading.json_text import parse_json
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
-
-
-def read_parquet(path: Path) -> Table:
-    from pyarrow import parquet
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        with parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            yield from file.iter_batches(SAMPLE_ROWS, use_threads=False)
-
-    with _explained("Parquet"), parquet.ParquetFile(path) as file:
-        return _table(file.schema_arrow, batches, file.metadata.num_rows, "Parquet")
+ONE_TYPE = ({str}, {bool}, {float}, {date}, set[type]())
+"""Arrow would refuse any other column of objects, or force it into one type. It goes as JSON."""
 
 
 def as_arrow(frame: Any) -> pa.Table:
     """From pandas, polars, or anything else that gives an Arrow stream."""
-    with _explained("a data frame"):
+    with explained("a data frame"):
+        if not hasattr(frame, "isetitem"):
+            return pa.table(frame)
+        frame = frame.copy(deep=False)
+        for at, (_, column) in enumerate(list(frame.items())):
+            if column.dtype == object and set(map(type, column.dropna())) not in ONE_TYPE:
+                as_json = pa.array([json.dumps(v, default=_for_json) for v in column], pa.json_())
+                frame.isetitem(at, as_json.to_pandas(types_mapper=sys.modules["pandas"].ArrowDtype))
         return pa.table(frame)
 
 
+def _for_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):  # In nanoseconds, a time would become a number.
+        kind = value.dtype.kind
+        return (value.astype(f"{kind}8[us]") if kind in "mM" else value).tolist()
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return int(value)  # As an id, it keeps every digit.
+    return feature(value)
+
+
 def read_frame(frame: pa.Table) -> Table:
-    return _table(
+    return arrow_table(
         frame.schema, lambda: iter(frame.to_batches(SAMPLE_ROWS)), len(frame), "a data frame"
     )
 
 
-def _table(schema: pa.Schema, batches: Batches, total: int, format: str) -> Table:
+def arrow_table(schema: pa.Schema, batches: Batches, total: int, format: str) -> Table:
     # pandas stores an unnamed index under such a name.
     kept = [field for field in schema if not field.name.startswith("__index_level_")]
     wanted = pa.schema([field.with_type(_in_microseconds(field.type)) for field in kept])
@@ -49,7 +63,7 @@ def _table(schema: pa.Schema, batches: Batches, total: int, format: str) -> Tabl
         raise DriftlineError(f"Two columns are named {twice!r:.50}. Rename one.")
 
     def converted(convert: Callable[[pa.RecordBatch], Any]) -> Iterator[Any]:
-        with _explained(format):
+        with explained(format):
             for batch in batches():
                 batch = batch.select(wanted.names)
                 yield convert(batch if batch.schema == wanted else batch.cast(wanted, safe=False))
@@ -57,15 +71,22 @@ def _table(schema: pa.Schema, batches: Batches, total: int, format: str) -> Tabl
     def chunks(roles: Roles) -> Iterator[Cells]:
         return converted(lambda batch: _flat_cells(batch, roles))
 
-    if any(pa.types.is_nested(field.type) or _is_extension(field.type) for field in kept):
-        rows = converted(lambda batch: batch.to_pylist(maps_as_pydicts="lossy"))
-        table = nested_table(chain.from_iterable(rows), total, format)
+    if total and any(pa.types.is_nested(field.type) or _is_extension(field.type) for field in kept):
+        table = nested_table(chain.from_iterable(converted(_records)), total, format)
     else:
         table = Table(wanted.names, chunks, total, {"format": format})
     # A named index is stored last, where it would be taken for the label.
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     table.columns.sort(key=lambda name: name not in index)
     return table
+
+
+def _records(batch: pa.RecordBatch) -> list[dict[str, Any]]:
+    records = batch.to_pylist(maps_as_pydicts="lossy")
+    for name in (field.name for field in batch.schema if isinstance(field.type, pa.JsonType)):
+        for record in records:
+            record[name] = parse_json(record[name] or "null")
+    return records
 
 
 def _flat_cells(batch: pa.RecordBatch, roles: Roles) -> Cells:
@@ -103,9 +124,9 @@ def _in_microseconds(kind: pa.DataType) -> pa.DataType:
 
 
 @contextmanager
-def _explained(format: str) -> Iterator[None]:
+def explained(format: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, ValueError, OverflowError) as error:
+    except (pa.ArrowException, ValueError, OverflowError, TypeError) as error:
         reason = ". ".join(map(str, error.args))
         raise DriftlineError(f"It cannot be read as {format}: {reason}") from None

@@ -6,26 +6,34 @@ import io
 import lzma
 import re
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZipFile
 
 from driftline.errors import DriftlineError
 
 BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 """The level, and then the mark of the first block or, if there is none, of the end."""
 COUNTED_BYTES = 1 << 20
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+NOT_DATA = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)\b[^/]*$)|/$", re.IGNORECASE)
+"""What a zip archive holds beside its data: hidden files, notes and folders."""
+
+File = Path | bytes
+"""A file, or its content."""
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    with path.open("rb") as raw, _decompressed(raw) as file:
+def open_bytes(path: File) -> Iterator[IO[bytes]]:
+    with _raw(path) as raw, _decompressed(raw) as file:
         yield file
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+def open_text(path: File, encoding: str) -> Iterator[IO[str]]:
     with open_bytes(path) as file:
         try:
             text = io.TextIOWrapper(file, encoding, newline="")
@@ -35,23 +43,42 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
             yield text
 
 
-def about_how_many_lines(path: Path) -> int:
+def about_how_many_lines(path: File) -> int:
     """Exact for a small file. A large one is judged by its start."""
-    with path.open("rb") as raw, _decompressed(raw) as file:
+    with _raw(path) as raw, _decompressed(raw) as file:
         start = file.read(COUNTED_BYTES)
         lines = max(start.count(b"\n"), start.count(b"\r")) + (start[-1:] not in b"\r\n")
-        return round(lines * path.stat().st_size / max(raw.tell(), 1))
+        share = raw.tell() / raw.seek(0, io.SEEK_END) if len(start) == COUNTED_BYTES else 1
+        return round(lines / share)
+
+
+def _raw(path: File) -> io.BufferedReader:
+    return io.BufferedReader(io.BytesIO(path)) if isinstance(path, bytes) else path.open("rb")
 
 
 def _decompressed(raw: io.BufferedReader) -> Any:
     start = raw.peek(10)
-    if start.startswith(b"\x1f\x8b"):
+    if start.startswith(GZIP):
         return gzip.open(raw)
     if BZIP2.match(start):
         return io.BufferedReader(_JoinedParts(raw, bz2.BZ2Decompressor))
     if start.startswith(b"\xfd7zXZ"):
         return io.BufferedReader(_JoinedParts(raw, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)))
-    return raw
+    if start.startswith(b"\x28\xb5\x2f\xfd"):
+        return zstd.open(raw)
+    return _only_member(ZipFile(raw)) if start.startswith(ZIP) else raw
+
+
+def _only_member(archive: ZipFile) -> IO[bytes]:
+    names = [name for name in archive.namelist() if not NOT_DATA.search(name)]
+    if len(names) != 1:
+        raise DriftlineError(
+            f"It is a zip archive of {len(names)} files, {names!r:.200}. Unpack it, and name one."
+        )
+    try:
+        return archive.open(names[0])
+    except RuntimeError as error:  # It is encrypted, or packed in a way that Python lacks.
+        raise DriftlineError(f"It cannot be unpacked ({error}). Unpack it yourself.") from None
 
 
 class _JoinedParts(io.RawIOBase):

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
 from driftline.producers.files.column_types import column_readers
-from driftline.producers.files.compressed import about_how_many_lines
+from driftline.producers.files.compressed import File, about_how_many_lines
 from driftline.producers.files.layout import (
     HEAD_LINES,
     SPELLED,
@@ -26,7 +25,7 @@ from driftline.settings.source import SourceSettings
 MOST_FOOTER_ROWS = 20
 
 
-def read_delimited(path: Path, reading: SourceSettings) -> Table:
+def read_delimited(path: File, reading: SourceSettings) -> Table:
     with open_lines(path, reading.encoding) as file:
         layout = find_layout(list(islice(file, 5 * HEAD_LINES)), reading)
     spelled = {character: word for word, character in SPELLED.items()}

@@ -4,33 +4,32 @@ import lzma
 import re
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from zipfile import BadZipFile
 
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
 from driftline.producers.files.arff import read_arff
-from driftline.producers.files.compressed import open_bytes, open_text
+from driftline.producers.files.compressed import GZIP, ZIP, open_bytes, open_text
 from driftline.producers.files.delimited import read_delimited
-from driftline.producers.files.typed_files import read_avro, read_json_lines
+from driftline.producers.files.typed_files import read_avro, read_json_array, read_json_lines
+from driftline.producers.files.workbooks import OLD_WORKBOOK, is_workbook, read_workbook
 from driftline.producers.table import Roles, Table
 from driftline.settings.source import SourceSettings
+lazy from driftline.producers.files.parquet import read_parquet, read_parts
 
-UNREADABLE = {
-    b"PK\x03\x04": "a workbook or a zip archive. Save the sheet as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
-    b"ARROW1": "an Arrow file. Save it as Parquet",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
-}
 OPENING = 4096
 """How many characters are looked at to tell a text file's format."""
 
 
 def open_file(path: Path, reading: SourceSettings) -> Table:
-    if not path.is_file():
-        kind = "a folder" if path.is_dir() else "a pipe or a device, and cannot be read twice"
-        raise DriftlineError(f"{path} is {kind}. Name a file.")
+    if not path.is_file() and not path.is_dir():
+        raise DriftlineError(
+            f"{path} is a pipe or a device, and cannot be read twice. Name a file."
+        )
     with _explained(path, reading):
         table = _read(path, reading)
 
@@ -42,19 +41,20 @@ def open_file(path: Path, reading: SourceSettings) -> Table:
 
 
 def _read(path: Path, reading: SourceSettings) -> Table:
+    if path.is_dir():
+        return read_parts(path)
+    if is_workbook(path):
+        return read_workbook(path, reading)
     with open_bytes(path) as file:
         start = file.read(8)
     if start.startswith(b"PAR1"):
-        from driftline.producers.files.arrow import (
-            read_parquet,  # Other files do without pyarrow's import.
-        )
-
         return read_parquet(path)
     if start.startswith(b"Obj\x01"):
         return read_avro(path)
-    for magic, what in UNREADABLE.items():
-        if start.startswith(magic):
-            raise DriftlineError(f"It is {what}.")
+    if start.startswith(b"ARROW1"):
+        raise DriftlineError("It is an Arrow file. Save it as Parquet.")
+    if start.startswith((ZIP, OLD_WORKBOOK, GZIP)):
+        raise DriftlineError("It holds a workbook or another packed file. Unpack it.")
     with open_text(path, reading.encoding) as text:
         if not (opening := text.read(OPENING).lstrip().lower()):
             blank = f"Its first {OPENING:,} characters are blank. Remove them."
@@ -64,8 +64,8 @@ def _read(path: Path, reading: SourceSettings) -> Table:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if ".arff" in suffixes or opening.startswith("@relation"):
         return read_arff(path, reading)
-    if re.match(r"\[\s*\{", opening):
-        raise DriftlineError("It is one JSON array. Put each object on a line: jq -c '.[]' does.")
+    if re.match(r"\[\s*\{", opening) or (".json" in suffixes and opening.startswith("[")):
+        return read_json_array(path, reading.encoding)
     if suffixes & {".jsonl", ".ndjson", ".json"} or opening.startswith("{"):
         return read_json_lines(path, reading.encoding)
     return read_delimited(path, reading)
@@ -87,6 +87,6 @@ def _explained(path: Path, reading: SourceSettings) -> Iterator[None]:
         raise DriftlineError(
             f"{path}: Reading it takes more memory than there is. Look for huge values or blocks."
         ) from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, BadZipFile) as error:
         reason = getattr(error, "strerror", None) or f"It is damaged or cut short: {error}"
         raise DriftlineError(f"{path}: {reason}.") from None

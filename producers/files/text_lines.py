@@ -4,11 +4,10 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
-from pathlib import Path
 from typing import IO
 
 from driftline.errors import DriftlineError
-from driftline.producers.files.compressed import open_text
+from driftline.producers.files.compressed import File, open_text
 
 MOST_CHARACTERS = 4_000_000
 """In a line, a CSV row, an ARFF header, or a run of blank lines."""
@@ -18,7 +17,7 @@ BLOCK_CHARACTERS = 1 << 15
 
 
 @contextmanager
-def open_lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
+def open_lines(path: File, encoding: str) -> Iterator[Iterator[str]]:
     with open_text(path, encoding) as file:
         yield limited_lines(file)
 

@@ -9,7 +9,8 @@ from typing import IO, Any
 
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
-from driftline.producers.files.compressed import about_how_many_lines, open_bytes
+from driftline.producers.files.compressed import about_how_many_lines, open_bytes, open_text
+from driftline.producers.files.json_array import array_items
 from driftline.producers.files.text_lines import open_lines
 from driftline.producers.table import SAMPLE_ROWS, Record, Roles, Table, in_chunks
 from driftline.reading.flatten import feature, leaves, text
@@ -68,6 +69,15 @@ def read_json_lines(path: Path, encoding: str) -> Table:
     return nested_table(records(), about_how_many_lines(path), "JSON lines")
 
 
+def read_json_array(path: Path, encoding: str) -> Table:
+    def records() -> Records:
+        with open_text(path, encoding) as file:
+            for number, item in enumerate(array_items(file), 1):
+                yield _record(parse_json(item), f"Item {number}")
+
+    return nested_table(records(), None, "JSON array")
+
+
 def _record(value: Any, where: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise DriftlineError(
@@ -86,7 +96,7 @@ def nested_table(records: Records, total: int | None, format: str) -> Table:
     columns = [name for name in found if name not in parents or _has_values(name, sample)]
     if last := next((name for name in reversed(sample[0]) if name in columns), None):
         columns.sort(key=last.__eq__)
-    quoted = {name for name in columns if format == "JSON lines" and _is_quoted(name, sample)}
+    quoted = {name for name in columns if format.startswith("JSON") and _is_quoted(name, sample)}
 
     def chunks(roles: Roles) -> Iterator[Cells]:
         return in_chunks(_typed(chain(sample, flat), roles, quoted))

@@ -90,7 +90,6 @@ def test_keywords_come_before_the_settings_file(orders):
         (Path("sea"), {}, "no dataset or file"),
         ([{"x": 1}], {}, "not a list"),
         (pd.DataFrame({"x": [], "y": []}), {}, "has no rows"),
-        (pd.DataFrame({"x": [1, "a"], "y": 1}), {}, "column x"),
         (pa.table([[1], [2], [3]], names=["x", "x", "y"]), {}, "Two columns are named 'x'"),
         (pd.DataFrame({"x": [1], "y": 1}), {"label": "z"}, "no column 'z'"),
     ],

@@ -153,10 +153,9 @@ def test_an_ignored_column_is_not_questioned(read):
         ("id,x,y\n1,2,5,a\n2,1,75,b\n", "Line 2 has 4 cells"),
         ('x,y\n"1" ,a\n', "line 2 cannot be read"),
         (",\f\n", "no rows"),
-        ('[{"x": 1}]', "one JSON array"),
-        (b"PK\x03\x04....", "Save the sheet as CSV"),
+        (b"PK\x03\x04....", "damaged or cut short"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_a_broken_file_gets_its_cause_named(read, content, message):
     with pytest.raises(DriftlineError, match=rf"data\.csv: .*{message}"):

@@ -53,6 +53,8 @@ ENDLESS = {
     "wide.csv.gz": (b"", b"a" + b"," * 100_000 + b"\n", "over 100,000 cells"),
     "wide.tsv.gz": (b"", b"a" + b"\t" * 100_000 + b"\n", "over 100,000 cells"),
     "long.jsonl.gz": (b"", b'{"x": "' + b"a" * 2_000_000 + b'"}\n', "over 250,000,000 characters"),
+    "item.json.gz": (b'[{"x": "', b"a", "has over 4,000,000 characters"),
+    "items.json.gz": (b"[", b'{"x": "' + b"a" * 2_000_000 + b'"},', "over 250,000,000 characters"),
     "blank.csv.gz": (b"", b"\n", "first 4,096 characters are blank"),
     "blank-rows.csv.gz": (CSV, b" " * 50 + b"\n", "4,000,000 characters of blank lines"),
     "blank.jsonl.gz": (JSON, b"\r\n", "4,000,000 characters of blank lines"),

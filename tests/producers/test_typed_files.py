@@ -5,12 +5,20 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import fastavro
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from driftline.batch import in_rows
 from driftline.errors import DriftlineError
+from driftline.producers.files import json_array
+from driftline.producers.files.arrow import as_arrow, read_frame
+from driftline.producers.sources import source_of
 from driftline.records import Row
+from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 BIG = 2**60 + 1
 RECORDS = [
@@ -42,12 +50,17 @@ def as_avro():
     return file.getvalue()
 
 
+def as_json_array():
+    records = [record | {"price": float(record["price"])} for record in RECORDS]
+    return gzip.compress(json.dumps(records, default=str, indent=2).encode())
+
+
 def as_json():
     lines = [json.dumps(r | {"price": float(r["price"])}, default=str) for r in RECORDS]
     return gzip.compress("\n\n".join(lines).encode())
 
 
-@pytest.mark.parametrize("write", [as_parquet, as_avro, as_json])
+@pytest.mark.parametrize("write", [as_parquet, as_avro, as_json, as_json_array])
 def test_nested_and_typed_values_become_the_same_features(read, write):
     source = read(write(), "data", id="id")
     assert source.all[0] == Row(
@@ -59,7 +72,7 @@ def test_nested_and_typed_values_become_the_same_features(read, write):
     assert list(read(write(), "data", ignore=["card", "id"]).all[1].features) == ["price", "day"]
 
 
-@pytest.mark.parametrize("write", [as_parquet, as_avro, as_json])
+@pytest.mark.parametrize("write", [as_parquet, as_avro, as_json, as_json_array])
 def test_a_file_that_was_cut_short_is_refused(read, write):
     with pytest.raises(DriftlineError, match=r"cannot be read as|cut short"):
         read(write()[:-25], "data")
@@ -85,6 +98,53 @@ def test_json_amounts_in_quotes_are_numbers_and_codes_are_not(read):
 def test_a_bad_json_line_is_named(read, line):
     with pytest.raises(DriftlineError, match="Line 2 is"):
         read(f'{{"x": 1, "y": 0}}\n{line}\n', "a.jsonl")
+
+
+def test_a_json_array_may_be_longer_than_what_is_held(read, monkeypatch):
+    monkeypatch.setattr(json_array, "MOST_CHARACTERS", 50)
+    text = json.dumps([{"x": n or float("nan"), "y": "],"} for n in range(100)], indent=1)
+    assert read(text, "a.json").values == [[n or None, "],"] for n in range(100)]
+    with pytest.raises(DriftlineError, match=r"Line 363, at 'oops,': item 91 is not JSON"):
+        read(text.replace("90", "oops"), "a.json")
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("", "at its end: the JSON array needs a comma or its closing bracket"),
+        (', {"x": 1', "item 2 is not JSON"),
+        (", 5]", "Item 2 is 5"),
+        (']\n[{"x": 2}]', "Line 2, .* more after the JSON array"),
+    ],
+)
+def test_a_broken_json_array_gets_its_cause_named(read, rest, message):
+    with pytest.raises(DriftlineError, match=message):
+        read('[{"x": 1, "y": 0}' + rest, "a.json")
+
+
+def test_a_frames_mixed_objects_keep_each_their_own_type():
+    moment = datetime(2024, 2, 1, 18, 30)
+    columns = {
+        "mixed": [1, "two", Decimal("2.5"), np.float32(4)],
+        "gaps": [None, float("nan"), pd.NaT, pd.NA],
+        "when": [moment.date(), moment, np.datetime64(moment, "ns"), pd.NaT],
+        "nested": [{"a": 1}, {"a": "x"}, np.array([7]), None],
+        "id": [Decimal(BIG), BIG + 1, "007", 4],
+        "y": [True, "false", False, None],
+    }
+    frame = pd.DataFrame(columns, dtype=object)
+    table = read_frame(as_arrow(frame))
+    source = source_of("frame", table, SourceSettings(id="id"), ModelSettings())
+    rows = [row for _, row in in_rows(source.batches)]
+    assert [{k: v for k, v in row.features.items() if v is not None} for row in rows] == [
+        {"mixed": 1, "when": "2024-02-01", "nested.a": 1},
+        {"mixed": "two", "when": moment.isoformat(), "nested.a": "x"},
+        {"mixed": 2.5, "when": moment.isoformat(), "nested.length": 1, "nested.0": 7},
+        {"mixed": 4},
+    ]
+    assert [row.id for row in rows] == [str(BIG), str(BIG + 1), "007", "4"]
+    assert [row.label for row in rows] == ["true", "false", "false", None]
+    assert set(frame.dtypes) == {np.dtype(object)}
 
 
 ARFF = """% A comment
