@@ -6,6 +6,8 @@ import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from random import Random
 from statistics import fmean
 from threading import Event
 from typing import Any
@@ -138,6 +140,26 @@ def waiting(size: float, partitions: int, columns: int) -> Figures:
         }
 
 
+def ids(size: float, partitions: int, columns: int) -> Figures:
+    """One stream meets ten million ids in two columns. The changelog is never compacted."""
+    customers, random = int(5_000_000 * size), Random(0)
+    # Every second newcomer is followed by a recent customer, so that ids are worth remembering.
+    visits = ([n, max(n - random.randrange(1_000), 0)][: 1 + n % 2] for n in range(customers))
+    with Bench(1, columns, compact=False) as bench:
+        bench.send_customers("one", chain.from_iterable(visits))
+        bench.watch(worker := bench.start_worker())
+        cpu = worker.cpu_seconds()
+        worker.stop()
+        return {
+            "ids": 2 * customers,
+            "cpu_seconds": cpu,
+            "peak_memory_mb": max(sample.memory_mb for sample in bench.samples),
+            "input_mb": bench.stored_mb(ROWS),
+            "changelog_mb": bench.stored_mb(CHANGELOG),
+            "model_mb": _live_mb(bench),
+        }
+
+
 def _take_over(bench: Bench, survivor: Worker, number: signal.Signals) -> Figures:
     """Seconds from the signal until every partition has a commit from the survivor."""
     victim = bench.start_worker()
@@ -175,7 +197,7 @@ def _load(bench: Bench) -> float:
 
 
 CHECKS: dict[str, Callable[[float, int, int], Figures]] = {
-    check.__name__: check for check in (takeover, many, large, flat, waiting)
+    check.__name__: check for check in (takeover, many, large, flat, waiting, ids)
 }
 
 

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -72,6 +73,15 @@ class Bench(ExitStack):
         for number in ids:
             whole, id = self._pool[number % POOL][0], f"{number:032x}"
             row = Row(id, label=whole.label) if labels else Row(id, whole.features)
+            self._produce(stream, self._codec.encode(vars(row)))
+        self._producer.flush()
+
+    def send_customers(self, stream: str, customers: Iterable[int]) -> None:
+        """One row for each, with the ids of the customer and of their device."""
+        for number in customers:
+            row = self._random.choice(self._pool)[0]
+            ids = {"customer": f"customer-{number:x}", "device": f"device-{number:x}"}
+            row = replace(row, features={**(row.features or {}), **ids})
             self._produce(stream, self._codec.encode(vars(row)))
         self._producer.flush()
 
