@@ -33,7 +33,7 @@ benchmark: | $(UV)
 	UV="$(UV)" $(RUN) --group peers python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 benchmark-accuracy: | $(UV)
-	$(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)
+	UV="$(UV)" $(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)
 
 benchmark-gpu: | $(UV)
 	$(RUN) python -m benchmarks.gpu $(ARGS)

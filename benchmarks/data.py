@@ -17,6 +17,8 @@ from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 
 CHUNK = 1_000
+MOST_CLASSES = 100
+"""A file with more labels than this, all numbers, is for regression."""
 SUFFIXES = {".arff", ".avro", ".csv", ".jsonl", ".parquet", ".tsv"}
 NOISY_SHARE = 0.2
 NOISE_VARIANCE = 0.1
@@ -88,7 +90,9 @@ class Table:
 
 
 def in_folder(folder: Path) -> dict[str, Data]:
-    """Each data file in a folder, by its name up to the first dot."""
+    """Each data file in a folder, or in its streams/, by its name up to the first dot."""
+    if (folder / "streams").is_dir():
+        folder /= "streams"
     files = {
         file.name.split(".")[0]: file
         for file in sorted(folder.iterdir())

@@ -26,7 +26,6 @@ TITLES = {
     "moa-nb-page-hinkley": "NB with Page-Hinkley",
     "river-arf": "River ARF",
     "river-srp": "River SRP",
-    "river-levbag": "River LevBag",
     "river-alma": "ALMA",
     "river-ogd": "OGD",
     "river-linear": "River linear",
@@ -36,9 +35,11 @@ TITLES = {
     "river-eager-tree": "River Hoeffding tree (grace_period=50)",
     "river-wide-arf": "River ARF (max_features=0.6)",
     "river-amrules": "River AMRules",
+    "lightgbm": "LightGBM",
+    "vowpal-wabbit": "Vowpal Wabbit",
     "linear-aromma": "aROMMA",
     "naive-majority": "majority",
-    "naive-last-label": "last label",
+    "naive-last-label": "previous label",
     "naive-last-value": "last value",
 }
 
@@ -77,7 +78,7 @@ def machine() -> str:
     model = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
     versions = [
         f"{name} {found.version}"
-        for name in ("numba", "torch", "river", "capymoa")
+        for name in ("numba", "torch", "river", "capymoa", "lightgbm")
         for found in distributions(name=name)
     ]
     return f"{model[1] if model else platform.machine()}, with {', '.join(dict.fromkeys(versions))}"

@@ -9,14 +9,17 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from benchmarks import product
-from benchmarks.data import load
-from benchmarks.jobs import Cache, Job
+from benchmarks.data import Table, load
+from benchmarks.events import skill
+from benchmarks.events.tables import Events, EventTable, load_events
+from benchmarks.jobs import Cache, Job, Result
 from benchmarks.peers import prequential
 
 UNSEEDED = (
     "naive-*",
     "linear-*",
     "moa-nb*",
+    "vowpal-wabbit",
     *(
         f"river-{name}"
         for name in ("alma", "ogd", "linear", "knn", "tree", "eager-tree", "amrules")
@@ -35,6 +38,7 @@ def parser(description: str | None, seeds: int) -> ArgumentParser:
             help=f"run only these, as in {example}; repeat for more",
         )
     options.add_argument("--seeds", type=_count, default=seeds, help=f"default: {seeds}")
+    options.add_argument("--again", action="store_true", help="also run the jobs that are cached")
     options.add_argument("--page-only", action="store_true", help="write what is cached; run none")
     options.add_argument("--list", action="store_true", help="list the jobs left to run, and stop")
     options.add_argument(
@@ -59,7 +63,7 @@ def pending(stages: list[list[Job]], cache: Cache, options: Namespace) -> Iterat
                     _matches(job.learner, options.learner)
                     and _matches(job.data.name, options.dataset)
                     and not (seed and _matches(job.learner, UNSEEDED))
-                    and not cache.path(job).exists()
+                    and (options.again or not cache.path(job).exists())
                 ):
                     yield job
 
@@ -77,8 +81,8 @@ def run(stages: list[list[Job]], cache: Cache, options: Namespace) -> int:
         started, table = time.process_time(), None
         print(_describe(job), end=": ", flush=True)
         try:
-            table = load(job.data)
-            result = (product if product.is_ours(job.learner) else prequential).run(job, table)
+            table = load_events(job.data) if isinstance(job.data, EventTable) else load(job.data)
+            result = _measure(job, table)
         except Exception as error:  # One learner's crash must not cost the rest of a long run.
             print(f"failed. {type(error).__name__}: {error}", flush=True)
             failed += 1
@@ -86,10 +90,16 @@ def run(stages: list[list[Job]], cache: Cache, options: Namespace) -> int:
                 unreadable.add(job.data)
             continue
         cache.put(job, result)
-        measure = "accuracy" if table.classes else "mae"
+        measure, value = next(iter(result.scores.items()))
         seconds = time.process_time() - started
-        print(f"{measure} {result.scores[measure]:.4f} in {seconds:.0f} CPU-seconds", flush=True)
+        print(f"{measure} {value:.4f} in {seconds:.0f} CPU-seconds", flush=True)
     return failed
+
+
+def _measure(job: Job, table: Table | Events) -> Result:
+    if isinstance(table, Events):
+        return skill.run(table, job.learner, job.seed)
+    return (product if product.is_ours(job.learner) else prequential).run(job, table)
 
 
 def _check_patterns(jobs: list[Job], options: Namespace) -> None:

@@ -1,1 +1,1 @@
-"""The committee beside the learners of River and MOA."""
+"""The committee beside the learners of River and MOA, LightGBM and Vowpal Wabbit."""

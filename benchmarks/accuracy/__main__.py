@@ -1,4 +1,4 @@
-"""Run the committee and its peers on a folder of streams, and write docs/accuracy.md."""
+"""Run the committee and its peers on streams and event tables, and write docs/accuracy.md."""
 
 import sys
 from pathlib import Path
@@ -11,10 +11,13 @@ from benchmarks.jobs import Cache
 
 def main(arguments: list[str] | None = None) -> int:
     parser = runner.parser(__doc__, seeds=1)
-    parser.add_argument("folder", type=runner.folder, help="one file for each stream")
+    parser.add_argument(
+        "folder", type=runner.folder, help="of the streams, or of streams/ and events/"
+    )
+    parser.add_argument("--events", type=runner.folder, help="the folder of the event tables")
     options = parser.parse_args(arguments)
-    plan, cache = Plan.of(options.folder), Cache(options.cache, options.seeds)
-    if not (plan.classification or plan.regression or len(plan.rare) > 1):
+    plan, cache = Plan.of(options.folder, options.events), Cache(options.cache, options.seeds)
+    if not any(job.data.file for stage in plan.stages() for job in stage):
         parser.error(f"{options.folder} holds no data file")
     failed = runner.run(plan.stages(), cache, options)
     markdown.write(options.page or Path("docs/accuracy.md"), blocks(plan, cache))

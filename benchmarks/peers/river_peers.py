@@ -24,20 +24,6 @@ def _gradient_descent() -> Any:
     return linear_model.LogisticRegression(optim.SGD(rate), optim.losses.Hinge(), intercept_lr=0)
 
 
-def _patches(seed: int, text: list[Any] | None) -> Any:
-    default_tree = tree.HoeffdingTreeClassifier(
-        grace_period=50, delta=0.01, nominal_attributes=text
-    )
-    return ensemble.SRPClassifier(default_tree, n_models=10, seed=seed)
-
-
-ENSEMBLES: dict[str, Callable[[int, list[Any] | None], Any]] = {
-    "arf": lambda seed, text: forest.ARFClassifier(n_models=10, nominal_attributes=text, seed=seed),
-    "srp": _patches,
-    "levbag": lambda seed, text: ensemble.LeveragingBaggingClassifier(
-        tree.HoeffdingTreeClassifier(nominal_attributes=text), n_models=10, seed=seed
-    ),
-}
 LINEAR: dict[str, Callable[[], Any]] = {
     "alma": linear_model.ALMAClassifier,
     "ogd": _gradient_descent,
@@ -81,5 +67,6 @@ def build(name: str, table: Table, seed: int) -> Peer:
         return River(REGRESSORS[name](seed), 0, scaled=True)
     if name in LINEAR:
         return River(LINEAR[name](), len(table.classes), scaled=True)
-    model = ENSEMBLES[name](seed, list(table.categories) or None)
+    text: Any = list(table.categories) or None
+    model = forest.ARFClassifier(n_models=10, nominal_attributes=text, seed=seed)
     return River(model, len(table.classes), scaled=False)

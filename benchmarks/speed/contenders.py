@@ -1,12 +1,9 @@
 """A Driftline worker and its peer: each one's topics, process and records."""
 
 import json
-import os
-import subprocess
 import uuid
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -17,6 +14,7 @@ from confluent_kafka.admin import NewTopic
 
 from benchmarks.chaos.workers import Worker
 from benchmarks.peers import quix_worker
+from benchmarks.peers.scripts import python_for
 from benchmarks.speed.workloads import Workload
 from driftline.kafka.clients import connect
 from driftline.kafka.codec import Codec
@@ -96,7 +94,7 @@ class Quix(Contender):
     def __init__(self, bootstrap: str, folder: Path, workload: Workload, kind: str) -> None:
         super().__init__(bootstrap, folder, workload)
         self._kind, self._classes, name = kind, list[str](), self.kafka.name
-        self._python = _quix_python()
+        self._python = python_for(quix_worker.__file__)
         self._row, self._prediction = map(
             fastavro.parse_schema, (quix_worker.ROW, quix_worker.PREDICTION)
         )
@@ -125,10 +123,3 @@ class Quix(Contender):
         record: Any = fastavro.schemaless_reader(BytesIO(value), self._prediction, None)
         index = record["prediction"]
         return record["id"], None if index is None else self._classes[index]
-
-
-@cache
-def _quix_python() -> str:
-    uv, script = os.environ.get("UV", "uv"), quix_worker.__file__
-    subprocess.run([uv, "sync", "--quiet", "--script", script], check=True)
-    return subprocess.check_output([uv, "python", "find", "--script", script], text=True).strip()

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -5,8 +6,9 @@ import pytest
 
 from benchmarks.accuracy.__main__ import main as accuracy
 from benchmarks.accuracy.plan import Plan as AccuracyPlan
+from benchmarks.accuracy.plan import job
 from benchmarks.data import load
-from benchmarks.jobs import Cache, Job, Result
+from benchmarks.jobs import Cache, Result
 from benchmarks.reproduce.__main__ import main as reproduce
 from benchmarks.reproduce.plan import Plan
 
@@ -31,12 +33,12 @@ def cached(job, *accuracies):
 
 
 def test_a_job_runs_once_until_its_data_changes(data, capsys):
-    def ran():
+    def ran(*more):
         load.cache_clear()  # As a new process would start.
-        assert accuracy([str(data), "--learner", "naive-majority", "--seeds", "2"]) == 0
+        assert accuracy([str(data), "--learner", "naive-majority", "--seeds", "2", *more]) == 0
         return capsys.readouterr().out.count("naive-majority on weather")
 
-    assert [ran(), ran()] == [1, 0]
+    assert [ran(), ran(), ran("--again")] == [1, 0, 1]
     write(data / "weather.csv", lambda row: 0)
     assert ran() == 1
     assert "| not run | **100.00** | not run |" in Path("docs/accuracy.md").read_text()
@@ -76,12 +78,21 @@ def test_other_files_get_the_task_that_suits_their_labels(data):
 
 def test_the_accuracy_page_says_when_the_committee_is_behind(data):
     (weather,) = AccuracyPlan.of(data).standard
-    for learner, value in {"committee": 0.80, "moa-arf": 0.75, "river-srp": 0.825}.items():
-        cached(Job(weather, learner), value)
+    for learner, value in {"committee": 0.80, "moa-arf": 0.75, "moa-srp": 0.825}.items():
+        cached(job(weather, learner), value)
     accuracy([str(data), "--page-only"])
     page = Path("docs/accuracy.md").read_text()
     assert "| committee | -2.50 (weather) | 0 of 1 |" in page
-    assert "committee is 2.50 points below the best peer, River SRP" in page
+    assert "committee is 2.50 points below the best peers' 82.50" in page
+
+
+def test_the_baseline_is_the_previous_rows_label_and_rialto_is_marked(data):
+    write(data / "rialto.csv", lambda row: row % 10)
+    accuracy([str(data), "--learner", "naive-last-label"])
+    rows = re.findall(r"^\| ([^|]+) \|.* \| (\S+) \|$", Path("docs/accuracy.md").read_text(), re.M)
+    assert ("weather", "**71.50**") in rows  # Its label changes twice in every 7 rows.
+    assert ("rialto, a fixed cycle", "**0.00**") in rows
+    assert ("mean without rialto", "71.50") in rows
 
 
 def test_the_reproduction_page_lists_shortfalls_and_failed_claims(data):
