@@ -1,4 +1,4 @@
-"""A stream's stages in order: features, predicting, the join, training, metrics and alarms."""
+"""A stream's stages in order: values, features, predicting, the join, training, monitoring."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ from driftline.labels.join import LabelJoin
 from driftline.labels.records import LabelSource, Records
 from driftline.monitoring.stage import Monitor
 from driftline.output import Output, PredictionBatch, Predictions
+from driftline.reading.kinds import CATEGORICAL
+from driftline.reading.stage import REVIEW_ROWS, ValueStage
 from driftline.records import (
     DATA_ALARM,
     MODEL_ALARM,
@@ -46,13 +48,15 @@ class Stages:
         batch, predictions = RowBatch.of(rows), Predictions()
         if self.settings.horizon:
             batch = with_present_values(batch, self.settings)
-        issued = self._trainer.score(self._features.look(batch.features))
+        cells = self._values.look(batch.features, self.arrivals)
+        issued = self._trainer.score(self._features.look(cells))
         predictions.batches.append(self._batch(self.arrivals, batch.ids.tolist(), issued))
         return predictions
 
     def _attach(self, state: StreamState) -> None:
         settings, steps, store, learner = self.settings, self.steps, self.store, self.steps.learner
         self.state = state
+        self._values = ValueStage(state.values, settings)
         self._features = FeatureStage(
             state.features, learner.views, learner.sequential, settings.max_columns
         )
@@ -70,9 +74,33 @@ class Stages:
 
     def _take(self, batch: RowBatch, labels: list[float]) -> None:
         """Rows and late labels that are all accepted, and bring no new class."""
+        places = batch.has_features.nonzero()[0]
+        ends = places[-(self.arrivals + 1) % REVIEW_ROWS :: REVIEW_ROWS] + 1
+        start = 0
+        for end in ends.tolist():
+            self._take_part(batch[start:end], labels[start:end])
+            self._review()
+            start = end
+        if start < len(batch):
+            self._take_part(batch[start:] if start else batch, labels[start:])
+
+    def _review(self) -> None:
+        """At each multiple of REVIEW_ROWS, where every stage has seen the same rows."""
+        self._values.review()
+        if self.arrivals == REVIEW_ROWS:
+            for setting, name in self._values.unmatched():
+                if setting != CATEGORICAL or not self.state.classes.is_exact:  # It is the label.
+                    message = (
+                        f"The setting {setting} lists {name!r:.100}, but no feature of that name "
+                        f"has had a value in the stream's first {REVIEW_ROWS:,} rows."
+                    )
+                    self._monitor.alarm(self.arrivals, message, DATA_ALARM)
+
+    def _take_part(self, batch: RowBatch, labels: list[float]) -> None:
+        cells = self._values.read(batch.features, self.arrivals)
         is_arrival, encoded = batch.has_features, np.array(labels)
         records = Records(is_arrival.tolist(), batch.ids.tolist(), batch.times.tolist(), labels)
-        for start, values, left_out in self._features.encode(batch.features, is_arrival):
+        for start, values, left_out in self._features.encode(cells, is_arrival):
             if left_out is not None:
                 self._say_left_out(left_out)
             end, done = start + len(values), 0

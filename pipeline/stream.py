@@ -4,6 +4,7 @@ Its output depends on its rows and their order alone, never on how they are spli
 """
 
 from collections.abc import Iterable
+from math import isnan
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from driftline.features.discovery import check_size, may_be_too_large
 from driftline.kernels import load_kernels
 from driftline.labels.horizon import with_present_values
 from driftline.output import Output
+from driftline.reading.stage import ValueStage
 from driftline.records import (
     FREEZE,
     REPORT,
@@ -22,14 +24,15 @@ from driftline.records import (
     RESUME,
     ROLLBACK,
     Features,
+    Label,
     Row,
-    is_missing,
 )
 from driftline.stages import Stages
 from driftline.state import exports
 from driftline.state.adoption import Translation
 from driftline.state.stream_state import (
     Knowledge,
+    StreamState,
     new_state,
     read_knowledge,
     read_state,
@@ -103,8 +106,8 @@ class Stream(Stages):
 
     def import_model(self, file: bytes) -> Output:
         """Replace the model with a file's. The stream's own rows go on counting, and waiting."""
-        self._adopt(donor := exports.read_model(file, self.steps))
-        self._trainer.renumber(least=donor.model.version)
+        self._start_from(donor := exports.read_model(file, self.steps))
+        self._trainer.renumber(least=donor.training.model.version)
         return self._output([])
 
     def import_stream(self, file: bytes) -> None:
@@ -139,8 +142,8 @@ class Stream(Stages):
         alarms, ids = 100_000 + 3_000 * slots, 200 * self._join.ids_in_memory()
         return model * (1 + self.unsaved_versions) + examples + alarms + ids
 
-    def _check_late_label(self, id: str | None, label: object) -> None:
-        if id is None or is_missing(label):
+    def _check_late_label(self, id: str | None, label: Label | None) -> None:
+        if id is None or isnan(self._encoder.encode(label) or 0):
             raise RejectedError("A row needs features, or an id and a label.")
         if self.settings.horizon:
             raise RejectedError("With --horizon, labels come from later rows, and cannot be sent.")
@@ -153,7 +156,7 @@ class Stream(Stages):
         elif command == RESUME:
             self._trainer.resume()
         elif command == RESET:
-            self._adopt(new_state(self.settings).knowledge())
+            self._start_from(new_state(self.settings))
         elif command == ROLLBACK:
             self._roll_back(arguments)
         else:
@@ -171,6 +174,12 @@ class Stream(Stages):
         else:
             self._adopt(donor)
         kept_versions.distrust_after(kept["version"])
+
+    def _start_from(self, donor: StreamState) -> None:
+        """Take another stream's model, and read values as it did."""
+        self._adopt(donor.knowledge())
+        self.state.values = donor.values
+        self._values = ValueStage(donor.values, self.settings)
 
     def _adopt(self, donor: Knowledge) -> None:
         """Take another model with its columns and classes, and put the held rows in its terms."""

@@ -8,20 +8,27 @@ from difflib import get_close_matches
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
 from driftline.producers.table import LABEL_NAMES, Roles
-from driftline.reading.words import spelling_key
+from driftline.reading.forms import measure
+from driftline.reading.kinds import CATEGORICAL, told_names
+from driftline.reading.words import MISSING_NUMBER, PADDING
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 
-NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
+CLASS_LIKE = re.compile(r"^0\d+$|^\d{16,}$|\d ?[a-df-zA-DF-Z]")
+"""A code, or a number with a unit, as in 1.5 stars."""
 MOST_NUMBERED_CLASSES = 100
 
 
 def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettings) -> Roles:
     id_ = _find(reading.id, columns, "--id") if reading.id else None
     stream_by = _find(reading.stream_by, columns, "--stream-by") if reading.stream_by else None
-    unwanted = {column for name in reading.ignore for column in _with_nested(name, columns)}
+    unwanted = {
+        column for name in reading.ignore for column in _with_nested(name, columns, "--ignore")
+    }
     ignored = sorted(unwanted - {id_, stream_by})
-    categorical = [_find(name, columns, "categorical") for name in model.categorical]
+    outermost_first = sorted(told_names(model), key=lambda told: len(told[1]))
+    told = {c: kind for kind, name in outermost_first for c in _with_nested(name, columns, kind)}
+    categorical = [column for column, kind in told.items() if kind == CATEGORICAL]
     free = [column for column in columns if column not in {id_, stream_by, *ignored}]
     label = _find(model.label, columns, "--label") if model.label else _default_label(free)
     if label not in free:
@@ -41,34 +48,25 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
             f"Raise it, as in --set max_columns={len(features) + 1}."
         )
     classifying = model.task == "classification"
-    return Roles(label, classifying, id_, stream_by, ignored, categorical, features)
+    return Roles(label, classifying, id_, stream_by, ignored, categorical, features, told)
 
 
 def check_labels(sample: Cells, roles: Roles) -> None:
     """Refuse a label column that does not suit the task."""
-    labels = [label for label in sample.column(roles.label) if label is not None]
-    numbers = [label for label in labels if isinstance(label, float)]
-    texts = [label for label in labels if isinstance(label, str)]
-    if not roles.classifying:
-        words = [text for text in texts if not NUMBER.fullmatch(text)]
-        if len(words) > len(labels) / 2:
+    labels = [v.strip(PADDING) if isinstance(v, str) else v for v in sample.column(roles.label)]
+    labels = [label for label in labels if str(label).lower() not in MISSING_NUMBER]
+    numbers = [measure(label) if isinstance(label, str) else label for label in labels]
+    words = [label for label, number in zip(labels, numbers, strict=True) if number is None]
+    if len(words) > len(labels) / 2:
+        if not roles.classifying:
             raise DriftlineError(
                 f"--task regression needs numbers, but the label {roles.label!r} holds text such "
                 f"as {words[0]!r:.50}. Leave out --task, or name another column with --label."
             )
-    elif roles.label not in roles.categorical:
-        _refuse_amounts(numbers, len(labels), roles.label)
-        _refuse_two_spellings(texts, roles.label)
-
-
-def _refuse_two_spellings(classes: list[str], column: str) -> None:
-    first: dict[str, str] = {}
-    for name in classes:
-        if (other := first.setdefault(spelling_key(name), name)) != name:
-            raise DriftlineError(
-                f"The label {column!r} holds both {other!r:.50} and {name!r:.50}. If they are one "
-                f"class, spell it one way. If they are two, add --set {_as_names(column)}."
-            )
+    elif roles.classifying and roles.label not in roles.categorical:
+        pairs = zip(labels, numbers, strict=True)
+        amounts = [n for label, n in pairs if n is not None and not CLASS_LIKE.search(str(label))]
+        _refuse_amounts(amounts, len(labels), roles.label)
 
 
 def _refuse_amounts(numbers: list[float], rows: int, column: str) -> None:
@@ -105,9 +103,9 @@ def _find(name: str, columns: list[str], option: str) -> str:
     raise DriftlineError(f"{option}: there is no column {name!r}. {hint}")
 
 
-def _with_nested(name: str, columns: list[str]) -> list[str]:
+def _with_nested(name: str, columns: list[str], option: str) -> list[str]:
     nested = [column for column in columns if column.startswith(name + ".")]
-    return [name, *nested] if nested else [_find(name, columns, "--ignore")]
+    return [name, *nested] if nested else [_find(name, columns, option)]
 
 
 def _default_label(columns: list[str]) -> str:

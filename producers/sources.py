@@ -1,8 +1,8 @@
 """Opens a SOURCE as the rows that `evaluate`, `replay` and `produce` all use."""
 
 import re
-from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import chain, repeat
@@ -14,12 +14,14 @@ import numpy as np
 from driftline.batch import RowBatch
 from driftline.cells import Cells, is_given, objects
 from driftline.errors import DriftlineError
+from driftline.labels.classes import means_no_class
 from driftline.producers.datasets import DATASETS, find_copy, open_dataset
 from driftline.producers.files.opening import open_file
 from driftline.producers.generators import GENERATORS
 from driftline.producers.roles import assign_roles, check_labels
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table, first_rows
 from driftline.reading.flatten import text
+from driftline.reading.kinds import CATEGORICAL, marked
 from driftline.records import Row
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import DEFAULT_STREAM, SourceSettings
@@ -112,16 +114,26 @@ def _describe(sample: Cells, roles: Roles) -> dict[str, Any]:
 
 
 def _batch(chunk: Cells, roles: Roles, read: dict[str, Any]) -> RowBatch:
-    for column in roles.categorical:
-        chunk = chunk.with_column(column, _as_names(chunk, column))
     ids, labels = roles.id and _as_names(chunk, roles.id), chunk.column(roles.label)
     streams = [DEFAULT_STREAM] * len(chunk)
     if roles.stream_by:
         streams = [name or DEFAULT_STREAM for name in _as_names(chunk, roles.stream_by)]
-    if unlabelled := labels.count(None):
+    if roles.label in roles.categorical:
+        labels = [marked(label, CATEGORICAL) for label in labels]
+    counts = Counter(labels)
+    known = [y for y in counts if isinstance(y, str) and not means_no_class(y, ())]
+    if unlabelled := sum(n for y, n in counts.items() if y is None or means_no_class(y, known)):
         read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + unlabelled
     others = {roles.label, roles.id, roles.stream_by, *roles.ignored}
-    return RowBatch.of_table(chunk.without(others), streams, ids or None, labels)
+    features = with_marks(chunk.without(others), roles.told)
+    return RowBatch.of_table(features, streams, ids or None, labels)
+
+
+def with_marks(cells: Cells, told: Mapping[str, str]) -> Cells:
+    """The rows tell their stream of these columns' kinds, since a worker may lack the settings."""
+    for column in told:
+        cells = cells.with_column(column, [marked(v, told[column]) for v in cells.column(column)])
+    return cells
 
 
 def _as_names(chunk: Cells, column: str) -> list[str | None]:

@@ -26,6 +26,8 @@ class Roles:
     ignored: list[str]
     categorical: list[str]
     features: list[str]
+    told: dict[str, str] = field(default_factory=dict)
+    """The kind of each column that `categorical`, `text` or `numeric` lists."""
 
     @property
     def names(self) -> set[str]:

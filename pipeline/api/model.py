@@ -14,6 +14,9 @@ from driftline.cells import Cells
 from driftline.errors import DriftlineError, RejectedError
 from driftline.learners.registry import LEARNERS
 from driftline.producers.table import Roles, in_chunks
+from driftline.reading.column import VERBATIM
+from driftline.reading.flatten import paths
+from driftline.reading.kinds import is_named, told_names
 from driftline.records import FREEZE, MODEL_ALARM, RESUME, Prediction, Row
 from driftline.settings.model import ModelSettings
 from driftline.state import exports
@@ -28,17 +31,20 @@ class Model:
     It never learns. But rows are the stream's next ones, and a learner may look at those before.
     """
 
-    def __init__(self, stream: Stream, columns: list[str], categorical: list[str]) -> None:
+    def __init__(self, stream: Stream, columns: list[str]) -> None:
         self.columns: list[str] = columns
         """The features that it knows. It ignores any other, and takes an absent one as missing."""
-        self._stream, self._categorical = stream, categorical
+        self._stream, readers = stream, stream.state.values.readers
+        self._exact = [name for name, reader in readers.items() if reader.told in VERBATIM]
+        self._told = tuple((readers[name].told, name) for name in self._exact)
         self._lock, self._failure = Lock(), ""
 
     def predict(self, rows: Frame | Iterable[Mapping[str, Any]]) -> list[Prediction]:
         """One prediction for each row of a DataFrame, or for each of some dicts, in order."""
         if isinstance(rows, Mapping):
             raise DriftlineError("predict takes several rows. For one, use predict_one.")
-        batches, known, done = [], set(self.columns), 0
+        batches, done = [], 0
+        known = {outer for name in self.columns for outer in paths(name)}  # JSON may hold them.
         for cells in self._read(rows):
             usable = cells.without(set(cells.names) - known)
             for row in ((usable.counts() == 0) & (cells.counts() > 0)).nonzero()[0]:
@@ -64,7 +70,7 @@ class Model:
 
     def _read(self, rows: Frame | Iterable[Mapping[str, Any]]) -> Iterable[Cells]:
         if not isinstance(rows, Frame):
-            return in_chunks(features_of(row, self._categorical) for row in rows)
+            return in_chunks(features_of(row, self._told) for row in rows)
         from driftline.producers.files.arrow import (  # Dicts do without pyarrow's import.
             as_arrow,
             read_frame,
@@ -72,7 +78,7 @@ class Model:
 
         if not len(frame := as_arrow(rows)):
             return ()
-        roles = Roles("", False, None, None, [], self._categorical, self.columns)
+        roles = Roles("", False, None, None, [], self._exact, self.columns)
         return read_frame(frame).chunks(roles)
 
 
@@ -101,6 +107,8 @@ def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Mo
             stream.consume([Row(command=RESUME), Row(command=FREEZE)])
     except RejectedError as reason:
         raise DriftlineError(f"{path}: {reason}") from None
-    columns = stream.state.features.columns
-    names, others = list(dict.fromkeys(columns.owners)), {*columns.numbers, *columns.dates}
-    return Model(stream, names, [name for name in names if name not in others])
+    names = list(dict.fromkeys(stream.state.features.columns.owners))
+    for setting, name in told_names(model):
+        if name in settings.get(setting, ()) and not any(is_named(c, name) for c in names):
+            raise DriftlineError(f"{setting}: {path} has no column {name!r}.")
+    return Model(stream, names)

@@ -1,9 +1,9 @@
 """Sends a service's rows and late labels to a running pipeline."""
 
+import logging
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from decimal import Decimal
 from threading import Event, Lock
 from typing import Any, Self
 
@@ -16,13 +16,17 @@ from driftline.intake.times import milliseconds, moment
 from driftline.kafka.clients import explained
 from driftline.kafka.topics import ROWS, ensure_topics, topic_name
 from driftline.producers.kafka import DELIVERY_SECONDS, RowProducer
-from driftline.reading.flatten import text
-from driftline.records import Label, Row
+from driftline.producers.table import SAMPLE_ROWS
+from driftline.reading.flatten import label_of, text
+from driftline.reading.kinds import CATEGORICAL, is_named, marked, told_kind, told_names
+from driftline.records import Features, Label, Row
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import KindSettings
 from driftline.settings.source import DEFAULT_STREAM
 
 LINGER_MS = 5
+
+log = logging.getLogger(__name__)
 
 
 class Sender:
@@ -39,7 +43,9 @@ class Sender:
             raise DriftlineError("timeout must be between 0.1 and 86,400 seconds.")
         kafka, kinds = settings_of("Sender", [KafkaSettings, KindSettings], settings, config)
         ensure_topics(kafka)
-        self._topic, self._categorical = topic_name(kafka, ROWS), set(kinds.categorical)
+        self._topic, self._told = topic_name(kafka, ROWS), told_names(kinds)
+        self._unseen, self._rows = {name for _, name in self._told}, 0
+        self._is_exact = told_kind("label", self._told) == CATEGORICAL
         self._producer, self._lock = RowProducer(kafka, Event(), LINGER_MS, timeout), Lock()
         # It also runs if the sender is dropped, or Python exits, without a close.
         self._finish = weakref.finalize(self, _finish, self._producer, self._topic)
@@ -54,14 +60,16 @@ class Sender:
         time: object = None,
     ) -> None:
         """Queue a row. With an `id` and no `label`, it waits for `send_label`."""
-        found = features_of(features, self._categorical)
-        self._queue(stream, Row(_name(id, "id"), found, _label(label), _time(time)))
+        found = features_of(features, self._told)
+        if self._unseen:
+            self._look_for_names(found)
+        self._queue(stream, Row(_name(id, "id"), found, self._label(label), _time(time)))
 
     def send_label(
         self, id: object, label: object, *, stream: object = DEFAULT_STREAM, time: object = None
     ) -> None:
         """Queue the label of the row that has this `id` in this `stream`."""
-        row = Row(_name(id, "id"), None, _label(label), _time(time))
+        row = Row(_name(id, "id"), None, self._label(label), _time(time))
         if row.id is None or row.label is None:
             raise DriftlineError("A late label needs both an id and a label.")
         self._queue(stream, row)
@@ -75,12 +83,28 @@ class Sender:
         """Flush, and take no more rows."""
         with self._lock:
             self._finish()
+        self._warn_of_unseen()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _label(self, value: object) -> Label | None:
+        found = label_of(single(value, "label"))
+        return marked(found, CATEGORICAL) if self._is_exact else found
+
+    def _look_for_names(self, features: Features) -> None:
+        columns, self._rows = [*features, "label"], self._rows + 1
+        self._unseen = {n for n in self._unseen if not any(is_named(c, n) for c in columns)}
+        if self._rows >= SAMPLE_ROWS:
+            self._warn_of_unseen()
+
+    def _warn_of_unseen(self) -> None:
+        if self._unseen and self._rows:
+            names, self._unseen = sorted(self._unseen), set()
+            log.warning("The Sender's settings list %s, which no row so far has had.", names)
 
     def _queue(self, stream: object, row: Row) -> None:
         if (name := _name(stream, "stream")) is None:
@@ -112,13 +136,6 @@ def _reporting(producer: RowProducer, topic: str) -> Iterator[None]:
 
 def _name(value: object, what: str) -> str | None:
     return None if (value := single(value, what)) is None else text(value)
-
-
-def _label(value: object) -> Label | None:
-    """A whole number goes as text, which keeps a long's digits and suits either task."""
-    if isinstance(value := single(value, "label"), float | Decimal):
-        return float(value)
-    return None if value is None else text(value)
 
 
 def _time(value: object) -> int | None:

@@ -1,12 +1,13 @@
 """Turns what a caller holds, numpy's and pandas' values included, into features and names."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from driftline.errors import DriftlineError
-from driftline.reading.flatten import DEEPEST, feature, leaves, text
+from driftline.reading.flatten import DEEPEST, feature, leaves
+from driftline.reading.kinds import Told, marked, told_kind
 from driftline.records import Features, is_missing
 
 
@@ -17,13 +18,13 @@ class Frame(Protocol):
     def __arrow_c_stream__(self) -> object: ...
 
 
-def features_of(record: Mapping[str, Any], categorical: Collection[str]) -> Features:
+def features_of(record: Mapping[str, Any], told: Told) -> Features:
     """As the same record would be read from a Parquet file."""
     if not hasattr(record, "items"):  # A row of pandas has them, and is no Mapping.
         raise DriftlineError(f"A row is a dict of features by name, not {record!r:.50}.")
     found = leaves({name: plain(value) for name, value in record.items()})
     return {
-        name: text(value) if value is not None and name in categorical else feature(value)
+        name: marked(value, kind) if told and (kind := told_kind(name, told)) else feature(value)
         for name, value in found.items()
     }
 

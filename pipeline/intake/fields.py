@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any
 
 from driftline.errors import RejectedError
 from driftline.intake.times import milliseconds, moment
-from driftline.reading.flatten import Leaves, feature, text
+from driftline.reading.flatten import Leaves, feature, label_of, text
+from driftline.reading.kinds import NUMERIC, Told, told_kind
 from driftline.records import Features, Label, Row, is_missing
 from driftline.settings.source import DEFAULT_STREAM
 
@@ -27,7 +27,6 @@ class Fields(ABC):
     stream: str | None = None
     time: str | None = None
     label: str | None = None
-    regression: bool = False
 
     def names(self) -> list[str]:
         return [name for name in (self.id, self.stream, self.time, self.label) if name]
@@ -49,32 +48,24 @@ class Fields(ABC):
             )
         return time
 
-    def _label(self, value: Any) -> Label | None:
-        if is_missing(value):
-            return None
-        # A whole number goes as text, which keeps a long's digits. The core judges fractions.
-        if isinstance(value, float | Decimal) or (self.regression and isinstance(value, int)):
-            return feature(value)
-        return text(value)
-
 
 @dataclass(frozen=True, kw_only=True)
 class EventFields(Fields):
     ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
+    told: Told = ()
     late_labels: bool = False
     """Whether a record that has a label and no features is the label of an earlier row."""
     has_labels_topic: bool = False
     """Then an event may have its label, but need never have shown one."""
 
     def names(self) -> list[str]:
-        names = [*super().names(), *self.ignore, *self.categorical]
+        names = [*super().names(), *self.ignore, *(name for _, name in self.told)]
         return [name for name in names if name != self.label or not self.has_labels_topic]
 
     def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
         id = _name(leaves, self.id) if self.id else place
         stream, features = self._stream(leaves), self._features(leaves)
-        label = self._label(_single(leaves, self.label)) if self.label else None
+        label = label_of(_single(leaves, self.label)) if self.label else None
         if self.late_labels and label is not None and features.keys() <= {self.time}:
             return stream, Row(id, None, label)
         if time := self._moment(leaves):
@@ -100,7 +91,7 @@ class EventFields(Fields):
         def reader(name: str) -> Reader | None:
             if is_within(name, (self.id, self.stream, self.label, *self.ignore)):
                 return None
-            return _category if is_within(name, self.categorical) else feature
+            return feature if told_kind(name, self.told) in ("", NUMERIC) else _category
 
         return lru_cache(16)(lambda names: list(map(reader, names)))
 
@@ -113,7 +104,7 @@ class LabelFields(Fields):
     def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
         assert self.id
         id, stream, time = _name(leaves, self.id), self._stream(leaves), self._moment(leaves)
-        label = self._label(_required(leaves, self.label)) if self.label else self.value
+        label = label_of(_required(leaves, self.label)) if self.label else self.value
         return stream, Row(id, None, label, milliseconds(time) if time else timestamp)
 
 

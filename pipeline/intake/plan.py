@@ -10,6 +10,7 @@ from driftline.intake.fields import EventFields, LabelFields
 from driftline.intake.topics import INTAKE, RESENT
 from driftline.kafka.registry import Registry
 from driftline.kafka.topics import KINDS, topic_name
+from driftline.reading.kinds import told_names
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import ModelSettings
@@ -31,7 +32,6 @@ def plan_feeds(
     _check_labels(intake, reading, model)
     registry = Registry(kafka, stop) if kafka.schema_registry else None
     largest = intake.max_source_bytes
-    regression = model.task == "regression"
 
     format = intake.source_format or ("avro" if intake.source_schema or registry else "json")
     decoder = _decoder("source", format, intake.source_schema, registry)
@@ -40,9 +40,8 @@ def plan_feeds(
         stream=reading.stream_by,
         time=intake.event_time,
         label=model.label,
-        regression=regression,
         ignore=tuple(reading.ignore),
-        categorical=tuple(model.categorical),
+        told=told_names(model),
         has_labels_topic=bool(intake.labels_topic),
         late_labels=bool(reading.id) and not model.horizon,
     )
@@ -55,7 +54,6 @@ def plan_feeds(
             stream=reading.stream_by,
             time=intake.labels_time,
             label=None if intake.labels_value else intake.labels_field or model.label,
-            regression=regression,
             value=intake.labels_value,
         )
         feeds.append(Feed(intake.labels_topic, decoder, labels, largest))

@@ -1,16 +1,26 @@
 """Turns a nested record, as Avro, JSON or Parquet readers give it, into features."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import accumulate
 from math import inf
 from typing import Any
+
+from driftline.records import Label, is_missing
 
 DEEPEST = 16
 """Levels of nesting. What lies deeper is left out."""
 LIST_ITEMS = 64
 """How many of a list's first items are features, beside its length."""
-LONGEST_TEXT = 256
+LONGEST_TEXT = 4_000
+LONGEST_JSON = 64_000
+"""Of a string that may hold JSON, which could not be opened if it were cut."""
+MOST_OPENED = 500
+"""Values in one such string."""
+EXACT_FLOATS = 10**15
+"""A larger whole number goes as text, which keeps its digits."""
 LONGEST_NAME = 1000
 """Every field inside a record repeats its name, so a long one would be multiplied."""
 
@@ -30,13 +40,33 @@ def leaves(record: Mapping[Any, Any]) -> Leaves:
     return found
 
 
+def opened(name: str, text: str) -> Leaves | None:
+    """The leaves of a JSON object or array that is written inside a string, if it is one."""
+    if not text.startswith(("{", "[")) or len(text) > LONGEST_JSON:
+        return None
+    try:
+        found = leaves({name: json.loads(text)})
+    except (ValueError, RecursionError):
+        return None
+    if len(found) > MOST_OPENED:
+        return None
+    return {_in_utf8(key): _in_utf8(value) for key, value in found.items()}
+
+
+def paths(name: str) -> Iterator[str]:
+    """The names of the records that a leaf lies in, and then its own."""
+    return accumulate(name.split("."), "{}.{}".format)
+
+
 def feature(value: Any) -> float | str | None:
     """One leaf as a number or as text."""
     if value is None or isinstance(value, float):
         return value
     match value:
         case str():
-            return value[:LONGEST_TEXT]
+            return value[: LONGEST_JSON if value.startswith(("{", "[")) else LONGEST_TEXT]
+        case int() if EXACT_FLOATS <= value < EXACT_FLOATS**3:
+            return str(value)
         case int():
             try:
                 return float(value)
@@ -49,6 +79,13 @@ def feature(value: Any) -> float | str | None:
         case timedelta():
             return value.total_seconds()
     return text(value)[:LONGEST_TEXT]
+
+
+def label_of(value: Any) -> Label | None:
+    """One leaf as a label. A whole number goes as text, which keeps a long's digits."""
+    if is_missing(value):
+        return None
+    return feature(value) if isinstance(value, float | Decimal | timedelta) else text(value)
 
 
 def text(value: Any) -> str:
@@ -65,6 +102,11 @@ def text(value: Any) -> str:
         case date():
             return value.isoformat()
     return str(value)
+
+
+def _in_utf8(value: Any) -> Any:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot hold."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def _gather(record: Mapping[Any, Any], prefix: str, depth: int, found: Leaves) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from driftline.errors import RejectedError
 from driftline.settings.model import ModelSettings
-from driftline.state.stream_state import Knowledge, StreamState, read_state, write_state
+from driftline.state.stream_state import StreamState, read_state, write_state
 from driftline.storage import portable, snapshot
 from driftline.training.faults import describe
 from driftline.training.steps import Steps
@@ -38,12 +38,12 @@ def read_stream(file: bytes, steps: Steps, store: snapshot.ChunkStore) -> Stream
     return state
 
 
-def read_model(file: bytes, steps: Steps) -> Knowledge:
+def read_model(file: bytes, steps: Steps) -> StreamState:
     with refusing():
-        donor = read_state(portable.read(file)["memory"], steps).knowledge()
-        if not donor.model.version:
+        donor = read_state(portable.read(file)["memory"], steps)
+        if not donor.training.model.version:
             raise RejectedError("The file's stream has not been trained yet.")
-        donor.model.check_finite(steps)
+        donor.training.model.check_finite(steps)
     return donor
 
 

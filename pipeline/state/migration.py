@@ -12,6 +12,8 @@ from driftline.examples import ExampleQueue
 from driftline.labels.join import id_key
 from driftline.labels.segments import unpack_examples
 from driftline.monitoring.sums import NO_CLASS
+from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, ColumnReader
+from driftline.reading.stage import ValueState
 from driftline.storage.fields import Tree
 
 LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")
@@ -22,7 +24,8 @@ JOIN = ("oldest", "held", "first_time", "last_time", "expired", "dropped_labels"
 def upgrade_knowledge(old: Tree) -> Tree:
     if "format" in old:
         return old
-    same, columns = _only(old, "settings", "classes", "model"), _only(old["columns"], *LAYOUT)
+    same, columns = _only(old, "settings", "model"), _only(old["columns"], *LAYOUT)
+    same["classes"] = _classes(old["classes"])
     return {"format": 2, **same, "columns": columns, "moments": _moments(old["moments"])}
 
 
@@ -39,7 +42,9 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
     )
     return {
         "format": 2,
-        **_only(old, "settings", "classes"),
+        "settings": old["settings"],
+        "classes": _classes(old["classes"]),
+        "values": _values(columns),
         "features": {
             **_only(old, "arrivals", "adopted", "context"),
             "moments": _moments(old["moments"]),
@@ -71,6 +76,18 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
 
 def _only(tree: Tree, *names: str) -> Tree:
     return {name: tree[name] for name in names}
+
+
+def _classes(old: Tree) -> Tree:
+    return old | {"respelt": {}, "is_exact": False}
+
+
+def _values(columns: Tree) -> Tree:
+    """A column goes on as the kind that its slots are of, whatever would now be guessed."""
+    words = {name for name, slots in columns["categories"].items() if slots}
+    kinds = {name: FORMER_NAMES for name in sorted(words) if name not in columns["dates"]}
+    kinds |= {name: FORMER_MIX if name in words else FORMER_NUMBERS for name in columns["numbers"]}
+    return ValueState({name: ColumnReader(kind) for name, kind in kinds.items()}).to_tree()
 
 
 def _moments(old: Tree) -> Tree:

@@ -10,6 +10,7 @@ from driftline.features.stage import FeatureState
 from driftline.labels.classes import Classes
 from driftline.labels.join import JoinState
 from driftline.monitoring.stage import MonitorState
+from driftline.reading.stage import ValueState
 from driftline.settings.model import ModelSettings
 from driftline.state import migration
 from driftline.storage.fields import Tree, dump, load, stored
@@ -37,6 +38,7 @@ class Knowledge:
 class StreamState:
     format: int = stored("format", FORMAT)
     settings: dict[str, Any] = stored("settings", dict)
+    values: ValueState = stored("values", ValueState)
     features: FeatureState = stored("features", FeatureState)
     classes: Classes = stored("classes", Classes)
     join: JoinState = stored("join", JoinState)

@@ -148,7 +148,7 @@ class Commands:
             raise RejectedError("Pruning takes a number as its max_rows.")
         small = [stream for stream, rows in self._checkpoints.rows.items() if rows <= max_rows]
         files, steps = self._partition.uploads.templates(), self._streams.steps
-        templates = {exports.read_model(file, steps).model.version for file in files}
+        templates = {exports.read_model(file, steps).training.model.version for file in files}
         disposable = (stream for stream in small if not self._has_own_model(stream, templates))
         deleted = list(islice(disposable, MOST_PRUNED))
         for stream in deleted:

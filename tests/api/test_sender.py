@@ -43,7 +43,7 @@ def test_values_of_numpy_and_pandas_arrive_as_plain_ones(kafka):
         sender.send(features, id=np.int64(2**60 + 1), stream=7.0, label=np.nan, time=noon)
         sender.send_label(2**60 + 1, np.True_, stream=7, time=datetime(2024, 1, 1, 12, tzinfo=UTC))
         sender.send(pd.Series({"n": 1}), label=np.float32(0.5))
-    plain = {"n": 3, "flag": 1, "price": 1.5, "zip": "1010", "at": "2024-01-01T12:00:00"}
+    plain = {"n": 3, "flag": 1, "price": 1.5, "zip": "\ufdd01010", "at": "2024-01-01T12:00:00"}
     plain |= {"took": 1.5, "card.sizes.length": 1, "card.sizes.0": 2}
     plain |= {f"gap{n}": None for n in range(len(missing))}
     assert [[r[k] for k in ("stream", "id", "features", "label", "time")] for r in sent(kafka)] == [

@@ -6,6 +6,7 @@ import pytest
 
 from driftline.errors import RejectedError
 from driftline.intake.fields import EventFields, LabelFields
+from driftline.labels.classes import number
 from driftline.reading.flatten import leaves
 from driftline.records import Row
 
@@ -18,7 +19,7 @@ def read(fields, record):
 
 def test_the_id_the_label_the_stream_and_ignored_fields_are_not_features():
     fields = EventFields(
-        id="key.id", stream="shop", label="y", ignore=("card",), categorical=("zip",)
+        id="key.id", stream="shop", label="y", ignore=("card",), told=(("categorical", "zip"),)
     )
     record = {"key": {"id": 2**62 + 1}, "shop": 2**62 + 3, "y": "a", "card": {"n": [1]}}
     assert read(fields, record | {"cards": 2, "zip": 1234, "gone": None}) == (
@@ -50,7 +51,7 @@ def test_an_empty_label_leaves_a_row_waiting_and_refuses_a_label_record(value):
 
 
 def test_under_regression_a_boolean_is_a_number():
-    assert read(EventFields(label="y", regression=True), {"y": False})[1].label == 0.0
+    assert number(read(EventFields(label="y"), {"y": False})[1].label) == 0.0
 
 
 @pytest.mark.parametrize(

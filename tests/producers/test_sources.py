@@ -2,6 +2,7 @@ import pytest
 
 from driftline.errors import DriftlineError
 from driftline.producers.sources import open_source
+from driftline.reading.kinds import CATEGORICAL, marked
 from driftline.records import Row
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import DEFAULT_STREAM, SourceSettings
@@ -12,9 +13,9 @@ SHOPS = "order,shop,zip,amount,paid\n007,NA,01234,5,1\n7,EU,1234,6,0\n8,,99,7,\n
 def test_ids_streams_and_labels_are_no_features(read):
     source = read(SHOPS, id="order", stream_by="SHOP", categorical=["zip"])
     assert source.pairs == [
-        ("NA", Row("007", {"zip": "01234", "amount": 5.0}, 1.0)),
-        ("EU", Row("7", {"zip": "1234", "amount": 6.0}, 0.0)),
-        (DEFAULT_STREAM, Row("8", {"zip": "99", "amount": 7.0}, None)),
+        ("NA", Row("007", {"zip": marked("01234", CATEGORICAL), "amount": 5.0}, 1.0)),
+        ("EU", Row("7", {"zip": marked("1234", CATEGORICAL), "amount": 6.0}, 0.0)),
+        (DEFAULT_STREAM, Row("8", {"zip": marked("99", CATEGORICAL), "amount": 7.0}, None)),
     ]
     assert source.read["text_columns"] == ["zip"]
     assert source.read["rows_without_a_label"] == 1
@@ -79,10 +80,9 @@ COUNTS = "x,y\n" + "".join(f"1,{n % 300}\n" for n in range(2_000))
         ("class,x,target\n1,2,3\n", {}, "Choose with --label"),
         ("x,y\n1,1\n2,0.5\n", {}, "fractions such as 0.5. .* --task regression"),
         (COUNTS, {"limit": 5}, "300 different numbers.* --task regression"),
-        ("x,y\n1,Aa\n2,aa\n3,Aa\n4,aa\n", {}, "both 'Aa' and 'aa'.*categorical=y"),
         ("y\n1\n0\n", {}, "no column to learn from"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_mistakes_are_refused_before_any_row_is_asked_for(tmp_path, content, settings, message):
     (tmp_path / "data.csv").write_text(content)
@@ -93,7 +93,7 @@ def test_mistakes_are_refused_before_any_row_is_asked_for(tmp_path, content, set
 
 
 def test_many_numbered_classes_can_be_insisted_on(read):
-    assert read(COUNTS, categorical=["y"]).all[299].label == "299"
+    assert read(COUNTS, categorical=["y"]).all[299].label == marked(299, CATEGORICAL)
 
 
 def test_an_unknown_name_gets_the_nearest(opened, tmp_path):
