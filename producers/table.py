@@ -7,6 +7,7 @@ from math import inf
 from typing import Any
 
 from driftline.cells import Cells
+from driftline.reading.kinds import NUMERIC
 from driftline.records import Features
 
 Record = dict[str, Any]
@@ -32,7 +33,8 @@ class Roles:
     @property
     def names(self) -> set[str]:
         """The columns whose values are names, to be kept exactly: 007 must not become 7."""
-        return {column for column in (self.id, self.stream_by, *self.categorical) if column}
+        told = (column for column, kind in self.told.items() if kind != NUMERIC)
+        return {column for column in (self.id, self.stream_by, *self.categorical, *told) if column}
 
 
 @dataclass

@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 MISSING = frozenset(
@@ -11,7 +9,6 @@ MISSING = frozenset(
 ) | {"#value!", "#ref!", "#name?", "#num!"}
 MISSING_NUMBER = MISSING | {"none", "nil", "-", "--", ".", "-nan", "missing", "\N{EM DASH}"}
 """Among words these may be values: a dental plan of `none` is not an unknown one."""
-MOST_SPELLINGS = 10_000
 SPELLINGS_PER_COLUMN, LONGEST_SPELLING = 256, 64
 CAPITALS = re.compile("[A-Z]{2,4}")
 PADDING = " \t\r\n\0\xa0\u200b\ufeff\u3000"
@@ -19,30 +16,6 @@ PADDING = " \t\r\n\0\xa0\u200b\ufeff\u3000"
 
 def spelling_key(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
-
-
-class Spellings:
-    """Gives a slip, such as one `Good` among many `good`, the column's usual spelling.
-
-    A spelling that is itself common stays as it is: Aa and aa may be two things.
-    """
-
-    def __init__(self, sample: Iterable[str]) -> None:
-        counts = Counter(unicodedata.normalize("NFC", text) for text in sample)
-        self._usual: dict[str, str] = {}
-        self._common = set()
-        for text, count in counts.most_common():
-            most = counts[self._usual.setdefault(spelling_key(text), text)]
-            if count > 1 and count >= most / 10:
-                self._common.add(text)
-
-    def usual(self, text: str) -> str:
-        text = unicodedata.normalize("NFC", text)
-        if text in self._common or len(text) == 1:
-            return text
-        if len(self._usual) < MOST_SPELLINGS:
-            return self._usual.setdefault(spelling_key(text), text)
-        return self._usual.get(spelling_key(text), text)
 
 
 def usual_spelling(word: str, counts: dict[str, int], usual: dict[str, str], has_room: bool) -> str:

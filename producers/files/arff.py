@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import arff
@@ -9,7 +10,8 @@ import arff
 from driftline.errors import DriftlineError
 from driftline.producers.files.compressed import about_how_many_lines
 from driftline.producers.files.text_lines import MOST_CHARACTERS, open_lines
-from driftline.producers.table import Record, Table, in_chunks
+from driftline.producers.files.typed_files import typed_chunks
+from driftline.producers.table import Record, Table
 from driftline.reading.dates import date_readings
 from driftline.settings.source import SourceSettings
 
@@ -88,4 +90,6 @@ def read_arff(path: Path, reading: SourceSettings) -> Table:
             raise lines.refusal(error) from None
 
     total = about_how_many_lines(path) - lines.number
-    return Table(columns, lambda _: in_chunks(records()), total, {"format": "ARFF"})
+    nominal = {name for name, kind in decoded["attributes"] if isinstance(kind, list)}
+    chunks = partial(typed_chunks, records(), categories=nominal)
+    return Table(columns, chunks, total, {"format": "ARFF"})

@@ -16,7 +16,7 @@ from driftline.cells import Cells, Values
 from driftline.errors import DriftlineError
 from driftline.producers.files.typed_files import nested_table, value_reader
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table
-from driftline.reading.flatten import feature
+from driftline.reading.flatten import EXACT_FLOATS, feature
 from driftline.reading.json_text import parse_json
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
@@ -72,7 +72,8 @@ def arrow_table(schema: pa.Schema, batches: Batches, total: int, format: str) ->
         return converted(lambda batch: _flat_cells(batch, roles))
 
     if total and any(pa.types.is_nested(field.type) or _is_extension(field.type) for field in kept):
-        table = nested_table(chain.from_iterable(converted(_records)), total, format)
+        categories = {field.name for field in kept if pa.types.is_dictionary(field.type)}
+        table = nested_table(chain.from_iterable(converted(_records)), total, format, categories)
     else:
         table = Table(wanted.names, chunks, total, {"format": format})
     # A named index is stored last, where it would be taken for the label.
@@ -98,9 +99,10 @@ def _values(column: pa.Array, name: str, roles: Roles) -> Values:
     is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
     if is_number and not column.null_count and name not in roles.names:
         numbers = np.from_dlpack(column).astype(float, copy=False)  # to_numpy would import pandas.
-        if not np.isnan(numbers).any():
+        if (abs(numbers) < EXACT_FLOATS).all():  # Neither NaN nor an integer that is cut short.
             return numbers
-    return list(map(value_reader(name, roles), column.to_pylist()))
+    read = value_reader(name, roles, pa.types.is_dictionary(column.type))
+    return list(map(read, column.to_pylist()))
 
 
 def _is_extension(kind: pa.DataType) -> bool:

@@ -1,19 +1,19 @@
 """CSV, TSV and their kin, as people and spreadsheets save them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
-from driftline.producers.files.column_types import column_readers
+from driftline.producers.files.columns import Columns, Line
 from driftline.producers.files.compressed import File, about_how_many_lines
 from driftline.producers.files.layout import (
     HEAD_LINES,
     SPELLED,
     TOTALS,
     Layout,
-    Line,
     find_layout,
     split,
     width,
@@ -48,11 +48,12 @@ def read_delimited(path: File, reading: SourceSettings) -> Table:
         rows = lines()
         chunk = list(islice(rows, SAMPLE_ROWS))
         kept = {name: n for n, name in enumerate(layout.names) if name not in ("", *roles.ignored)}
-        readers = column_readers(kept, chunk, lines, roles, reading, read)
-        while chunk:  # Whole columns at a time, so that the loops over clean cells all run in C.
-            numbers, cells = zip(*chunk, strict=True)
-            columns = list(zip(*cells, strict=True))
-            yield Cells.of_columns({r.name: r.read(columns[r.position], numbers) for r in readers})
+        found = replace(reading, separator=layout.separator)
+        columns = Columns(kept, roles.names, chunk, lines, found)
+        if columns.has_decimal_commas:
+            read["decimal"] = "comma"
+        while chunk:
+            yield columns.cells(chunk)
             chunk = list(islice(rows, CHUNK_ROWS))
 
     total = about_how_many_lines(path) - layout.first_line + 1

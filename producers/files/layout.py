@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count, islice, pairwise, zip_longest
 
 from driftline.errors import DriftlineError
-from driftline.producers.files.column_types import kind_of
+from driftline.producers.files.columns import Line, kind_of
 from driftline.producers.files.text_lines import MOST_CHARACTERS
 from driftline.producers.table import LABEL_NAMES
 from driftline.settings.source import SourceSettings
@@ -31,9 +31,6 @@ TOTALS = {
     for colon in ("", ":")
 }
 
-Line = tuple[int, list[str]]
-"""The number of the line that a row ends on, and its cells."""
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -51,10 +48,6 @@ class Layout:
         return len(self.names)
 
     @property
-    def has_numbers_for_names(self) -> bool:
-        return self.header is not None and kind_of(self.header[0].strip()) in ("number", None)
-
-    @property
     def odd_starts(self) -> set[str]:
         """The first cells of the lines that may be no rows."""
         name = self.header[0] if self.header else ""
@@ -65,8 +58,8 @@ class QuoteError(DriftlineError):
     """A row cannot be cut into cells."""
 
 
-def split(lines: Iterable[str], separator: str, lines_before: int = 0) -> Iterator[Line]:
-    number, row_size = lines_before, 0
+def split(lines: Iterable[str], separator: str) -> Iterator[Line]:
+    number = row_size = 0
 
     def this_row() -> str:
         return f"The row that starts on line {number + 1}"
@@ -88,7 +81,7 @@ def split(lines: Iterable[str], separator: str, lines_before: int = 0) -> Iterat
         for cells in reader:
             if len(cells) > MOST_CELLS:
                 raise DriftlineError(f"{this_row()} has over {MOST_CELLS:,} cells.")
-            number, row_size = lines_before + reader.line_num, 0
+            number, row_size = reader.line_num, 0
             yield number, cells
     except csv.Error as error:
         raise QuoteError(f"{this_row()} cannot be read ({error}). {CHECK_QUOTES}") from None

@@ -1,7 +1,6 @@
 """Avro and JSON lines: files whose values carry their types, and may be nested."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -12,15 +11,14 @@ from driftline.errors import DriftlineError
 from driftline.producers.files.compressed import about_how_many_lines, open_bytes, open_text
 from driftline.producers.files.json_array import array_items
 from driftline.producers.files.text_lines import open_lines
-from driftline.producers.table import SAMPLE_ROWS, Record, Roles, Table, in_chunks
+from driftline.producers.table import SAMPLE_ROWS, Roles, Table, in_chunks
 from driftline.reading.flatten import feature, leaves, text
 from driftline.reading.json_text import parse_json
-from driftline.records import Label, is_missing
+from driftline.reading.kinds import CATEGORICAL, marked
+from driftline.records import Value, is_missing
 
 Records = Iterator[dict[str, Any]]
 
-QUOTED_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?")
-"""JSON often holds amounts as strings. Digits that start with 0, or are many, are a code."""
 MOST_AVRO_BYTES = 256 * 2**20
 
 
@@ -86,7 +84,9 @@ def _record(value: Any, where: str) -> dict[str, Any]:
     return value
 
 
-def nested_table(records: Records, total: int | None, format: str) -> Table:
+def nested_table(
+    records: Records, total: int | None, format: str, categories: Collection[str] = ()
+) -> Table:
     flat = map(leaves, records)
     if not (sample := list(islice(flat, SAMPLE_ROWS))):
         raise DriftlineError("It has no rows.")
@@ -96,45 +96,36 @@ def nested_table(records: Records, total: int | None, format: str) -> Table:
     columns = [name for name in found if name not in parents or _has_values(name, sample)]
     if last := next((name for name in reversed(sample[0]) if name in columns), None):
         columns.sort(key=last.__eq__)
-    quoted = {name for name in columns if format.startswith("JSON") and _is_quoted(name, sample)}
 
     def chunks(roles: Roles) -> Iterator[Cells]:
-        return in_chunks(_typed(chain(sample, flat), roles, quoted))
+        return typed_chunks(chain(sample, flat), roles, categories)
 
     return Table(columns, chunks, total, {"format": format})
-
-
-def _is_quoted(name: str, sample: list[dict[str, Any]]) -> bool:
-    texts = [value for record in sample if isinstance(value := record.get(name), str) and value]
-    return bool(texts) and all(map(QUOTED_NUMBER.fullmatch, texts))
 
 
 def _has_values(name: str, sample: list[dict[str, Any]]) -> bool:
     return any(record.get(name) is not None for record in sample)
 
 
-def _typed(records: Records, roles: Roles, quoted: set[str]) -> Iterator[Record]:
+def typed_chunks(records: Records, roles: Roles, categories: Collection[str]) -> Iterator[Cells]:
     ignored = tuple(f"{name}." for name in roles.ignored)
-    reader = lru_cache(16_384)(lambda name: value_reader(name, roles, name in quoted))
-    for record in records:
-        yield {
-            name: reader(name)(value)
-            for name, value in record.items()
-            if not name.startswith(ignored)
-        }
+    reader = lru_cache(16_384)(lambda name: value_reader(name, roles, name in categories))
+    return in_chunks(
+        {name: reader(name)(v) for name, v in record.items() if not name.startswith(ignored)}
+        for record in records
+    )
 
 
-def value_reader(name: str, roles: Roles, quoted: bool = False) -> Callable[[Any], Label | None]:
-    """How a column's typed values become features."""
-    is_name, is_class = name in roles.names, name == roles.label and roles.classifying
+def value_reader(name: str, roles: Roles, is_category: bool) -> Callable[[Any], Value]:
+    """How a column's typed values become cells. `is_category` is what the file declares."""
+    if name in roles.names:
+        return lambda value: None if is_missing(value) else text(value)
+    if is_category and name != roles.label and name not in roles.told:
+        return lambda value: marked(value, CATEGORICAL)
+    if name == roles.label and roles.classifying:
+        return lambda value: text(value) if isinstance(value, bool) else _cell(value)
+    return _cell
 
-    def read(value: Any) -> Label | None:
-        if is_missing(value):
-            return None
-        if is_name or (is_class and isinstance(value, bool)):
-            return text(value)
-        if quoted and QUOTED_NUMBER.fullmatch(str(value)):
-            return float(value)
-        return feature(value)
 
-    return read
+def _cell(value: Any) -> Value:
+    return None if is_missing(value) else feature(value)

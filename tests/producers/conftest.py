@@ -3,8 +3,10 @@ from dataclasses import fields, replace
 import pytest
 
 from driftline.batch import in_rows
+from driftline.cells import Cells
 from driftline.producers import datasets
 from driftline.producers.sources import open_source
+from driftline.reading.stage import ValueStage, ValueState
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 
@@ -20,7 +22,10 @@ def offline(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def opened():
-    """Opens a source, with settings of either group. Its rows are in `.pairs` and `.all`."""
+    """Opens a source, with settings of either group. Its rows are in `.pairs` and `.all`.
+
+    What a stream takes them to mean is in `.meant`, and with their labels in `.values`.
+    """
 
     def opened(name, **settings):
         names = {field.name for field in fields(SourceSettings)}
@@ -31,7 +36,10 @@ def opened():
         )
         source.pairs = list(in_rows(source.batches))
         source.all = [row for _, row in source.pairs]
-        source.values = [[*(row.features or {}).values(), row.label] for row in source.all]
+        cells = Cells.of_records([row.features or {} for row in source.all])
+        source.meant = list(ValueStage(ValueState(), ModelSettings()).read(cells, 0).records())
+        pairs = zip(source.meant, source.all, strict=True)
+        source.values = [[*features.values(), row.label] for features, row in pairs]
         return source
 
     return opened

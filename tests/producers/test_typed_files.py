@@ -180,3 +180,11 @@ def test_sparse_arff_fills_in_zeros(read):
 def test_a_bad_arff_row_is_named(read, row):
     with pytest.raises(DriftlineError, match="Line 13 "):
         read(ARFF + row, "data.arff")
+
+
+@pytest.mark.parametrize("others", [{}, {"card": [{"age": 3}] * 3}], ids=["flat", "nested"])
+def test_a_pandas_categorical_holds_names(read, others):
+    frame = pd.DataFrame({"size": pd.Categorical([36, 38, None]), **others, "y": [0, 1, 0]})
+    frame["size"] = frame["size"].cat.rename_categories(str)  # Parquet keeps only those of text.
+    source = read(as_parquet(pa.table(frame)), "a.parquet")
+    assert [features["size"] for features in source.meant] == ["36", "38", None]

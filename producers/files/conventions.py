@@ -1,7 +1,7 @@
 """Settles how a file writes what can be read in two ways: 1,234 and 01/02/2024."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +19,8 @@ class Convention:
     """One choice that holds for a whole file, made when a cell first needs it."""
 
     setting: str
-    search: Callable[[], Iterable[Mapping[str, Any]]]
-    """The readings of the cells that could settle it, from the whole file."""
+    search: Iterable[Mapping[str, Any]]
+    """The readings of the cells that could settle it, read from the whole file if need be."""
     given: str | None
     shown: str | None = None
     searched: bool = False
@@ -38,7 +38,7 @@ class Convention:
             return values.pop()
         if not (self.given or column_shows or self.shown or self.searched):
             self.searched = True
-            self.shown = next((next(iter(ways)) for ways in self.search() if len(ways) == 1), None)
+            self.shown = next((next(iter(ways)) for ways in self.search if len(ways) == 1), None)
         if way := self.given or column_shows or self.shown:
             return readings[way]
         choices = " or ".join(f"--set {self.setting}={way}" for way in readings)
