@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy import float32
 
-from driftline.kernels import Matrix, load_kernels
+from driftline.kernels import Matrix, Vector, load_kernels
 from driftline.learners.committee import bulk, migration, options, pace, replay
 from driftline.learners.committee.inputs import VIEWS, Scaler, interleave
 from driftline.learners.committee.linear import Linear
@@ -19,6 +19,7 @@ from driftline.learners.committee.neighbours import Neighbours
 from driftline.learners.committee.nets import build_nets
 from driftline.learners.committee.pace import Pace
 from driftline.learners.committee.threshold import Threshold
+from driftline.learners.committee.trees.member import Trees
 from driftline.learners.estimator import (
     Arrays,
     Encoding,
@@ -50,14 +51,16 @@ class Committee(Estimator):
         self._groups: list[Members] = [*nets, neighbours, Threshold()]
         if self._regression:
             self._groups.append(Linear())
+        self._trees = Trees(self.most_rows, settings.window)
+        self._groups.append(self._trees)
         self.names = [name for group in self._groups for name in group.names]
         self.members = len(self.names)
         edges = accumulate((len(group.names) for group in self._groups), initial=0)
         self._seats = [slice(*pair) for pair in pairwise(edges)]
         self._mixer = Mixer(self.members, self._regression, settings.window)
-        # All the floats but the replay buffer's, in which NaN marks what is missing.
+        # All the floats but remembered rows. Nothing computes those, and NaN marks what is missing.
         floats = (name for name, a in self.init(Shape(1, 1, 1)).items() if a.dtype == float32)
-        self._finite = [name for name in floats if not name.startswith("replay.")]
+        self._finite = [name for name in floats if not name.startswith(("replay.", "archive."))]
 
     def init(self, shape: Shape) -> Arrays:
         state = replay.init(shape) | bulk.init(shape) | self._mixer.init() | pace.init()
@@ -68,11 +71,13 @@ class Committee(Estimator):
     @np.errstate(all="ignore")  # The core checks that the outputs and the state are finite.
     def predict(self, state: Arrays, values: np.ndarray, encoding: Encoding) -> np.ndarray:
         rows, scaler = self._read(state, values, encoding)
-        outputs = np.empty((1 + self.members, len(rows), max(scaler.classes, 1)), float32)
-        batch, votes = scaler.batch(rows), outputs[1:]
+        outputs = np.zeros((1 + self.members, len(rows), max(scaler.classes, 1)), float32)
+        batch, votes, voting = scaler.batch(rows), outputs[1:], self._voting(state)
         for group, seats in zip(self._groups, self._seats, strict=True):
-            group.vote(state, scaler, batch, votes[seats])
-        outputs[0] = self._mixer.mix(state, votes, scaler.classes)
+            if voting[seats.start]:
+                group.vote(state, scaler, batch, votes[seats])
+        outputs[0] = self._mixer.mix(state, votes, voting, scaler.classes)
+        votes[voting == 0] = outputs[0]
         if self._regression:  # In stored units, since the scale moves before they are judged.
             votes *= encoding.label_spread if np.isfinite(encoding.label_spread) else 0
             votes += encoding.label_centre
@@ -87,7 +92,7 @@ class Committee(Estimator):
             votes[..., : window.votes.shape[2]] = window.votes
             if self._regression:
                 votes = (votes - encoding.label_centre) / encoding.label_spread
-            self._mixer.learn(state, scaler, votes, labels)
+            self._mixer.learn(state, scaler, votes, self._voting(state), labels)
         replay.remember(state, rows, labels)
         chosen = pace.choose(state, len(labels), scaler.classes)
         if not self._nets[0].is_whitened(state):
@@ -103,20 +108,25 @@ class Committee(Estimator):
 
     def grow(self, state: Arrays, old: Shape, new: Shape) -> Arrays:
         """The preconditioners' blocks may change, so they are left blank for a refit."""
-        fresh = self.init(new)
+        fresh, seen = self.init(new), replay.seen(state)
         if new.rows != old.rows:
             state = state | replay.unwound(state, new.rows)
-        kept = (name for name in fresh if not name.endswith(".preconditioner"))
-        return fresh | {name: embed(state[name], fresh[name]) for name in kept}
+        trees = self._trees.grown(state, new, renumbered=replay.seen(state) != seen)
+        kept = (name for name in fresh if not (name.endswith(".preconditioner") or name in trees))
+        return fresh | trees | {name: embed(state[name], fresh[name]) for name in kept}
 
     def restore(self, stored: Arrays, shape: Shape) -> Arrays:
         try:
-            state = migration.from_format_1(stored) if migration.is_format_1(stored) else stored
+            state = stored
+            if migration.is_format_1(stored):
+                state = migration.from_format_1(stored)
+                state |= self._trees.init(_shape_of(state))
             # This comes first, so that a new state is only made in a shape that the arrays have.
-            fits = shape.rows > 0 and shape == _shape_of(state)
+            fits = shape.rows > 0 and shape == _shape_of(state) and self._trees.fits(state, shape)
         except (ArithmeticError, LookupError, TypeError, ValueError):
             fits = False
-        if not fits or layout_of(state) != layout_of(fresh := self.init(shape)):
+        fresh = self.init(shape) | self._trees.room_for(state, shape) if fits else {}
+        if not fits or layout_of(state) != layout_of(fresh):
             raise StateFitError("does not fit the learner's options")
         labels = state["replay.labels"][~np.isnan(state["replay.labels"])]
         in_range = {
@@ -124,7 +134,8 @@ class Committee(Estimator):
             "replay.labels": self._regression or np.isin(labels, range(shape.outputs)).all(),
             "pace.skimmed": 0 <= state["pace.skimmed"].item() <= pace.MOST_SKIMMED,
             "threshold.column": 0 <= state["threshold.column"].item() < shape.columns,
-        }
+            "mixer.shares": state["mixer.shares"] @ self._voting(state) > 0,
+        } | self._trees.in_range(state, shape)
         for name, holds in in_range.items():
             if not holds:
                 raise StateFitError(f"has an impossible number in its array {name!r}")
@@ -139,6 +150,10 @@ class Committee(Estimator):
     def gauges(self, state: Arrays) -> dict[str, float]:
         shares = state["mixer.shares"].tolist()
         return {f"share_{name}": share for name, share in zip(self.names, shares, strict=True)}
+
+    def _voting(self, state: Arrays) -> Vector:
+        """For each member, 1 if it votes, or else 0."""
+        return np.array([g.can_vote(state) for g in self._groups for _ in g.names], float32)
 
     def _read(self, state: Arrays, values: np.ndarray, encoding: Encoding) -> tuple[Matrix, Scaler]:
         """The values as [rows, inputs], and how to scale them."""

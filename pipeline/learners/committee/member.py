@@ -17,6 +17,9 @@ class Members(ABC):
     def init(self, shape: Shape) -> Arrays:
         """Their arrays, under the names that snapshots store."""
 
+    def can_vote(self, state: Arrays) -> bool:
+        return True
+
     @abstractmethod
     def vote(self, state: Arrays, scaler: Scaler, batch: Batch, votes: Matrices) -> None:
         """Fill in [members, rows, outputs]. A row's votes must not depend on the other rows."""

@@ -1,8 +1,8 @@
 """Converts a committee of state format 1, which was PyTorch's, to today's arrays.
 
-The model is the same. Its arrays had an axis for the stream, its nets were stacked, and their
-weights were [units, inputs]. A stream's kept versions stay as they were stored, also within a
-newer snapshot, so the format is told from the arrays' names.
+The model is the same, and gains a last seat for the trees. Its arrays had an axis for the stream,
+its nets were stacked, and their weights were [units, inputs]. A stream's kept versions stay as they
+were stored, also within a newer snapshot, so the format is told from the arrays' names.
 """
 
 import numpy as np
@@ -19,17 +19,20 @@ def is_format_1(stored: Arrays) -> bool:
 def from_format_1(stored: Arrays) -> Arrays:
     old = {name: array.squeeze(0) for name, array in stored.items()}
     members, terms = _order(len(old["losses"])), _order(len(old["curvature"]))
+    seat = len(members)
     new = {
         "replay.rows": old["rows"],
         "replay.labels": old["labels"],
         "replay.seen": old["seen"],
         "bulk.median": old["median"][0],
         "bulk.width": old["width"][0],
-        "mixer.losses": old["losses"][members],
-        "mixer.shares": old["shares"][members],
-        "mixer.curvature": old["curvature"][terms][:, terms],
-        "mixer.evidence": old["evidence"].T[terms],
-        "mixer.correction": old["correction"].T[terms],
+        "mixer.losses": np.insert(old["losses"][members], seat, old["losses"].max()),
+        "mixer.shares": np.insert(old["shares"][members], seat, 0),
+        "mixer.curvature": np.insert(
+            np.insert(old["curvature"][terms][:, terms], seat, 0, 0), seat, 0, 1
+        ),
+        "mixer.evidence": np.insert(old["evidence"].T[terms], seat, 0, 0),
+        "mixer.correction": np.insert(old["correction"].T[terms], seat, 0, 0),
         "pace.usual_loss": old["usual_loss"],
         "pace.skimmed": old["skimmed"],
         "pace.may_skim": old["may_skim"],

@@ -32,17 +32,24 @@ TEMPERING = 3.0
 
 
 @kernel
-def _pool(votes: Matrix, shares: Matrix, weights: Matrix, classes: int) -> tuple[Matrix, Matrix]:
+def _pool(
+    votes: Matrix, shares: Vector, voting: Vector, weights: Matrix, classes: int
+) -> tuple[Matrix, Matrix]:
     """Both stages, for votes that are [members, rows * outputs].
 
     Gives what the second stage weighs, which is a term for each member and then the average, and
-    its result as [rows, outputs].
+    its result as [rows, outputs]. `voting` is 1 or 0. The average stands in for a member with 0.
     """
     members, size = votes.shape
     terms = np.empty((members + 1, size), np.float32)
-    average, floor = matmul(shares, votes), float32(DOUBT / max(classes, 1))
+    parts, total = np.empty((1, members), np.float32), float32(0)
+    for member in range(members):
+        total += shares[member] * voting[member]
+    for member in range(members):
+        parts[0, member] = shares[member] * voting[member] / total
+    average, floor = matmul(parts, votes), float32(DOUBT / max(classes, 1))
     for term in range(members + 1):
-        given = votes[term] if term < members else average[0]
+        given = votes[term] if term < members and voting[term] else average[0]
         if classes:
             for n in range(size):
                 terms[term, n] = log(given[n] + floor)
@@ -73,18 +80,28 @@ def _subtract_expectation(terms: Matrices, probabilities: Matrix) -> None:
 
 @kernel
 def _update_shares(
-    losses: Vector, shares: Vector, votes: Matrices, targets: Matrix, kept: float, floor: float
+    standing: tuple[Vector, Vector, Vector],
+    votes: Matrices,
+    targets: Matrix,
+    kept: float,
+    floor: float,
 ) -> float:
-    """Average in each member's squared error, and give the best one's, plus the floor."""
+    """Average in each member's squared error, and give the best one's, plus the floor.
+
+    A member that does not vote gets no share, and the worst loss of those that do.
+    """
+    (losses, shares, voting), worst = standing, float32(0)
     least, total, wanted = np.inf, 0.0, targets.ravel()
     for member in range(len(losses)):
         given, loss = votes[member].ravel(), 0.0
         for n in range(len(wanted)):
             loss += (given[n] - wanted[n]) ** 2
         losses[member] += (loss / len(targets) - losses[member]) * (1 - kept)
-        least = min(least, losses[member] + floor)
+        if voting[member]:
+            least, worst = min(least, losses[member] + floor), max(worst, losses[member])
     for member in range(len(losses)):
-        shares[member] = np.exp(-SHARPNESS * min(losses[member] / least, 10))
+        losses[member] = losses[member] if voting[member] else worst
+        shares[member] = voting[member] * np.exp(-SHARPNESS * min(losses[member] / least, 10))
         total += shares[member]
     for member in range(len(losses)):
         shares[member] /= total
@@ -123,7 +140,9 @@ class Mixer:
         self._loss_kept, self._evidence_kept = LOSS_KEPT**hundreds, EVIDENCE_KEPT**hundreds
         self._least_loss = LEAST_SQUARED_ERROR if regression else LEAST_BRIER
         trust = 1.0 if regression else TRUST
-        self._start = np.array([[(1 - trust) / members]] * members + [[trust]], float32)
+        # The last member, the trees, can vote only later. So it starts with no weight of its own.
+        others = [(1 - trust) / (members - 1)] * (members - 1)
+        self._start = np.array([*others, 0, trust], float32)[:, None]
 
     def init(self) -> Arrays:
         members, terms = self._members, self._members + 1
@@ -135,19 +154,24 @@ class Mixer:
             "mixer.correction": np.zeros((terms, 1), float32),
         }
 
-    def mix(self, state: Arrays, votes: Matrices, classes: int) -> Matrix:
+    def mix(self, state: Arrays, votes: Matrices, voting: Vector, classes: int) -> Matrix:
         """[rows, outputs]"""
-        return self._pool(state, votes, classes)[1]
+        return self._pool(state, votes, voting, classes)[1]
 
-    def learn(self, state: Arrays, scaler: Scaler, votes: Matrices, labels: Vector) -> None:
+    def learn(
+        self, state: Arrays, scaler: Scaler, votes: Matrices, voting: Vector, labels: Vector
+    ) -> None:
         """Judge votes that were cast before the members saw these labels."""
         if np.count_nonzero(missing := np.isnan(labels)):
             votes, labels = np.ascontiguousarray(votes[:, ~missing]), labels[~missing]
         if not len(labels):
             return
-        targets, (terms, pooled) = scaler.targets(labels), self._pool(state, votes, scaler.classes)
-        losses, shares = state["mixer.losses"], state["mixer.shares"]
-        least = _update_shares(losses, shares, votes, targets, self._loss_kept, self._least_loss)
+        targets, (terms, pooled) = (
+            scaler.targets(labels),
+            self._pool(state, votes, voting, scaler.classes),
+        )
+        standing = state["mixer.losses"], state["mixer.shares"], voting
+        least = _update_shares(standing, votes, targets, self._loss_kept, self._least_loss)
         if scaler.classes:
             _subtract_expectation(terms.reshape(len(terms), *targets.shape), pooled)
             # Counting the true class keeps a step short where the pool was sure and wrong.
@@ -160,6 +184,8 @@ class Mixer:
         sums = state["mixer.correction"], state["mixer.evidence"], state["mixer.curvature"]
         _update_correction(sums, terms, pulls.reshape(-1, 1), weights.ravel(), self._evidence_kept)
 
-    def _pool(self, state: Arrays, votes: Matrices, classes: int) -> tuple[Matrix, Matrix]:
+    def _pool(
+        self, state: Arrays, votes: Matrices, voting: Vector, classes: int
+    ) -> tuple[Matrix, Matrix]:
         weights = state["mixer.correction"] + self._start
-        return _pool(votes.reshape(len(votes), -1), state["mixer.shares"][None], weights, classes)
+        return _pool(votes.reshape(len(votes), -1), state["mixer.shares"], voting, weights, classes)

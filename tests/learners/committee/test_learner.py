@@ -33,7 +33,7 @@ def accuracy(x, y, start=300, **settings):
     return np.mean([int(p.prediction) == y[p.row] for p in predictions])
 
 
-@pytest.mark.parametrize(("model", "pinned"), [("committee", 0.847), ("committee-large", 0.883)])
+@pytest.mark.parametrize(("model", "pinned"), [("committee", 0.9), ("committee-large", 0.904)])
 def test_accuracy_on_a_curved_rule_that_changes_is_pinned(random, model, pinned):
     x = random.normal(size=(3_000, 6))
     y = np.where(np.arange(3_000) < 1_500, x[:, 0] * x[:, 1] > 0, np.hypot(x[:, 1], x[:, 2]) > 1.2)

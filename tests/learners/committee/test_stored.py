@@ -51,7 +51,7 @@ def misshapen(array):
 
 @pytest.mark.parametrize("shape", [SHAPE, SHAPE._replace(outputs=1)])
 def test_an_array_that_is_missing_or_of_another_shape_or_type_is_refused(shape):
-    trainee = Trainee(shape, units=4).trained(1)
+    trainee = Trainee(shape, units=4, memory=256).trained(2)
     learner, state = trainee.learner, trainee.state
     assert learner.restore(state, shape).keys() == state.keys()
     for name, array in state.items():
@@ -68,10 +68,16 @@ def test_an_array_that_is_missing_or_of_another_shape_or_type_is_refused(shape):
         ("replay.labels", [-1, 2, 0.5, np.inf]),
         ("threshold.column", [-1, 3]),
         ("pace.skimmed", [-1, 2**62]),
+        ("trees.columns", [-1, 4]),
+        ("trees.fitted", [-1, 201]),
+        ("trees.archived", [-1, 201]),
+        ("archive.labels", [-1, 2, 0.5, np.nan]),
+        ("archive.weights", [0, -1, np.inf, np.nan]),
+        ("archive.numbers", [-2, 200]),
     ],
 )
 def test_an_index_that_is_out_of_range_is_refused(name, numbers):
-    trainee = Trainee(SHAPE).trained(1)
+    trainee = Trainee(SHAPE, memory=256).trained(2)
     for number in numbers:
         trainee.state[name][0] = number
         with pytest.raises(StateFitError, match=name):
