@@ -1,25 +1,23 @@
 """Reads one column's cells in row order, each in the light of those before it."""
 
+import re
 from dataclasses import dataclass, fields
 from typing import Self
 
 from driftline.reading.counted_dates import DAYS, DIGITS, PER_SECOND, counted_date, likely_unit
+from driftline.reading.dates import is_iso
 from driftline.reading.flatten import text as exact_text
 from driftline.reading.forms import DATE, NUMBER, Form, form_of
 from driftline.reading.kinds import CATEGORICAL, NUMERIC, TEXT
-from driftline.reading.words import (
-    CAPITALS,
-    LONGEST_SPELLING,
-    MISSING,
-    MISSING_NUMBER,
-    usual_spelling,
-)
+from driftline.reading.words import MISSING, MISSING_NUMBER, spelling_key
 from driftline.records import Value
 from driftline.storage.fields import stored
 
 FORMER_NAMES, FORMER_NUMBERS, FORMER_MIX = "former names", "former numbers", "former mix"
 """The kinds of columns that got their slots in a state of format 1, and go on as they were."""
 VERBATIM = (CATEGORICAL, TEXT, FORMER_NAMES)
+SPELLINGS_PER_COLUMN, LONGEST_SPELLING = 256, 64
+CAPITALS = re.compile("[A-Z]{2,4}")
 ANY_WIDTH = -1
 CODE_WEIGHT, NAMES_FROM, MOST_LEAD = 5, 20, 50
 DATES_FROM, MOST_DATE_LEAD = 3, 20
@@ -50,7 +48,7 @@ class ColumnReader:
     """Of its latest cell that was no word."""
     last_word: str = stored("last_word", "")
     spellings: dict[str, int] = stored("spellings", dict)
-    """How often each of its first words has come."""
+    """Its first words: 0 for each that is spelt as usual, and else how often it has come."""
     usual: dict[str, str] = stored("usual", dict)
     """The first spelling of each of those, by its `spelling_key`."""
     respelt: int = stored("respelt", 0)
@@ -74,6 +72,15 @@ class ColumnReader:
         if self.told:
             return self.told in VERBATIM
         return bool(self.lead or self.date_lead or self.hint)
+
+    def is_usual(self, text: str) -> bool:
+        """Whether it is one of a settled column's words or dates, which stay as they are."""
+        if self.lead == MOST_LEAD:
+            is_usual = self.spellings.get(text) == 0 and not self.told
+        else:
+            is_usual = self.form == DATE and not (self.lead or self.told) and is_iso(text)
+        self.cells += is_usual
+        return is_usual
 
     def read_number(self, number: float) -> Value:
         if self.told:
@@ -175,18 +182,30 @@ class ColumnReader:
         return value
 
     def _word(self, word: str, has_room: bool) -> Value:
-        if word.lower() in MISSING_NUMBER and not self._has_value(word):
+        is_short = len(word) <= LONGEST_SPELLING
+        if is_short and word.lower() in MISSING_NUMBER and not self._has_value(word):
             return None
         if self.told or (self.form and not self.is_names):
             self.unreadable += 1
         if self.told:
             return None if self.told == NUMERIC else word
-        usual = usual_spelling(word, self.spellings, self.usual, has_room)
-        self.respelt += usual != word
+        usual = self._respell(word, has_room) if is_short else word
         # One word that stands for "unknown" says little, however often it comes.
-        if usual[:LONGEST_SPELLING] != self.last_word or not self.lead:
+        if self.lead < MOST_LEAD and (usual[:LONGEST_SPELLING] != self.last_word or not self.lead):
             self.last_word = usual[:LONGEST_SPELLING]
             self._for_names(1)
+        return usual
+
+    def _respell(self, word: str, has_room: bool) -> str:
+        """The first spelling, of those that differ in case or by a last full stop."""
+        spellings, usual = self.spellings, self.usual.get(key := spelling_key(word), word)
+        if word in spellings or (has_room and len(spellings) < SPELLINGS_PER_COLUMN):
+            spellings[word] = spellings.get(word, 0) + (usual != word)
+            self.usual[key] = usual
+        # A short one that is itself common stays as it is: Aa and aa may be two things.
+        if usual == word or (len(key) <= 2 and spellings.get(word, 0) >= max(3, self.cells / 50)):
+            return word
+        self.respelt += 1
         return usual
 
     def _has_value(self, marker: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 
 ORDERS = ("day-first", "month-first")
 MONTHS = [
@@ -11,7 +12,7 @@ MONTHS = [
 ]
 YEAR = r"(?P<year>\d{4}|\d\d)"
 SPELLINGS = [
-    re.compile(rf"{spelling}(?:(?:,? +|t)(?P<clock>\d.*))?", re.IGNORECASE)
+    re.compile(spelling, re.IGNORECASE)
     for spelling in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         # With dots and a short year, 1.2.10 is more likely a version.
@@ -20,6 +21,7 @@ SPELLINGS = [
         rf"(?P<name>[a-z]{{3,9}})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? {YEAR}",
     )
 ]
+BEFORE_CLOCK = re.compile(r"(?<=\d)(?:,? +|[tT])(?=\d\d?[:.]\d\d)")
 WEEKDAY = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", re.IGNORECASE)
 CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?::|\.(?=\d\d\.\d\d))(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
@@ -31,45 +33,36 @@ SERIALS = range(29_221, 54_789)
 """The spreadsheet's day numbers from 1980 to 2049."""
 
 
+def is_iso(text: str) -> bool:
+    if not text[4:5] == "-" == text[7:8]:
+        return False
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return True
+
+
 def date_readings(text: str) -> dict[str, str]:
     """The date as ISO text, under each order of day and month that it can be read with."""
-    if text[4:5] == "-" == text[7:8]:
-        with suppress(ValueError):
-            datetime.fromisoformat(text)
-            return dict.fromkeys(ORDERS, text)
-    if weekday := WEEKDAY.match(text):
-        text = text[weekday.end() :]
-    match = next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None)
-    if not match:
+    if is_iso(text):
+        return dict.fromkeys(ORDERS, text)
+    day, *rest = BEFORE_CLOCK.split(text, 1)
+    if not (days := _days(day)) or not rest:
+        return dict(days)
+    if (clock := time_of_day(rest[0])) is None:
         return {}
-    parts = match.groupdict()
-    clock = time_of_day(parts["clock"]) if parts["clock"] else None
-    if parts["clock"] and clock is None:
-        return {}
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= 69 else 2000
-    if "a" in parts:
-        days_and_months = [(parts["a"], parts["b"]), (parts["b"], parts["a"])]
-    else:
-        days_and_months = [(parts["day"], parts.get("month") or _month(parts["name"]))] * 2
-    readings = {}
-    for order, (day, month) in zip(ORDERS, days_and_months, strict=True):
-        with suppress(ValueError):
-            found = date(year, int(month), int(day))
-            readings[order] = str(found if clock is None else datetime.combine(found, clock))
-    return readings
+    return {order: f"{day} {clock}" for order, day in days}
 
 
 def time_of_day(text: str) -> time | None:
     if not (parts := CLOCK.fullmatch(text)):
         return None
-    hour = int(parts["hour"])
-    if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    zone = "Z" if parts["utc"] else parts["offset"] or ""
+    hour, minute, second, half, utc, offset = parts.groups("")
+    if half:
+        hour = str(int(hour) % 12 + 12 * (half.lower() == "pm"))
     try:
-        return time.fromisoformat(f"{hour:02}:{parts['minute']}:{parts['second'] or '00'}{zone}")
+        return time.fromisoformat(f"{hour:0>2}:{minute}:{second or '00'}{'Z' if utc else offset}")
     except ValueError:
         return None
 
@@ -77,6 +70,29 @@ def time_of_day(text: str) -> time | None:
 def from_serial(days: float) -> str:
     moment = SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86_400))
     return str(moment).removesuffix(" 00:00:00")
+
+
+@lru_cache(4_096)
+def _days(text: str) -> tuple[tuple[str, str], ...]:
+    """Each order that a day can be read with, and that reading."""
+    if weekday := WEEKDAY.match(text):
+        text = text[weekday.end() :]
+    match = next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None)
+    if not match:
+        return ()
+    parts = match.groupdict()
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 69 else 2000
+    if "a" in parts:
+        days_and_months = [(parts["a"], parts["b"]), (parts["b"], parts["a"])]
+    else:
+        days_and_months = [(parts["day"], parts.get("month") or _month(parts["name"]))] * 2
+    readings = []
+    for order, (day, month) in zip(ORDERS, days_and_months, strict=True):
+        with suppress(ValueError):
+            readings.append((order, str(date(year, int(month), int(day)))))
+    return tuple(readings)
 
 
 def _month(name: str) -> int:

@@ -15,6 +15,7 @@ DEEPEST = 16
 LIST_ITEMS = 64
 """How many of a list's first items are features, beside its length."""
 LONGEST_TEXT = 4_000
+JSON_STARTS = ("{", "[")
 LONGEST_JSON = 64_000
 """Of a string that may hold JSON, which could not be opened if it were cut."""
 MOST_OPENED = 500
@@ -42,7 +43,7 @@ def leaves(record: Mapping[Any, Any]) -> Leaves:
 
 def opened(name: str, text: str) -> Leaves | None:
     """The leaves of a JSON object or array that is written inside a string, if it is one."""
-    if not text.startswith(("{", "[")) or len(text) > LONGEST_JSON:
+    if len(text) > LONGEST_JSON:
         return None
     try:
         found = leaves({name: json.loads(text)})
@@ -64,7 +65,7 @@ def feature(value: Any) -> float | str | None:
         return value
     match value:
         case str():
-            return value[: LONGEST_JSON if value.startswith(("{", "[")) else LONGEST_TEXT]
+            return value[: LONGEST_JSON if value.startswith(JSON_STARTS) else LONGEST_TEXT]
         case int() if EXACT_FLOATS <= value < EXACT_FLOATS**3:
             return str(value)
         case int():

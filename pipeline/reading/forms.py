@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from driftline.reading.dates import date_readings, time_of_day
+from driftline.reading.dates import date_readings, is_iso, time_of_day
 from driftline.reading.durations import duration
 from driftline.reading.flatten import feature
 from driftline.reading.numerals import numeral
@@ -50,26 +49,23 @@ def measure(text: str) -> float | None:
 
 def form_of(text: str) -> Form | None:
     """Of a date, a duration, or a number that is not plain. None for a word."""
-    if text[4:5] == "-" == text[7:8]:
-        try:
-            datetime.fromisoformat(text)
-        except ValueError:
-            pass
-        else:
-            return Form(DATE, text)
+    if is_iso(text):
+        return Form(DATE, text)
     return _form(text) if len(text) <= LONGEST_FORM and HAS_NUMBER.search(text) else None
 
 
 @lru_cache(4_096)
 def _form(text: str) -> Form | None:
-    if found := numeral(text):
+    if ":" not in text and (found := numeral(text)):
         unit = found.unit.lower().removesuffix("s") if len(found.unit) > 3 else found.unit
-        return _either(NUMBER, found.readings, "point", unit)
+        if unit != "day":  # As pandas writes a duration of whole days.
+            return _either(NUMBER, found.readings, "point", unit)
+    if (seconds := duration(text)) is not None:
+        return Form(SECONDS, seconds)
     if dates := date_readings(text):  # No country puts dots after the month.
         return _either(DATE, dates, "day-first" if "." in text[:3] else "")
     clock = time_of_day(text)
-    seconds = duration(text) if clock is None else feature(clock)
-    return None if seconds is None else Form(SECONDS, seconds)
+    return None if clock is None else Form(SECONDS, feature(clock))
 
 
 def _either(kind: str, readings: Mapping[str, float | str], likely: str, unit: str = "") -> Form:

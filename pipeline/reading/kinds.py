@@ -25,9 +25,10 @@ ID_NAME = re.compile(
 )
 DATE_NAME = re.compile(r"(date|datetime|datum|timestamp|\bdob)\b|^(day|when)$|ed (at|on)$")
 TIME_NAME = re.compile(
-    r"time\b|\b(ts|dt|t|epoch|unix|millis|day|created|updated|modified|expires|expiry|seen)\b| at\b"
+    r"time\b|\b(at|ts|dt|t|epoch|unix|utc|millis|day|start|end|login|signup|seen|due|deadline"
+    r"|expires|expiry|created|modified|updated|opened|closed|posted|published|shipped)\b"
 )
-SPAN_NAME = re.compile(r"\b(duration|elapsed|latency|since|until|spent|total|cpu|per|lifetime)\b")
+SPAN_NAME = re.compile(r"\b(duration|elapsed|latency|since|spent|total|cpu|(life|run|up)time)\b")
 """Of a length of time, which in nanoseconds can be as large as a count since 1970."""
 
 
@@ -59,8 +60,9 @@ def hint(column: str) -> str:
     """What a column's name suggests: "id", "date", "time" (which is less sure) or nothing."""
     own = next((part for part in reversed(column.split(".")) if not part.isdigit()), "")
     words = " ".join(NAME_WORD.findall(own)).lower()
+    is_numbered = re.search(r"_\d+$", own)  # id_01 is one of many features.
+    if ID_NAME.search(words) and "date" not in words.split() and not is_numbered:
+        return "id"
     if DATE_NAME.search(words):
         return "date"
-    if ID_NAME.search(words) and not re.search(r"_\d+$", own):  # id_01 is a numbered feature.
-        return "id"
     return "time" if TIME_NAME.search(words) and not SPAN_NAME.search(words) else ""

@@ -12,7 +12,9 @@ DRESSED = re.compile(
     rf"(?P<after> ?[%{CURRENCY}]| ?°[CF]?| [^\d\s]{{1,6}}[23]?"
     r"|(?<=[.,]\d)[a-z]+|(?<=[.,]\d\d)[a-z]+)?"
 )
-ONLY_WITH_POINT = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+\.[0-9]+")
+PRICE = re.compile(
+    rf"([{CURRENCY}]?)(-?(?:[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+|[0-9]+)\.[0-9][0-9]?)(%?)"
+)
 """The commonest kind of cell, which is worth telling at once."""
 STYLES = {
     "point": re.compile(r"(\d*|[1-9]\d{0,2}(?:(?:,\d\d)*[,' ]\d{3})+)(?:\.(\d*))?"),
@@ -30,8 +32,8 @@ class Numeral(NamedTuple):
 
 @lru_cache(1_000)
 def numeral(text: str) -> Numeral | None:
-    if ONLY_WITH_POINT.fullmatch(text):
-        return Numeral({"point": float(text)}, "")
+    if price := PRICE.fullmatch(text):
+        return Numeral({"point": float(price[2].replace(",", ""))}, price[1] + price[3])
     text = unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY)
     if text.lower().lstrip("+-") in ("inf", "infinity") and text.count("-") + text.count("+") < 2:
         return Numeral(dict.fromkeys(STYLES, float(text)), "")

@@ -21,7 +21,7 @@ from driftline.reading.column import (
     ColumnReader,
 )
 from driftline.reading.counted_dates import FIRST_DIGITS, LAST_DIGITS, likely_unit
-from driftline.reading.flatten import LONGEST_TEXT, feature, opened
+from driftline.reading.flatten import JSON_STARTS, LONGEST_TEXT, feature, opened
 from driftline.reading.forms import plain_number
 from driftline.reading.kinds import MARKED, hint, is_named, told_kind, told_names
 from driftline.reading.words import PADDING
@@ -142,7 +142,9 @@ class ValueStage:
 
     def _read(self, cells: Cells, chosen: np.ndarray) -> Cells:
         names = map(cells.names.__getitem__, cells.columns[chosen].tolist())
-        values = list(map(self._value, names, cells.values(chosen)))
+        given = cells.values(chosen)
+        if (values := list(map(self._value, names, given))) == given:
+            return cells
         records = {at: value for at, value in enumerate(values) if type(value) is dict}
         for at in records:
             values[at] = None
@@ -165,6 +167,8 @@ class ValueStage:
         if reader is None and self._minds_numbers(name):
             reader = self._new_reader(name)
         if type(value) is str:
+            if reader and reader.is_usual(value):
+                return value
             if value[:1] in MARKED:
                 reader = reader or self._new_reader(name)
                 if reader.told != MARKED[value[0]] and reader.told not in FORMER:
@@ -174,11 +178,16 @@ class ValueStage:
                 return reader.read_text(value[:LONGEST_TEXT], False)
             text = value.strip(PADDING)
             if (number := plain_number(text)) is None:
-                if may_open and (inner := opened(name, text)) is not None:
+                if (
+                    may_open
+                    and text.startswith(JSON_STARTS)
+                    and (inner := opened(name, text)) is not None
+                ):
                     return {k: self._value(k, feature(v), False) for k, v in inner.items()}  # type: ignore[misc]
                 reader = reader or self._new_reader(name)
                 known = len(reader.spellings)
-                value = reader.read_text(text[:LONGEST_TEXT], self._spellings < MOST_SPELLINGS)
+                has_room = self._spellings < MOST_SPELLINGS and name in self.state.readers
+                value = reader.read_text(text[:LONGEST_TEXT], has_room)
                 self._spellings += len(reader.spellings) - known
                 return value
             value = number
