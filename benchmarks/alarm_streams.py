@@ -7,11 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from driftline.cells import Cells
-from driftline.examples import BLOCK, NO_EXAMPLES, NOTHING, Examples, widen
+from driftline.examples import BLOCK, NO_EXAMPLES, NO_LESSONS, NOTHING, Examples
 from driftline.features.columns import Columns
 from driftline.features.scaling import Moments
 from driftline.features.stage import FeatureStage, FeatureState
 from driftline.kernels import load_kernels
+from driftline.learners.estimator import Traits
 from driftline.monitoring.drift.monitor import DriftMonitor
 from driftline.records import Alarm
 from driftline.settings.model import ModelSettings
@@ -71,16 +72,21 @@ class Case:
 
     def _arrivals(self) -> list[tuple[np.ndarray, Columns, Moments]]:
         load_kernels()
-        stage = FeatureStage(FeatureState(), 1, False, ModelSettings.max_columns)
-        moments, arrivals = Moments(), []
+        stage, arrivals = FeatureStage(FeatureState(), Traits(), ModelSettings()), []
+        state, names = stage.state, [f"x{n}" for n in range(self.values.shape[1])]
         for start in range(0, len(self.values) - BLOCK + 1, BLOCK):
-            block = self.values[start : start + BLOCK]
-            if block.dtype == object or not start:
-                cells = Cells.of_columns({f"x{n}": x.tolist() for n, x in enumerate(block.T)})
-                parts = [part.values for part in stage.encode(cells, np.ones(BLOCK, bool))]
-                block = np.concatenate([widen(part, parts[-1].shape[1]) for part in parts])
-            moments = moments.including(block[:, None])
-            arrivals.append((block, stage.state.columns, moments))
+            values = self.values[start : start + BLOCK]
+            if values.dtype == object or not start:
+                cells = Cells.of_columns(dict(zip(names, values.T.tolist(), strict=True)))
+                for _, rows, _ in stage.encode(cells, np.ones(BLOCK, bool), 2):
+                    blank = np.full((len(rows), 2), np.nan)
+                    stage.record(rows, blank[:, 0], blank, NO_LESSONS, frozen=False)
+                block = stage.close_block()
+                assert block is not None
+            else:
+                block = values.take([names.index(name) for name in state.columns.owners], 1)
+                state.moments = state.moments.including(block[:, None])
+            arrivals.append((block, state.columns, state.moments))
         return arrivals
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftline.batch import RowBatch
 from driftline.examples import BLOCK, NO_EXAMPLES, Examples, Lessons
+from driftline.features.encoding import EncodedRows
 from driftline.features.stage import FeatureStage
 from driftline.labels.classes import LabelEncoder
 from driftline.labels.horizon import Horizon, with_present_values
@@ -49,7 +50,8 @@ class Stages:
         if self.settings.horizon:
             batch = with_present_values(batch, self.settings)
         cells = self._values.look(batch.features, self.arrivals)
-        issued = self._trainer.score(self._features.look(cells))
+        values, _advice = self._features.look(cells)
+        issued = self._trainer.score(values)
         predictions.batches.append(self._batch(self.arrivals, batch.ids.tolist(), issued))
         return predictions
 
@@ -57,9 +59,7 @@ class Stages:
         settings, steps, store, learner = self.settings, self.steps, self.store, self.steps.learner
         self.state = state
         self._values = ValueStage(state.values, settings)
-        self._features = FeatureStage(
-            state.features, learner.views, learner.sequential, settings.max_columns
-        )
+        self._features = FeatureStage(state.features, learner, settings)
         self._encoder = LabelEncoder(state.classes, settings)
         self._join = LabelJoin(state.join, store, settings, learner.views)
         self._join.default = self._encoder.default()
@@ -100,7 +100,10 @@ class Stages:
         cells = self._values.read(batch.features, self.arrivals)
         is_arrival, encoded = batch.has_features, np.array(labels)
         records = Records(is_arrival.tolist(), batch.ids.tolist(), batch.times.tolist(), labels)
-        for start, values, left_out in self._features.encode(cells, is_arrival):
+        outputs = (
+            1 if self.settings.task == "regression" else max(len(self.state.classes.indices), 2)
+        )
+        for start, values, left_out in self._features.encode(cells, is_arrival, outputs):
             if left_out is not None:
                 self._say_left_out(left_out)
             end, done = start + len(values), 0
@@ -115,9 +118,9 @@ class Stages:
                 start = self._labels.scan(records, start, stop, self._wanted())
                 now = slice(done, done := bisect_left(places, start))
                 # Copies, since the few rows that are kept must not keep the whole batch alive.
-                self._step(values[now].copy(), known[now].copy(), ids[now])
+                self._step(values[now], known[now].copy(), ids[now])
 
-    def _step(self, values: np.ndarray, labels: np.ndarray, ids: list[str | None]) -> None:
+    def _step(self, values: EncodedRows, labels: np.ndarray, ids: list[str | None]) -> None:
         """The stages in order, for the arrivals and the labels that were just scanned."""
         lessons = self._labels.lessons(self._wanted())
         arrivals = self._predict(values, labels, ids, lessons)
@@ -139,13 +142,20 @@ class Stages:
         return int(max(min(self._trainer.wanted(), self._monitor.room()), 1))
 
     def _predict(
-        self, values: np.ndarray, labels: np.ndarray, ids: list[str | None], lessons: Lessons
+        self, values: EncodedRows, labels: np.ndarray, ids: list[str | None], lessons: Lessons
     ) -> Examples:
         """Predict each row by the labels that came before it. There may be labels and no rows."""
         baselines = self._trainer.baselines(len(ids), lessons)
         if self.settings.horizon:  # A forecast must beat "no change".
             np.copyto(baselines[:, 1], labels, where=~np.isnan(labels))
-        arrivals = self._features.record(values, labels, baselines, lessons)
+        training = self.state.training
+        if self.settings.task == "regression":
+            lessons = lessons._replace(
+                labels=training.model.label_scale.standardise(lessons.labels)
+            )
+        arrivals, _advice = self._features.record(
+            values, labels, baselines, lessons, training.frozen
+        )
         if not ids:
             return NO_EXAMPLES
         parts, first = [], self.arrivals - len(ids)

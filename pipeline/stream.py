@@ -134,12 +134,14 @@ class Stream(Stages):
         """About how many bytes it holds in memory."""
         state, slots = self.state, len(self.state.features.columns)
         model = sum([array.nbytes for array in state.training.model.state.values()])
+        model += state.features.sparse.table.nbytes
         held = state.features.recent, state.ahead, state.training.unlearned
         rows = (
             sum(map(len, held)) + len(state.monitoring.unscored) + self._join.segments.in_memory()
         )
         examples = rows * (100 + 8 * slots * self.steps.learner.views)
         alarms, ids = 100_000 + 3_000 * slots, 200 * self._join.ids_in_memory()
+        ids += state.features.histories.table.nbytes
         return model * (1 + self.unsaved_versions) + examples + alarms + ids
 
     def _check_late_label(self, id: str | None, label: Label | None) -> None:
@@ -171,6 +173,7 @@ class Stream(Stages):
             raise RejectedError(f"Version {kept['version']} cannot be used. {error}") from None
         if kept["lineage"] == training.versions.lineage:
             self._trainer.replace(donor.model, same_lineage=True)
+            self._features.replace_sparse(donor.sparse)
         else:
             self._adopt(donor)
         kept_versions.distrust_after(kept["version"])
@@ -193,7 +196,8 @@ class Stream(Stages):
         translation = Translation(old, donor)
         self._join.rewrite(translation.rows, translation.labels)
         state.ahead.append(translation.rows(state.ahead.take_all()))
-        self._features.adopt(donor.columns, donor.moments, translation.rows)
+        self._features.adopt(donor.columns, donor.moments, donor.histories, translation.rows)
+        self._features.replace_sparse(donor.sparse)
         self._encoder.adopt(donor.classes)
         self._join.default = self._encoder.default()
         self._monitor.restart()

@@ -107,7 +107,8 @@ def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Mo
             stream.consume([Row(command=RESUME), Row(command=FREEZE)])
     except RejectedError as reason:
         raise DriftlineError(f"{path}: {reason}") from None
-    names = list(dict.fromkeys(stream.state.features.columns.owners))
+    columns = stream.state.features.columns
+    names = list(dict.fromkeys([*columns.owners, *columns.texts]))
     for setting, name in told_names(model):
         if name in settings.get(setting, ()) and not any(is_named(c, name) for c in names):
             raise DriftlineError(f"{setting}: {path} has no column {name!r}.")

@@ -1,26 +1,21 @@
-"""What each slot of a stream's vectors means, and so where each cell of a row goes."""
+"""What each slot of a stream's vectors means, and how each of its columns is used."""
 
-import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from math import cos, inf, isnan, log, nan, sin, tau
+from typing import Any
 
-import numpy as np
-
-from driftline.cells import NULL, NUMBER, Cells
-from driftline.kernels import DoubleMatrix, Doubles, Indices, checked_kernel
 from driftline.storage.fields import stored
+from driftline.storage.snapshot import MisfitError
 
-DATE_SLOTS = 6
+DATE_SLOTS, YEAR_SLOTS = 4, 2
+"""For a date's place in its day and its week, and for its place in its year."""
 SHARED_SLOTS = 16
-"""Once a column's slots are taken, its other categories are hashed onto this many more."""
-LONGEST_CATEGORY = 64
 HUGE = 1e100
 """Larger values are shrunk, so that they can be squared."""
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-NO_SLOT = -1
+MOST_KEYED = 128
+"""The first columns of text, up to this many, reach the histories and the sparse models."""
+MOST_IDS = 16
+"""The first ids, up to this many, have histories."""
 
 Meaning = tuple[str, str, str | int]
 """A slot's kind, its column, and its category or its place among that column's slots."""
@@ -28,20 +23,38 @@ Meaning = tuple[str, str, str | int]
 
 @dataclass
 class Columns:
-    """Each number, category and part of a date keeps its slot for life.
+    """Whatever gets a slot keeps it for life.
 
-    A stream's columns are never changed in place: `Discovery` gives it a larger copy.
+    A stream's columns are never changed in place: it goes on with a larger copy.
     """
 
     owners: list[str] = stored("owners", list)
     """The column that each slot belongs to."""
     blank: list[float] = stored("blank", list)
-    """A row with no features: NaN for a number and 0 for a category."""
+    """A row with no features: 0 for a category, and otherwise NaN."""
     numbers: dict[str, int] = stored("numbers", dict)
     dates: dict[str, int] = stored("dates", dict)
+    years: dict[str, int] = stored("years", dict)
+    """For the dates whose seasons have come round."""
     categories: dict[str, dict[str, int]] = stored("categories", dict)
+    """Every column of text, and the one-hot slots that it got while it had few values."""
     shared: dict[str, int] = stored("shared", dict)
+    """In a state of format 1, the slots that a column's other categories are hashed onto."""
     category_slots: int = stored("category_slots", 0)
+    ids: list[str] = stored("ids", list)
+    """The columns of text that have many short values."""
+    texts: list[str] = stored("texts", list)
+    """Those that are read word by word. A column of short phrases is in both lists."""
+    histories: dict[str, dict[str, int]] = stored("histories", dict)
+    """Derived slots: for each id whose values recur, those of the facts that its history tells."""
+    advice: dict[str, dict[str, int]] = stored("advice", dict)
+    """Derived slots: for each family of sparse models, that of each output."""
+    partners: dict[str, str] = stored("partners", dict)
+    """Pairs of ids that share their values, both ways round."""
+    amounts: list[str] = stored("amounts", list)
+    """The numbers whose usual sizes the histories keep."""
+    clock: str | None = stored("clock")
+    """The date by which histories tell the time. Without one, they count rows."""
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -50,111 +63,74 @@ class Columns:
         return name in self.numbers or name in self.dates or name in self.categories
 
     def copy(self) -> "Columns":
-        return Columns(
-            self.owners.copy(),
-            self.blank.copy(),
-            self.numbers.copy(),
-            self.dates.copy(),
-            {name: slots.copy() for name, slots in self.categories.items()},
-            self.shared.copy(),
-            self.category_slots,
-        )
+        return Columns(**{name: _copy(part) for name, part in vars(self).items()})
+
+    def add_slots(self, name: str, count: int, blank: float) -> int:
+        """Gives the first."""
+        self.owners += [name] * count
+        self.blank += [blank] * count
+        return len(self) - count
+
+    def keyed(self) -> list[str]:
+        """The columns whose values' keys start a row's keys, in that order."""
+        return list(self.categories)[:MOST_KEYED]
+
+    def is_one_hot(self, name: str) -> bool:
+        """Whether a column of text still gets slots for new categories."""
+        return name not in self.ids and name not in self.texts
+
+    def is_name(self, name: str) -> bool:
+        """Whether the sparse models learn a keyed column's whole values."""
+        return bool(self.categories[name]) or name in self.histories or name in self.ids[MOST_IDS:]
+
+    def derived(self) -> list[int]:
+        """The slots that are worked out from earlier rows and labels. `owners` says whose."""
+        groups = *self.histories.values(), *self.advice.values()
+        return [slot for slots in groups for slot in slots.values()]
+
+    def uses(self, name: str) -> list[str]:
+        """How a column reaches the learner. Nothing, for text whose values have not recurred."""
+        used = {
+            "number": name in self.numbers,
+            "date parts": name in self.dates,
+            "one-hot": bool(self.categories.get(name)),
+            "history": name in self.histories,
+            "hashed": name in self.ids[MOST_IDS:],
+            "words": name in self.texts,
+        }
+        return [use for use, applies in used.items() if applies]
 
     def meanings(self) -> Iterator[tuple[Meaning, int]]:
         """What each slot means, and its number."""
-        blocks = (self.numbers, 1), (self.dates, DATE_SLOTS), (self.shared, SHARED_SLOTS)
-        for kind, (firsts, size) in zip(("number", "date", "shared"), blocks, strict=True):
+        blocks = {
+            "number": (self.numbers, 1),
+            "date": (self.dates, DATE_SLOTS),
+            "year": (self.years, YEAR_SLOTS),
+            "shared": (self.shared, SHARED_SLOTS),
+        }
+        for kind, (firsts, size) in blocks.items():
             for name, first in firsts.items():
                 yield from (((kind, name, part), first + part) for part in range(size))
-        for name, slots in self.categories.items():
-            yield from ((("category", name, text), slot) for text, slot in slots.items())
+        named = {"category": self.categories, "history": self.histories, "advice": self.advice}
+        for kind, groups in named.items():
+            for name, slots in groups.items():
+                yield from (((kind, name, text), slot) for text, slot in slots.items())
 
-    def encode(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-        """The rows as [rows, slots], and the indices of the cells for which there is no slot."""
-        by_column, used = np.empty(len(cells.names), np.int64), cells.used_columns()
-        by_column[used] = [self.numbers.get(cells.names[column], NO_SLOT) for column in used]
-        slots = by_column[cells.columns]
-        values = np.empty((len(cells), len(self)))
-        values[:] = self.blank
-        _fill_numbers(cells.starts, slots, cells.numbers, cells.words, values)
-        if len(of_text := (cells.words >= 0).nonzero()[0]):
-            slots[of_text] = self._fill_texts(cells, of_text, values)
-        return values, ((slots == NO_SLOT) & (cells.words != NULL)).nonzero()[0]
-
-    def _fill_texts(self, cells: Cells, of_text: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Gives each of these cells' first slot. A column's text is looked up only once."""
-        count = len(cells.texts)
-        pairs = cells.columns[of_text] * count + cells.words[of_text]
-        distinct, inverse = np.unique(pairs, return_inverse=True)
-        places = [
-            self._place(cells.names[pair // count], cells.texts[pair % count])
-            for pair in distinct.tolist()
-        ]
-        slots, rows = np.array([slot for slot, _ in places])[inverse], cells.rows()[of_text]
-        sizes = np.array([len(numbers) for _, numbers in places])
-        numbers = np.array([number for _, numbers in places for number in numbers])
-        firsts, sizes = (sizes.cumsum() - sizes)[inverse], sizes[inverse]
-        for part in range(sizes.max()):
-            has = sizes > part
-            values[rows[has], slots[has] + part] = numbers[firsts[has] + part]
-        return slots
-
-    def _place(self, name: str, text: str) -> tuple[int, list[float]]:
-        """The first slot of a text, and what goes there and in the following ones."""
-        if name in self.numbers and (number := _number(text)) is not None:
-            return self.numbers[name], [_tamed(number)]
-        if phases := date_phases(text):
-            return (self.dates[name], phases) if name in self.dates else (NO_SLOT, [])
-        if name in self.categories:
-            if (slot := self.categories[name].get(text := category_name(text))) is not None:
-                return slot, [1.0]
-            if name in self.shared:
-                return self.shared[name] + zlib.crc32(text.encode()) % SHARED_SLOTS, [1.0]
-        return NO_SLOT, []
+    def check(self) -> None:
+        """Refuse loaded columns that refer to slots or columns that they do not have."""
+        slots, keyed = sorted(slot for _, slot in self.meanings()), set(self.keyed())
+        if not (
+            slots == list(range(len(self.blank))) == list(range(len(self)))
+            and keyed >= {*self.ids, *self.texts}
+            and {*self.histories} <= {*self.ids[:MOST_IDS]}
+            and {*self.partners} == {*self.partners.values()} <= {*self.histories}
+            and {*self.amounts} <= {*self.numbers}
+            and {self.clock, *self.years} <= {None, *self.dates}
+        ):
+            raise MisfitError("has columns that contradict each other")
 
 
-def category_name(text: str) -> str:
-    if len(text) <= LONGEST_CATEGORY:
-        return text
-    return f"{text[:LONGEST_CATEGORY]}{zlib.crc32(text.encode()):08x}"
-
-
-def date_phases(text: str) -> list[float]:
-    """Where an ISO date falls in its day, week and year, as points on circles. Else nothing."""
-    if not ISO_DATE.match(text):
-        return []
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return []
-    day = (moment.hour + moment.minute / 60) / 24
-    turns = day, (moment.weekday() + day) / 7, (moment.timetuple().tm_yday + day) / 366
-    return [wave(tau * turn) for turn in turns for wave in (sin, cos)]
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None
-
-
-@checked_kernel
-def _tamed(number: float) -> float:
-    """Infinity is missing."""
-    if isnan(number) or abs(number) <= HUGE:
-        return number
-    if abs(number) == inf:
-        return nan
-    shrunk = HUGE * (1 + log(abs(number) / HUGE))
-    return shrunk if number > 0 else -shrunk
-
-
-@checked_kernel
-def _fill_numbers(
-    starts: Indices, slots: Indices, numbers: Doubles, words: Indices, values: DoubleMatrix
-) -> None:
-    for row in range(len(values)):
-        for cell in range(starts[row], starts[row + 1]):
-            if words[cell] == NUMBER and slots[cell] != NO_SLOT:
-                values[row, slots[cell]] = _tamed(numbers[cell])
+def _copy(part: Any) -> Any:
+    if isinstance(part, dict) and isinstance(next(iter(part.values()), None), dict):
+        return {name: slots.copy() for name, slots in part.items()}
+    return part.copy() if isinstance(part, list | dict) else part

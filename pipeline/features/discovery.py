@@ -11,14 +11,12 @@ import numpy as np
 
 from driftline.cells import Cells
 from driftline.errors import RejectedError
-from driftline.features.columns import (
-    DATE_SLOTS,
-    SHARED_SLOTS,
-    Columns,
-    category_name,
-    date_phases,
-)
+from driftline.features.columns import DATE_SLOTS, YEAR_SLOTS, Columns
+from driftline.features.encoding import category_name, read_date
+from driftline.features.words import count_words
+from driftline.reading.kinds import is_named
 from driftline.records import Features, Value
+from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 
 SIGHTINGS = 3
@@ -31,7 +29,14 @@ LASTING = 100
 that is less. The keys of one session, or of a record that is sent again and again, are not."""
 LONGEST_NAME = 1024
 CANDIDATES = 256
-SLOTS_PER_COLUMN = 64
+FEW = 12
+"""A column of text with more values than this is an id or free text, and gets no more slots."""
+REPEATS = 3
+"""A column gets its first slot once its values have come this often on average."""
+PHRASE, SENTENCE = 1.5, 4
+"""From the first of these mean counts of words, a column is read word by word. From the second,
+its whole values are no longer ids."""
+DATE_WIDTH = DATE_SLOTS + YEAR_SLOTS
 CATEGORY_SLOTS = 1024
 COMMON_WORDS = 0.15
 """Words among numbers are missing values, until they fill this share of a column's recent rows."""
@@ -64,9 +69,10 @@ class Growth(NamedTuple):
 class Discovery:
     """One look at some rows, which ends with the first that changes the columns."""
 
-    def __init__(self, columns: Columns, sightings: Sightings, limit: int) -> None:
+    def __init__(self, columns: Columns, sightings: Sightings, settings: ModelSettings) -> None:
         self._columns = self._before = columns
-        self._seen, self._limit = sightings, limit
+        self._seen, self._limit = sightings, settings.max_columns
+        self._settings = settings
         self._left_out: str | None = None
 
     def count(self, cells: Cells, unplaced: np.ndarray, arrivals: np.ndarray) -> Growth | None:
@@ -88,7 +94,7 @@ class Discovery:
 
     def _count_row(self, cells: dict[str, Value]) -> None:
         widths = {}
-        for name, value in cells.items():
+        for name, value in sorted(cells.items()):  # So the order of columns changes nothing.
             width = _width(value)
             if isinstance(value, str) and width == 1 and name in self._columns.categories:
                 self._count_category(name, value)
@@ -113,13 +119,14 @@ class Discovery:
 
     def _add_column(self, name: str, value: Value, width: int) -> None:
         columns = self._columns
-        # A column of text counts once: its categories have a limit of their own.
-        if len(columns) - columns.category_slots + len(columns.categories) + width > self._limit:
+        # A column of text counts once: its categories and derived slots have limits of their own.
+        used = len(columns.numbers) + DATE_WIDTH * len(columns.dates) + len(columns.categories)
+        if used + width > self._limit:
             if self._seen.full_at != self._limit:
                 self._seen.full_at, self._left_out = self._limit, name
         elif not isinstance(value, str):
             self._own().numbers[name] = self._add_slots(name, 1, nan)
-        elif width == DATE_SLOTS:
+        elif width == DATE_WIDTH:
             self._own().dates[name] = self._add_slots(name, DATE_SLOTS, nan)
         else:
             self._own().categories[name] = {}
@@ -129,16 +136,30 @@ class Discovery:
         if name in self._columns.numbers and self._share_of_words(name) < COMMON_WORDS:
             return
         seen, text = self._seen.categories.setdefault(name, {}), category_name(text)
-        if (count := seen.pop(text, 0) + 1) < SIGHTINGS:
-            _remember(seen, text, count, CANDIDATES)
-        elif self._columns.category_slots < CATEGORY_SLOTS:
-            columns = self._own()
-            columns.categories[name][text] = self._add_slots(name, 1, 0.0)
-            columns.category_slots += 1
-            if len(columns.categories[name]) == SLOTS_PER_COLUMN:
-                columns.shared[name] = self._add_slots(name, SHARED_SLOTS, 0.0)
-                columns.category_slots += SHARED_SLOTS
-                seen.clear()
+        _remember(seen, text, count := seen.pop(text, 0) + 1, CANDIDATES)
+        slots = self._columns.categories[name]
+        is_many = len(slots) + len(seen) > FEW
+        if (is_many or _lists(self._settings.text, name)) and name in self._columns.keyed():
+            self._stop_one_hot(name, [*slots, *self._seen.categories.pop(name)])
+        elif (
+            count >= SIGHTINGS
+            and (slots or sum(seen.values()) >= REPEATS * len(seen))
+            and self._columns.category_slots < CATEGORY_SLOTS
+        ):
+            del seen[text]
+            self._own().categories[name][text] = self._add_slots(name, 1, 0.0)
+            self._columns.category_slots += 1
+
+    def _stop_one_hot(self, name: str, values: list[str]) -> None:
+        words = sum(map(count_words, values)) / len(values)
+        if _lists(self._settings.text, name):
+            words = SENTENCE
+        elif _lists(self._settings.categorical, name):
+            words = 1
+        if words >= PHRASE:
+            self._own().texts.append(name)
+        if words < SENTENCE:
+            self._own().ids.append(name)
 
     def _share_of_words(self, name: str) -> float:
         share, row = self._seen.words.get(name, (0.0, 0))
@@ -147,10 +168,7 @@ class Discovery:
         return share
 
     def _add_slots(self, name: str, count: int, blank: float) -> int:
-        columns = self._own()
-        columns.owners += [name] * count
-        columns.blank += [blank] * count
-        return len(columns) - count
+        return self._own().add_slots(name, count, blank)
 
     def _own(self) -> Columns:
         """The columns, as a copy that may be changed."""
@@ -162,10 +180,10 @@ class Discovery:
 def may_be_too_large(cells: Cells, limit: int) -> np.ndarray:
     """Which rows `check_size` might refuse, whatever their stream's columns."""
     long = [column for column in cells.used_columns() if len(cells.names[column]) > LONGEST_NAME]
-    suspect = cells.counts() * DATE_SLOTS > limit
+    suspect = cells.counts() * DATE_WIDTH > limit
     if suspect.any():  # Only text can be a date.
         texts = np.bincount(cells.rows()[cells.words >= 0], minlength=len(cells))
-        suspect = cells.counts() + (DATE_SLOTS - 1) * texts > limit
+        suspect = cells.counts() + (DATE_WIDTH - 1) * texts > limit
     if long:
         suspect[cells.rows()[np.isin(cells.columns, long)]] = True
     return suspect
@@ -179,9 +197,13 @@ def check_size(features: Features, columns: Columns, limit: int) -> None:
         )
     if (size := sum(_width(v) for name, v in features.items() if name not in columns)) > limit:
         raise RejectedError(
-            f"The row has {size} new columns, where a date counts as {DATE_SLOTS}; "
+            f"The row has {size} new columns, where a date counts as {DATE_WIDTH}; "
             f"max_columns is {limit}."
         )
+
+
+def _lists(setting: list[str], column: str) -> bool:
+    return any(is_named(column, name) for name in setting)
 
 
 def _remember(seen: dict[str, Any], key: str, value: Any, most: int) -> None:
@@ -194,4 +216,4 @@ def _width(value: Value) -> int:
     """What a column with this value counts towards max_columns."""
     if value is None:
         return 0
-    return DATE_SLOTS if isinstance(value, str) and date_phases(value) else 1
+    return DATE_WIDTH if isinstance(value, str) and read_date(value) else 1

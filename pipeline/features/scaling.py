@@ -12,9 +12,9 @@ from driftline.storage.fields import stored
 FAR = 30.0
 """A value this many spreads from the rest of its block does not count towards the scale."""
 WILD = 1e6
-"""A value this many spreads from the centre is an error code, and counts as missing."""
+"""A learner gets no value as further than this many spreads from the centre."""
 TINY = float(np.finfo(np.float32).tiny)
-"""A smaller value that is not 0, and is unusual for its column, is stray bits: missing too."""
+"""A smaller value that is not 0, and is unusual for its column, is stray bits, and missing."""
 REMEMBERED = 20_000
 
 

@@ -85,4 +85,7 @@ class ModelSettings(KindSettings):
         {}, "Lets a worker change a setting that its pipeline has stored, as formerly.NAME=OLD."
     )
     max_columns: int = setting(2_000, "The most columns in a stream. A date counts as 6.", ge=1)
+    max_ids: int = setting(
+        1_000_000, "The most ids whose histories a stream keeps. The least used go.", ge=1, le=10**8
+    )
     max_classes: int = setting(1_000, "The most classes in a stream.", ge=2)

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from driftline.examples import ExampleQueue
+from driftline.features.columns import DATE_SLOTS, MOST_KEYED, Columns
+from driftline.features.stage import FeatureState
 from driftline.labels.join import id_key
 from driftline.labels.segments import unpack_examples
 from driftline.monitoring.sums import NO_CLASS
 from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, ColumnReader
 from driftline.reading.stage import ValueState
-from driftline.storage.fields import Tree
+from driftline.storage.fields import Tree, dump
 
 LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")
 INDEX = ("issued", "size", "newest", "segments", "gone")
@@ -24,9 +26,9 @@ JOIN = ("oldest", "held", "first_time", "last_time", "expired", "dropped_labels"
 def upgrade_knowledge(old: Tree) -> Tree:
     if "format" in old:
         return old
-    same, columns = _only(old, "settings", "model"), _only(old["columns"], *LAYOUT)
-    same["classes"] = _classes(old["classes"])
-    return {"format": 2, **same, "columns": columns, "moments": _moments(old["moments"])}
+    same, new = _only(old, "settings", "model"), _only(dump(FeatureState()), "histories", "sparse")
+    meaning = {"columns": _columns(old["columns"]), "classes": _classes(old["classes"])}
+    return {"format": 2, **same, **new, **meaning, "moments": _moments(old["moments"])}
 
 
 def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
@@ -46,9 +48,10 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
         "classes": _classes(old["classes"]),
         "values": _values(columns),
         "features": {
+            **dump(FeatureState()),
             **_only(old, "arrivals", "adopted", "context"),
             "moments": _moments(old["moments"]),
-            "columns": _only(columns, *LAYOUT),
+            "columns": _columns(columns),
             "sightings": {
                 **_only(columns, "rows", "words"),
                 "categories": columns["candidates"],
@@ -88,6 +91,13 @@ def _values(columns: Tree) -> Tree:
     kinds = {name: FORMER_NAMES for name in sorted(words) if name not in columns["dates"]}
     kinds |= {name: FORMER_MIX if name in words else FORMER_NUMBERS for name in columns["numbers"]}
     return ValueState({name: ColumnReader(kind) for name, kind in kinds.items()}).to_tree()
+
+
+def _columns(old: Tree) -> Tree:
+    """Format 1 gave a date all its slots at once, and a column with many values shared ones."""
+    years = {name: first + DATE_SLOTS for name, first in old["dates"].items()}
+    ids = [name for name in list(old["categories"])[:MOST_KEYED] if name in old["shared"]]
+    return dump(Columns(years=years, ids=ids)) | _only(old, *LAYOUT)
 
 
 def _moments(old: Tree) -> Tree:

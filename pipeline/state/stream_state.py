@@ -1,11 +1,13 @@
 """All that a stream knows: the state of each of its stages, and its form in snapshots and files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from driftline.examples import ExampleQueue
 from driftline.features.columns import Columns
+from driftline.features.histories import Histories
 from driftline.features.scaling import Moments
+from driftline.features.sparse import SparseModels
 from driftline.features.stage import FeatureState
 from driftline.labels.classes import Classes
 from driftline.labels.join import JoinState
@@ -32,6 +34,15 @@ class Knowledge:
     classes: Classes = stored("classes", Classes)
     moments: Moments = stored("moments", Moments)
     model: TrainedModel = stored("model", TrainedModel)
+    sparse: SparseModels = stored("sparse", SparseModels)
+    histories: Histories = stored("histories", Histories)
+    """They go with a file, but are too large for each kept version."""
+
+    def resume(self, steps: Steps) -> None:
+        """Check what was just loaded, and have the learner take it over."""
+        self.columns.check()
+        self.histories.check()
+        self.model.resume(steps)
 
 
 @dataclass
@@ -49,8 +60,9 @@ class StreamState:
 
     def knowledge(self) -> Knowledge:
         features, model = self.features, self.training.model
+        meaning = features.columns, self.classes, features.moments
         return Knowledge(
-            FORMAT, self.settings, features.columns, self.classes, features.moments, model
+            FORMAT, self.settings, *meaning, model, features.sparse, features.histories
         )
 
     def summary(self) -> dict[str, Any]:
@@ -89,7 +101,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
         if rows["values"] is None:
             rows["values"] = recent["values"][recent["rows"].searchsorted(rows["rows"])]
     state = load(StreamState, tree)
-    state.training.model.resume(steps)
+    state.knowledge().resume(steps)
     return state
 
 
@@ -97,7 +109,7 @@ def read_knowledge(tree: Tree, steps: Steps) -> Knowledge:
     """The same for a kept version."""
     _check_settings(tree["settings"], steps.settings)
     knowledge = load(Knowledge, migration.upgrade_knowledge(tree))
-    knowledge.model.resume(steps)
+    knowledge.resume(steps)
     return knowledge
 
 
@@ -108,7 +120,7 @@ class KeptKnowledge:
         self._state, self._steps = state, steps
 
     def write(self) -> Tree:
-        return dump(self._state.knowledge())
+        return dump(replace(self._state.knowledge(), histories=Histories()))
 
     def read_model(self, tree: Tree) -> TrainedModel:
         return read_knowledge(tree, self._steps).model

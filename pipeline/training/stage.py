@@ -192,6 +192,8 @@ class Trainer:
 
     def _keep(self) -> None:
         self.state.model.check_finite(self._steps)
+        if self._features.state.sparse.outputs:  # These have learned from every label so far.
+            self.state.versions.trained = self._features.state.arrivals
         self.kept_versions.keep(self.state.model.version, self._kept_form.write())
 
     def _recover(self, error: Exception, row: int) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from driftline.examples import widen
 from driftline.features.scaling import WILD, Moments, no_columns
 from driftline.kernels import DoubleMatrices, DoubleMatrix, Matrices, checked_kernel
+from driftline.learners.estimator import TARGET_LIMIT
 from driftline.storage.fields import stored
 
 JUMP = 0.25
@@ -46,6 +47,14 @@ class Scale:
         converted = np.empty((len(values), *self.origin.shape), np.float32)
         _convert(np.ascontiguousarray(values), *self._arrays(), converted)
         return converted
+
+    def standardise(self, labels: np.ndarray) -> np.ndarray:
+        """For a scale of one column. NaN until it has one."""
+        if not self.centre.size:
+            return np.full(len(labels), nan)
+        with np.errstate(over="ignore", invalid="ignore"):
+            distances = (labels - self.centre.item()) / self.spread.item()
+        return distances.clip(-TARGET_LIMIT, TARGET_LIMIT)
 
     def moments(self) -> np.ndarray:
         """The centre and then the spread, as float32 in these units."""
@@ -114,8 +123,9 @@ def _convert(
             start, size, middle, reach = origin[at], unit[at], centre[at], WILD * spread[at]
             for row in range(len(values)):
                 value = values[row, view, column] if column < values.shape[2] else nan
-                is_wild = abs(value - middle) > reach
-                converted[row, view, column] = nan if is_wild else _in_units(value - start, size)
+                if abs(value - middle) > reach:
+                    value = middle + reach if value > middle else middle - reach
+                converted[row, view, column] = _in_units(value - start, size)
 
 
 @checked_kernel

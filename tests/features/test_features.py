@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.conformance import scripts
-from driftline.features.columns import SHARED_SLOTS
 from driftline.features.context import Context
-from driftline.features.discovery import SLOTS_PER_COLUMN
+from driftline.features.discovery import FEW
 from driftline.features.scaling import Moments
 from driftline.kernels import load_kernels
 from driftline.learners.estimator import CONTEXT_RATES
@@ -65,7 +64,9 @@ def test_a_column_stays_useful(change):
 def test_text_takes_bounded_room():
     stream = new_stream()
     stream.consume(Row(features={"id": f"id{n}", "shop": f"shop{n // 5}"}) for n in range(5_000))
-    assert stream.state.features.columns.owners == ["shop"] * (SLOTS_PER_COLUMN + SHARED_SLOTS)
+    columns = stream.state.features.columns
+    assert set(columns.owners) == {"shop"} and len(columns.categories["shop"]) <= FEW
+    assert len(columns) - len(columns.derived()) <= FEW
     assert sum(map(len, stream.state.features.sightings.categories.values())) <= 256
 
 

@@ -84,14 +84,15 @@ class InputDrift:
         known, width = self.watched.shape[-1], len(columns)
         self.watched = np.zeros((3, width), bool)
         self.watched[LEVEL] = np.array(columns.blank) == 0
+        for slots in columns.histories.values():
+            self.watched[LEVEL, list(slots.values())] = True
         self.watched[:, list(columns.numbers.values())] = True
         self.watched[MISSING, list(columns.dates.values())] = True  # Time itself always moves.
         self.history.make_room(3, width)
         for categories in columns.categories.values():
-            slots = list(categories.values())
-            for slot in slots:
+            for slot in categories.values():
                 if slot >= known:
-                    self.history.backdate(slot, slots[0])
+                    self.history.backdate(slot, next(iter(categories.values())))
 
     def _summarise(self, block: np.ndarray, spread: np.ndarray) -> np.ndarray:
         by_slot = np.ascontiguousarray(block.T)
@@ -156,5 +157,7 @@ def _change(
     category = next((c for c, at in columns.categories.get(name, {}).items() if at == slot), None)
     if columns.blank[slot] == 0:
         measure = "share"
+    elif slot in columns.derived():
+        measure = "group"
     before, after = (float(levels[window, kind, slot]) for levels in (scores.before, scores.after))
     return Change(name, measure, category, before, after, int(WINDOWS[window]) * BLOCK)

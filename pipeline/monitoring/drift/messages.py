@@ -9,7 +9,7 @@ DESCRIBED = 3
 class Change(NamedTuple):
     column: str
     measure: str
-    """average, spread, missing or share."""
+    """average, spread, missing, share or group."""
     category: str | None
     before: float
     after: float
@@ -67,8 +67,9 @@ def _describe(change: Change) -> str:
         "spread": f"the typical distance of {column} from its median",
         "missing": f"the share of rows without {column}",
         "share": f"the share of rows where {column} is {value}",
+        "group": f"the share of rows where {column} is in one group of its values",
     }[change.measure]
-    shares = change.measure in ("missing", "share")
+    shares = change.measure in ("missing", "share", "group")
     return f"{subject} {_from_to(change.before, change.after, shares)}"
 
 

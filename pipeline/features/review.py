@@ -1,0 +1,104 @@
+"""From time to time a stream looks at its latest rows, and gives slots to what they show.
+
+That is to ids whose values recur, to pairs of ids that share values, and to dates whose seasons
+have come round. The first reviews come before a model is first trained.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from math import nan
+
+import numpy as np
+
+from driftline.examples import Examples, widen
+from driftline.features.columns import MOST_IDS, YEAR_SLOTS, Columns
+from driftline.features.histories import AMOUNTS, FACTS, ROWS, Histories
+from driftline.features.keys import ID, KIND, KIND_BITS, UNPROVEN_ID, salt
+from driftline.features.table import ABSENT
+from driftline.storage.fields import stored
+
+FIRST_REVIEW, LONGEST_WAIT = 48, 3_072
+YEAR = 365 * 86_400
+RECURRING = 2
+"""This many of the latest rows must have a value that has come more than once."""
+MANY = 24
+"""With more values than this in the latest rows, how often each comes is worth telling."""
+SHARED = 0.3
+"""The share of each partner's latest values that the other has had."""
+LABEL_FACTS = ("recent_labels", "all_labels")
+
+
+def rows_to_review(age: int) -> int:
+    """How many more arrivals there are until a stream of this many is next reviewed."""
+    wait = min(FIRST_REVIEW << (age // FIRST_REVIEW).bit_length(), LONGEST_WAIT)
+    return wait - age % wait
+
+
+@dataclass
+class Calendar:
+    """Which times each date has had. A few wrong dates among the latest rows count for nothing."""
+
+    latest: np.ndarray = stored("latest", lambda: np.empty((0, 0)))
+    """[rows, dates]"""
+    spans: dict[str, list[float]] = stored("spans", dict)
+    """A date's earliest time and its latest, and its usual one at the last review."""
+
+    def record(self, times: np.ndarray) -> None:
+        self.latest = np.concatenate([widen(self.latest, times.shape[1]), times])[-FIRST_REVIEW:]
+
+    def review(self, columns: Columns) -> None:
+        for name, times in zip(columns.dates, self.latest.T, strict=False):
+            if not len(times := np.sort(times[~np.isnan(times)])):
+                continue
+            early, usual, late = times[np.array([1, 5, 9]) * len(times) // 10].tolist()
+            first, last, before = self.spans.get(name, (early, late, nan))
+            self.spans[name] = [first := min(first, early), last := max(last, late), usual]
+            if last - first >= YEAR and name not in columns.years:
+                columns.years[name] = columns.add_slots(name, YEAR_SLOTS, nan)
+            if columns.clock is None and before <= early and before < usual:
+                columns.clock = name
+
+
+def review_ids(columns: Columns, histories: Histories, rows: Examples, keys: np.ndarray) -> None:
+    """`keys` are the rows' own, starting with those of `Columns.keyed`."""
+    values = {}
+    for name in columns.ids[:MOST_IDS]:
+        own = keys[:, (place := columns.keyed().index(name)) : place + 1]
+        own = own[np.isin(own & KIND, (ID, UNPROVEN_ID))] >> KIND_BITS
+        entries = histories.table.look_up(own)
+        if (histories.table.values[entries[entries != ABSENT], ROWS] > 1).sum() < RECURRING:
+            continue
+        values[name] = np.unique(own)
+        _tell(columns, name, LABEL_FACTS)
+        if len(values[name]) > min(MANY, len(own) / 2):
+            columns.amounts = columns.amounts or _amounts(columns, rows)
+            useless = ["partner_labels", *FACTS[7 + len(columns.amounts) : 9]]
+            useless += ["recent_amounts"] * (not columns.amounts)
+            _tell(columns, name, (fact for fact in FACTS if fact not in useless))
+    for pair in combinations(values, 2):
+        swap = (salt(pair[0]) ^ salt(pair[1])) >> KIND_BITS
+        known = ((histories.table.look_up(values[name] ^ swap) != ABSENT).mean() for name in pair)
+        if not columns.partners.keys() & pair and min(known) >= SHARED:
+            for name, partner in (pair, pair[::-1]):
+                columns.partners[name] = partner
+                _tell(columns, name, ["partner_labels"])
+
+
+def _tell(columns: Columns, name: str, facts: Iterable[str]) -> None:
+    slots = columns.histories.setdefault(name, {})
+    for fact in facts:
+        if fact not in slots:
+            slots[fact] = columns.add_slots(name, 1, nan)
+
+
+def _amounts(columns: Columns, rows: Examples) -> list[str]:
+    """Amounts take many values, and have a long tail. Counters and clocks have none."""
+    tails, values = {}, widen(rows.values[:, 0], len(columns))
+    for name, slot in columns.numbers.items():
+        ordered = np.sort(values[:, slot][~np.isnan(values[:, slot])])
+        steps = np.diff(values[:, slot])
+        if len(set(ordered.tolist())) > len(values) / 5 and (steps < 0).mean() > 0.1:
+            low, middle, high = ordered[np.array([1, 10, 19]) * len(ordered) // 20]
+            tails[name] = (high - middle) / (high - low) if high > low else 0
+    return sorted(tails, key=tails.__getitem__, reverse=True)[:AMOUNTS]
