@@ -15,6 +15,7 @@ from driftline.batch import RowBatch
 from driftline.cells import Cells, is_given, objects
 from driftline.errors import DriftlineError
 from driftline.labels.classes import means_no_class
+from driftline.producers.change_files import UPDATES, unwrapped, with_late_labels
 from driftline.producers.datasets import DATASETS, find_copy, open_dataset
 from driftline.producers.files.opening import open_file
 from driftline.producers.generators import GENERATORS
@@ -55,6 +56,7 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
         raise DriftlineError(
             "--label-delay cannot be used with --horizon, whose labels come from later rows."
         )
+    table, reading = unwrapped(table, reading, model)
     roles = assign_roles(table.columns, reading, model)
     chunks, opening = table.chunks(roles), list[Cells]()
     while sum(map(len, opening)) < SAMPLE_ROWS and (chunk := next(chunks, None)) is not None:
@@ -65,8 +67,10 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
     table.read |= _describe(sample, roles)
     chunks = first_rows(chain(opening, chunks), reading.limit)
     batches: Iterator[RowBatch] = (_batch(chunk, roles, table.read) for chunk in chunks)
+    batches = (with_late_labels(batch, table.read) for batch in batches)
     if reading.label_delay:
-        _check_ids_differ(sample, roles)
+        if UPDATES not in table.read:
+            _check_ids_differ(sample, roles)
         batches = _delay_labels(batches, reading.label_delay)
     total = min(filter(None, (table.total, reading.limit)), default=None)
     return Source(name, batches, total, table.read)

@@ -46,6 +46,8 @@ class Table:
     """About how many rows there are."""
     read: dict[str, Any] = field(default_factory=dict)
     """What the reader found or assumed, for the summary. It may grow as the rows are read."""
+    records: Callable[[], Iterator[Record]] | None = None
+    """The rows still nested, in place of `chunks`. The first SAMPLE_ROWS can be read twice."""
 
 
 def in_chunks(records: Iterable[Features]) -> Iterator[Cells]:
@@ -54,13 +56,17 @@ def in_chunks(records: Iterable[Features]) -> Iterator[Cells]:
         yield Cells.of_records(chunk)
 
 
-def first_rows(chunks: Iterable[Cells], count: int | None) -> Iterator[Cells]:
-    """Up to `count` rows, or all. No chunk is read once there are that many."""
-    left = inf if count is None else count
+def first_rows(chunks: Iterable[Cells], most: int | None) -> Iterator[Cells]:
+    """Up to `most` rows, or all. No chunk is read once there are that many."""
+    left = inf if most is None else most
     for chunk in chunks:
         yield chunk if len(chunk) <= left else chunk[: int(left)]
         if (left := left - len(chunk)) <= 0:
             return
+
+
+def count(read: dict[str, Any], key: str) -> None:
+    read[key] = read.get(key, 0) + 1
 
 
 def note(read: dict[str, Any], key: str, remark: str, most: int = 20) -> None:

@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections import Counter
+from collections.abc import Collection
 from difflib import get_close_matches
 from math import inf
 
 from driftline.errors import DriftlineError
 from driftline.intake.fields import is_within, listed
+from driftline.kafka.counters import SKIPPED_RECORDS
 from driftline.reading.flatten import DEEPEST, Leaves
 
 CONVINCING = 10
@@ -20,8 +23,11 @@ log = logging.getLogger(__name__)
 
 
 class Audit:
-    def __init__(self, topic: str, names: list[str]) -> None:
+    def __init__(self, topic: str, names: list[str], advice: Collection[str] = ()) -> None:
+        """`advice` may grow, and each piece is logged once."""
         self._topic, self._names = topic, tuple(names)
+        self._advice, self._advised = advice, 0
+        self._skipped, self._skips_reported, self._skips_reported_at = Counter[str](), 0, -inf
         self._fields: dict[str, None] = {}
         self._decoded = self._refused = self._reported = self.accepted = 0
         self._reason, self._reported_at = "", -inf
@@ -36,6 +42,11 @@ class Audit:
         self._refused += 1
         self._reason = reason
 
+    def skipped(self, reason: str) -> None:
+        """Once it is committed."""
+        self._skipped[reason] += 1
+        SKIPPED_RECORDS.labels(reason).inc()
+
     def vet(self) -> None:
         """Raise if the settings look wrong. Only for a new topic: no record may stop an old one."""
         others = {f.casefold(): f for f in self._paths() if not is_within(f, self._names)}
@@ -47,6 +58,7 @@ class Audit:
             raise self._halt(f"has no usable record among its first. {self._reason}")
 
     def warn(self) -> None:
+        self._tell_of_changes()
         if self._decoded and not self._reviewed:
             self._reviewed = True
             for name in self._unseen():
@@ -66,6 +78,16 @@ class Audit:
                 self._refused + self.accepted,
                 self._reason,
             )
+
+    def _tell_of_changes(self) -> None:
+        for advice in list(self._advice)[self._advised :]:
+            log.warning("%s: %s", self._topic, advice)
+            self._advised += 1
+        total, now = self._skipped.total(), time.monotonic()
+        if total > self._skips_reported and now > self._skips_reported_at + QUIET_SECONDS:
+            self._skips_reported, self._skips_reported_at = total, now
+            counts = (f"{reason.replace('_', ' ')}: {n}" for reason, n in self._skipped.items())
+            log.info("Skipped in %s since the start: %s.", self._topic, ", ".join(counts))
 
     def _paths(self) -> dict[str, None]:
         """The fields, and the records and lists that they lie in."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -16,13 +17,14 @@ from driftline.kafka.codec import CONFLUENT, SINGLE_OBJECT, read_record
 from driftline.kafka.dead_letters import Headers
 from driftline.kafka.registry import AVRO, PROTOBUF, Registered, Registry, SchemaId
 from driftline.reading.avro import load_avro, parse_avro
+from driftline.reading.envelopes import NO_VALUE
 from driftline.reading.json_text import parse_json
 
 Record = dict[str, Any]
 Reader = Callable[[bytes | None, bytes], Record]
 """Takes what follows the schema's id if that is in a header, and the value without any id."""
 
-ID_HEADER = "__value_schema_id"
+ID_HEADER, KEY_ID_HEADER = "__value_schema_id", "__key_schema_id"
 GUID = b"\x01"
 ID_BYTES = {CONFLUENT: 5, GUID: 17}
 """The length of a schema's id, by its first byte."""
@@ -90,6 +92,17 @@ class RegistryDecoder:
         return lambda _, body: JsonDecoder().decode(body, [])
 
 
+def decode_key(key: bytes | None, headers: Headers, decoder: Decoder) -> Record:
+    """The fields of a message's key, which is JSON or in its value's format. Else none."""
+    renamed: Headers = [(ID_HEADER, tag) for name, tag in headers if name == KEY_ID_HEADER]
+    for attempt in (JsonDecoder(), decoder) if key else ():
+        with suppress(RejectedError):
+            record = attempt.decode(key or b"", renamed)
+            fields = record["payload"] if record.keys() == NO_VALUE.keys() else record
+            return fields if isinstance(fields, dict) else {}
+    return {}
+
+
 def _avro_reader(schema: Registered, title: str) -> Reader:
     parsed = parse_avro(schema.text, [text for _, text in schema.references])
     return lambda _, body: _record(read_record(BytesIO(body), parsed, title)["value"])
@@ -132,6 +145,8 @@ def _schema_id(tag: bytes) -> SchemaId:
 
 
 def _record(decoded: Any) -> Record:
+    if decoded is None:
+        return NO_VALUE
     if not isinstance(decoded, dict):
         raise RejectedError(f"The value is one {type(decoded).__name__}, not a record of fields.")
     return decoded

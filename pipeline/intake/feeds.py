@@ -1,4 +1,4 @@
-"""A feed is one topic of the user's, and makes each message a row or a dead letter."""
+"""A feed is one topic of the user's, and makes each message a row, a dead letter or a count."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,18 +8,21 @@ from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 from driftline.batch import RowBatch
 from driftline.errors import RejectedError
 from driftline.intake.audit import Audit
-from driftline.intake.decoders import Decoder
+from driftline.intake.decoders import Decoder, decode_key
 from driftline.intake.fields import Fields
 from driftline.kafka.batch_codec import encode_rows
 from driftline.kafka.clients import MESSAGE_BYTES
 from driftline.kafka.codec import Codec
 from driftline.kafka.dead_letters import Headers, Origin, dead_letter, origin_of
 from driftline.kafka.topics import DEAD_LETTERS, ROWS
-from driftline.reading.flatten import leaves
+from driftline.reading.changes import Changes
+from driftline.reading.envelopes import NO_VALUE
 from driftline.records import Row
 
 AT_ONCE = -(2**63)
 """The time of what has none, and so need not wait its turn."""
+SKIPPED = "skipped"
+"""The kind of a parcel that goes to no topic, and is only counted."""
 
 
 class Parcel(NamedTuple):
@@ -31,6 +34,8 @@ class Parcel(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]] = ()
+    reason: str = ""
+    """Why it is SKIPPED."""
 
 
 class _Draft(NamedTuple):
@@ -43,22 +48,36 @@ class _Draft(NamedTuple):
 
 
 class Feed:
-    def __init__(self, topic: str, decoder: Decoder, fields: Fields, largest: int) -> None:
-        self.topic, self.audit = topic, Audit(topic, fields.names())
-        self._decoder, self._fields, self._largest = decoder, fields, largest
-        self.gave_label = False
+    def __init__(
+        self, topic: str, decoder: Decoder, changes: Changes, fields: Fields, largest: int
+    ) -> None:
+        self.topic, self.audit = topic, Audit(topic, fields.names(), changes.advice)
+        self._decoder, self._changes, self._fields = decoder, changes, fields
+        self._largest, self.gave_label = largest, False
 
-    def read(self, message: Message, origin: Origin) -> _Draft:
-        if (value := message.value()) is None:
-            raise RejectedError("The message is a tombstone: it has no value.")
-        if len(value) > self._largest:
+    def read(self, message: Message, origin: Origin) -> _Draft | Parcel:
+        value, headers = message.value(), _headers(message)
+        if value is not None and len(value) > self._largest:
             raise RejectedError(
                 f"The value has {len(value)} bytes; max_source_bytes is {self._largest}."
             )
-        found = leaves(self._decoder.decode(value, _headers(message)))
-        self.audit.saw(found)
+        record = NO_VALUE if value is None else self._decoder.decode(value, headers)
         place = f"{origin.topic}:{origin.partition}:{origin.offset}"
-        return _Draft(self, origin, *self._fields.row(found, place, origin.timestamp))
+        op = (dict(headers).get("__op") or b"").decode("latin-1") if headers else None
+        event = self._changes.read(
+            record, place, lambda: decode_key(message.key(), headers, self._decoder), op
+        )
+        if event.values or not event.skipped:
+            self.audit.saw(event.values)
+        if event.skipped:
+            return Parcel(message.offset() or 0, AT_ONCE, SKIPPED, None, None, reason=event.skipped)
+        stream, row = self._fields.row(event.values, event.id or place, origin.timestamp)
+        if event.is_label and row.features is not None:
+            row = Row(row.id, None, row.label)
+        elif row.features and (hidden := {*event.key_fields, *event.metadata}):
+            features = {name: value for name, value in row.features.items() if name not in hidden}
+            row = Row(row.id, features, row.label, row.time)
+        return _Draft(self, origin, stream, row)
 
 
 def route(feeds: Mapping[str, Feed], codec: Codec, messages: Sequence[Message]) -> list[Parcel]:

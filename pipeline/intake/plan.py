@@ -10,6 +10,8 @@ from driftline.intake.fields import EventFields, LabelFields
 from driftline.intake.topics import INTAKE, RESENT
 from driftline.kafka.registry import Registry
 from driftline.kafka.topics import KINDS, topic_name
+from driftline.reading.changes import Changes
+from driftline.reading.field_names import FieldNames
 from driftline.reading.kinds import told_names
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
@@ -45,7 +47,13 @@ def plan_feeds(
         has_labels_topic=bool(intake.labels_topic),
         late_labels=bool(reading.id) and not model.horizon,
     )
-    feeds = [Feed(intake.source_topic, decoder, events, largest)]
+    changes = Changes(
+        FieldNames(reading, model, events.time),
+        id=events.id,
+        label=None if model.horizon else events.label,
+        default_label=model.default_label,
+    )
+    feeds = [Feed(intake.source_topic, decoder, changes, events, largest)]
     if intake.labels_topic:
         format = intake.labels_format or ("avro" if intake.labels_schema else format)
         decoder = _decoder("labels", format, intake.labels_schema, registry)
@@ -56,7 +64,14 @@ def plan_feeds(
             label=None if intake.labels_value else intake.labels_field or model.label,
             value=intake.labels_value,
         )
-        feeds.append(Feed(intake.labels_topic, decoder, labels, largest))
+        changes = Changes(
+            FieldNames(reading, model, labels.label, labels.id, labels.time),
+            id=labels.id,
+            label=labels.label,
+            default_label=model.default_label,
+            only_labels=True,
+        )
+        feeds.append(Feed(intake.labels_topic, decoder, changes, labels, largest))
     return feeds
 
 

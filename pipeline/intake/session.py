@@ -12,7 +12,7 @@ from itertools import groupby
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from driftline.batch import BATCH_ROWS
-from driftline.intake.feeds import AT_ONCE, Feed, Parcel, route
+from driftline.intake.feeds import AT_ONCE, SKIPPED, Feed, Parcel, route
 from driftline.intake.meaning import Meaning
 from driftline.intake.merge import Merge
 from driftline.intake.positions import (
@@ -93,7 +93,11 @@ class Session:
                 self._feeds[topic].audit.vet()
                 self._unvetted.remove(topic)
             positions = [TopicPartition(*partition, end) for partition, end in ends.items()]
-            self._commit([parcel for _, parcel in parcels], positions)
+            self._commit([parcel for _, parcel in parcels if parcel.kind != SKIPPED], positions)
+            for (topic, _), parcel in parcels:
+                if parcel.kind == SKIPPED:  # A resent letter counts as source_topic's.
+                    feed = self._feeds.get(topic) or next(iter(self._feeds.values()))
+                    feed.audit.skipped(parcel.reason)
         self._pause(self._merge.full())
         for feed in self._feeds.values():
             if feed.topic not in self._unvetted:

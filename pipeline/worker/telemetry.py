@@ -5,6 +5,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from driftline.kafka.counters import SKIPPED_RECORDS
 from driftline.kafka.topics import OUTPUTS
 from driftline.output import Output
 from driftline.records import DATA_ALARM, MODEL_ALARM
@@ -25,6 +26,7 @@ class Telemetry:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        self.registry.register(SKIPPED_RECORDS)
         own: dict[str, Any] = {"namespace": "driftline", "registry": self.registry}
         self._counters: dict[tuple[str, str], Counter] = {}
         for name, (about, label, values) in COUNTERS.items():

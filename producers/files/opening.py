@@ -3,21 +3,21 @@
 import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from compression.zstd import ZstdError
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
 
-from driftline.cells import Cells
 from driftline.errors import DriftlineError
 from driftline.producers.files.arff import read_arff
 from driftline.producers.files.compressed import GZIP, ZIP, open_bytes, open_text
 from driftline.producers.files.delimited import read_delimited
 from driftline.producers.files.typed_files import read_avro, read_json_array, read_json_lines
 from driftline.producers.files.workbooks import OLD_WORKBOOK, is_workbook, read_workbook
-from driftline.producers.table import Roles, Table
+from driftline.producers.table import Table
 from driftline.settings.source import SourceSettings
 lazy from driftline.producers.files.parquet import read_parquet, read_parts
 
@@ -33,11 +33,12 @@ def open_file(path: Path, reading: SourceSettings) -> Table:
     with _explained(path, reading):
         table = _read(path, reading)
 
-    def chunks(roles: Roles) -> Iterator[Cells]:
+    def explained[T](items: Callable[..., Iterable[T]], *arguments: object) -> Iterator[T]:
         with _explained(path, reading):
-            yield from table.chunks(roles)
+            yield from items(*arguments)
 
-    return replace(table, chunks=chunks)
+    records = table.records and partial(explained, table.records)
+    return replace(table, chunks=partial(explained, table.chunks), records=records)
 
 
 def _read(path: Path, reading: SourceSettings) -> Table:

@@ -4,43 +4,29 @@ from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
 from driftline.producers.files.compressed import about_how_many_lines, open_bytes, open_text
 from driftline.producers.files.json_array import array_items
 from driftline.producers.files.text_lines import open_lines
-from driftline.producers.table import SAMPLE_ROWS, Roles, Table, in_chunks
+from driftline.producers.table import SAMPLE_ROWS, Roles, Table, count, in_chunks
+from driftline.reading.envelopes import NO_VALUE
 from driftline.reading.flatten import feature, leaves, text
 from driftline.reading.json_text import parse_json
 from driftline.reading.kinds import CATEGORICAL, marked
 from driftline.records import Value, is_missing
+lazy from driftline.reading.avro import read_avro_file
 
 Records = Iterator[dict[str, Any]]
 
-MOST_AVRO_BYTES = 256 * 2**20
-
-
-class _LimitedReads:
-    """fastavro reads each block in one call, of whatever size the file claims."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= MOST_AVRO_BYTES:
-            raise ValueError(f"it is damaged, or has a block of over {MOST_AVRO_BYTES:,} bytes")
-        return self._file.read(size)
-
 
 def read_avro(path: Path) -> Table:
-    import fastavro
-
     def records() -> Iterator[Any]:
         with open_bytes(path) as file:
             try:
-                yield from fastavro.reader(_LimitedReads(file))  # type: ignore[arg-type]
+                yield from read_avro_file(file)
             except MemoryError:
                 raise
             except Exception as error:  # Damaged bytes raise nearly anything in fastavro.
@@ -77,6 +63,8 @@ def read_json_array(path: Path, encoding: str) -> Table:
 
 
 def _record(value: Any, where: str) -> dict[str, Any]:
+    if value is None:
+        return NO_VALUE
     if not isinstance(value, dict):
         raise DriftlineError(
             f"{where} is {value!r:.60}. Each must be one record with named fields."
@@ -87,8 +75,8 @@ def _record(value: Any, where: str) -> dict[str, Any]:
 def nested_table(
     records: Records, total: int | None, format: str, categories: Collection[str] = ()
 ) -> Table:
-    flat = map(leaves, records)
-    if not (sample := list(islice(flat, SAMPLE_ROWS))):
+    first, read = list(islice(records, SAMPLE_ROWS)), dict[str, Any](format=format)
+    if not (sample := list(map(leaves, first))):
         raise DriftlineError("It has no rows.")
     found = dict.fromkeys(chain.from_iterable(sample))
     # A null record is no column, and one that few rows have must not become the last, the label.
@@ -97,10 +85,17 @@ def nested_table(
     if last := next((name for name in reversed(sample[0]) if name in columns), None):
         columns.sort(key=last.__eq__)
 
-    def chunks(roles: Roles) -> Iterator[Cells]:
-        return typed_chunks(chain(sample, flat), roles, categories)
+    def rest() -> Records:
+        for record in records:
+            if record is NO_VALUE:
+                count(read, "tombstones")
+            else:
+                yield leaves(record)
 
-    return Table(columns, chunks, total, {"format": format})
+    def chunks(roles: Roles) -> Iterator[Cells]:
+        return typed_chunks(chain(sample, rest()), roles, categories)
+
+    return Table(columns, chunks, total, read, lambda: chain(first, records))
 
 
 def _has_values(name: str, sample: list[dict[str, Any]]) -> bool:

@@ -117,7 +117,6 @@ def test_history_loaded_in_bulk_is_merged_by_its_own_times(kafka, events):
 def test_what_cannot_be_used_is_dead_lettered_whole_and_the_rest_goes_on(kafka, events, caplog):
     bad = {
         b"\xff not json": "not JSON",
-        None: "tombstone",
         b'{"id": 1, "y": 0}': "no field 'shop'",
         json.dumps({"id": 3, "x": "x" * 90_000}).encode(): "max_source_bytes is 80000",
         json.dumps({"id": 4, "shop": "a", "k" * 900: dict.fromkeys(range(2000), 1)}).encode(): (
