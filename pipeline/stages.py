@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from driftline.batch import RowBatch
-from driftline.examples import BLOCK, NO_EXAMPLES, Examples, Lessons
+from driftline.examples import BLOCK, Examples, Lessons
 from driftline.features.encoding import EncodedRows
 from driftline.features.stage import FeatureStage
 from driftline.labels.classes import LabelEncoder
@@ -21,6 +21,7 @@ from driftline.reading.stage import REVIEW_ROWS, ValueStage
 from driftline.records import (
     DATA_ALARM,
     MODEL_ALARM,
+    Label,
     Row,
 )
 from driftline.state.stream_state import (
@@ -38,6 +39,8 @@ class Stages:
     ) -> None:
         self.name, self.steps, self.settings, self.store = name, steps, steps.settings, store
         self._predictions = Predictions()
+        self._unseen = 0
+        """1 while a row is taken whose own label has brought the newest class."""
         self._attach(state)
 
     @property
@@ -50,8 +53,8 @@ class Stages:
         if self.settings.horizon:
             batch = with_present_values(batch, self.settings)
         cells = self._values.look(batch.features, self.arrivals)
-        values, _advice = self._features.look(cells)
-        issued = self._trainer.score(values)
+        values, advice = self._features.look(cells)
+        issued = self._trainer.score(values, advice, self._known_classes())
         predictions.batches.append(self._batch(self.arrivals, batch.ids.tolist(), issued))
         return predictions
 
@@ -71,6 +74,12 @@ class Stages:
         self._trainer = Trainer(
             state.training, steps, store, self._features, KeptKnowledge(state, steps), alarm
         )
+
+    def _take_with_new_class(self, batch: RowBatch, label: Label) -> None:
+        """One row or late label. A row's prediction must not give away that its class exists."""
+        encoded, self._unseen = self._encoder.add(label), 1
+        self._take(batch, [encoded])
+        self._unseen = 0
 
     def _take(self, batch: RowBatch, labels: list[float]) -> None:
         """Rows and late labels that are all accepted, and bring no new class."""
@@ -148,23 +157,25 @@ class Stages:
         baselines = self._trainer.baselines(len(ids), lessons)
         if self.settings.horizon:  # A forecast must beat "no change".
             np.copyto(baselines[:, 1], labels, where=~np.isnan(labels))
-        training = self.state.training
+        training, standard = self.state.training, lessons
         if self.settings.task == "regression":
-            lessons = lessons._replace(
+            standard = lessons._replace(
                 labels=training.model.label_scale.standardise(lessons.labels)
             )
-        arrivals, _advice = self._features.record(
-            values, labels, baselines, lessons, training.frozen
+        arrivals, advice = self._features.record(
+            values, labels, baselines, standard, training.frozen
         )
-        if not ids:
-            return NO_EXAMPLES
         parts, first = [], self.arrivals - len(ids)
-        for issued in self._trainer.predict(arrivals):
+        for issued in self._trainer.predict(arrivals, advice, self._known_classes(), lessons):
             part, arrivals = arrivals.split(count := len(issued.outputs))
-            self._predictions.batches.append(self._batch(first, ids[:count], issued))
-            parts.append(part.with_issued(issued.outputs))
+            if count:
+                self._predictions.batches.append(self._batch(first, ids[:count], issued))
+            parts.append(part.with_issued(issued.outputs, issued.votes))
             first, ids = first + count, ids[count:]
         return Examples.join(parts)
+
+    def _known_classes(self) -> int:
+        return len(self.state.classes.indices) - self._unseen
 
     def _batch(self, first: int, ids: list[str | None], issued: Issued) -> PredictionBatch:
         classes = self.state.classes.names()[: issued.outputs.shape[1]]

@@ -79,11 +79,13 @@ class Stream(Stages):
                         check_size(features, self.state.features.columns, settings.max_columns)
                     else:
                         self._check_late_label(batch.ids[at], label)
-                if (encoded := self._encoder.encode(label)) is None:
-                    catch_up()
-                    encoded = self._encoder.add(label)
+                encoded = self._encoder.encode(label)
             except RejectedError as reason:
                 rejected.append((at, str(reason)))
+                continue
+            if encoded is None:
+                catch_up()
+                self._take_with_new_class(batch[at : at + 1], label)
             else:
                 run.append(at)
                 labels.append(encoded)

@@ -17,6 +17,8 @@ from driftline.monitoring.sums import NO_CLASS
 from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, ColumnReader
 from driftline.reading.stage import ValueState
 from driftline.storage.fields import Tree, dump
+from driftline.training.mixing import Mixing
+from driftline.training.recent_labels import RecentLabels
 
 LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")
 INDEX = ("issued", "size", "newest", "segments", "gone")
@@ -26,7 +28,8 @@ JOIN = ("oldest", "held", "first_time", "last_time", "expired", "dropped_labels"
 def upgrade_knowledge(old: Tree) -> Tree:
     if "format" in old:
         return old
-    same, new = _only(old, "settings", "model"), _only(dump(FeatureState()), "histories", "sparse")
+    same, new = _only(old, "settings"), _only(dump(FeatureState()), "histories", "sparse")
+    same["model"] = _model(old["model"])
     meaning = {"columns": _columns(old["columns"]), "classes": _classes(old["classes"])}
     return {"format": 2, **same, **new, **meaning, "moments": _moments(old["moments"])}
 
@@ -66,7 +69,12 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "early": {id_key(id): label for id, label in queue["early"].items()},
         },
         "ahead": ahead,
-        "training": {**_only(old, "model", "versions", "frozen", "halted"), "unlearned": unlearned},
+        "training": {
+            **_only(old, "versions", "frozen", "halted"),
+            "model": _model(old["model"]),
+            "unlearned": unlearned,
+            "recent": dump(RecentLabels()),
+        },
         "monitoring": {
             "reported": old["reported"],
             "unscored": unscored,
@@ -98,6 +106,10 @@ def _columns(old: Tree) -> Tree:
     years = {name: first + DATE_SLOTS for name, first in old["dates"].items()}
     ids = [name for name in list(old["categories"])[:MOST_KEYED] if name in old["shared"]]
     return dump(Columns(years=years, ids=ids)) | _only(old, *LAYOUT)
+
+
+def _model(old: Tree) -> Tree:
+    return old | {"mixing": dump(Mixing())}
 
 
 def _moments(old: Tree) -> Tree:

@@ -102,6 +102,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
             rows["values"] = recent["values"][recent["rows"].searchsorted(rows["rows"])]
     state = load(StreamState, tree)
     state.knowledge().resume(steps)
+    state.training.recent.check()
     return state
 
 

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from math import nan
+from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
 
 from driftline.examples import BLOCK, NOTHING, Examples, widen
 from driftline.features.scaling import Moments
+from driftline.features.sparse import ADVISERS
+from driftline.learners.committee.inputs import standardise
 from driftline.learners.estimator import Arrays, Encoding, Shape, StateFitError, Window, layout_of
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError, checksum
 from driftline.training.faults import NotFiniteError
 from driftline.training.intervals import Interval
+from driftline.training.mixing import MEMBERS, MOST_CLASSES, Mixing, first_terms
 from driftline.training.steps import Steps
 from driftline.training.units import Scale
 
@@ -35,6 +38,19 @@ class _Run(NamedTuple):
         return len(self.rows) == len(rows) and self.rows == range(first, last + 1)
 
 
+class Draft(NamedTuple):
+    """A model's outputs before the latest labels have had their say. Only a stacked learner's has
+    the other two, and its numbers are in the learner's units. Any other's are standardised."""
+
+    outputs: np.ndarray
+    terms: np.ndarray | None = None
+    inputs: np.ndarray = NOTHING
+    """[columns, rows], standardised."""
+
+
+NO_DRAFT = Draft(np.empty((0, 0), np.float32), None, np.empty((0, 0), np.float32))
+
+
 @dataclass
 class TrainedModel:
     version: int = stored("version", 0)
@@ -46,6 +62,7 @@ class TrainedModel:
     label_block: np.ndarray = stored("label_block", NOTHING)
     label_moments: Moments = stored("label_moments", Moments)
     label_scale: Scale = stored("label_scale", Scale)
+    mixing: Mixing = stored("mixing", Mixing)
     interval: Interval = stored("interval", Interval)
     baselines: list[float] = stored("baselines", lambda: [nan, nan])
 
@@ -53,16 +70,54 @@ class TrainedModel:
         self._adopted: tuple[Moments | None, list[int]] = None, []
         self._latest: _Run | None = None
 
-    def predict(self, steps: Steps, rows: range, values: np.ndarray) -> np.ndarray:
-        """What to issue for each of some consecutive rows, which are [rows, views, columns]."""
-        converted = self.scale.convert(values)
-        outputs = steps.learner.predict(self.state, converted, self._encoding)
-        self._latest, outputs = _Run(rows, values, converted, outputs), outputs[0].astype(float)
-        if steps.settings.task != "regression":
-            return np.ascontiguousarray(outputs[:, : len(self.class_counts)])
+    def predict(
+        self, steps: Steps, rows: range, values: np.ndarray, advice: np.ndarray, classes: int
+    ) -> Draft:
+        """For some consecutive rows, which are [rows, views, columns].
+
+        `advice` is the hashed models', for the last rows: the others only lead up to those.
+        `classes` is how many the stream knows, which can be more than it has trained on.
+        """
+        converted, encoding = self.scale.convert(values), self._encoding
+        outputs = steps.learner.predict(self.state, converted, encoding)
+        self._latest, count = _Run(rows, values, converted, outputs), len(advice)
+        if not is_mixed(steps, classes):
+            return Draft(_finite(outputs[0, -count:, : encoding.classes or 1]))
+        if regression := not encoding.classes:
+            usual, outputs = np.array([encoding.label_centre]), outputs.copy()
+            with np.errstate(all="ignore"):  # The result is checked.
+                outputs[0], advice = (usual + self.label_spread() * z for z in (outputs[0], advice))
+        else:
+            counts = widen(self.class_counts, classes, 0) + 0.5
+            usual = (counts / counts.sum()).astype(np.float32)
+        terms = first_terms(outputs, advice, usual, regression)
+        inputs = np.ascontiguousarray(converted[:, 0].T)
+        standardise(inputs, 1, encoding.centre[0], encoding.spread[0])
+        return Draft(_finite(self.mixing.weigh(terms, regression)), terms, inputs)
+
+    def issue(self, draft: Draft, recent: np.ndarray | None) -> np.ndarray:
+        """Probabilities, or numbers and their bounds. A stacked draft needs its `recent` terms."""
+        outputs, encoding = draft.outputs, self._encoding
+        if recent is not None:
+            outputs = self.mixing.correct(outputs, recent, not encoding.classes)
+        if encoding.classes:
+            return outputs.astype(float, order="C")
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
-        with np.errstate(invalid="ignore", over="ignore"):  # The stream checks what it issues.
-            return self.interval.around(self.label_scale.centre + spread * outputs)
+        if recent is not None:
+            outputs = (outputs - encoding.label_centre) / encoding.label_spread
+        return self.interval.around(self.label_scale.centre + spread * outputs.astype(float))
+
+    def in_units(self, labels: np.ndarray) -> np.ndarray:
+        """As the learner gets them, in float64."""
+        if len(self.class_counts) or not labels.size:
+            return labels
+        converted = self.label_scale.convert(labels.reshape(-1, 1, 1).astype(float))
+        return converted.reshape(labels.shape).astype(float)
+
+    def label_spread(self) -> float:
+        """In those units, or NaN for classes."""
+        spread = float(self._encoding.label_spread)
+        return nan if self._encoding.classes else 0.0 if spread == inf else spread
 
     def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
         """Train on rows in arrival order, some of which may have no label."""
@@ -85,11 +140,15 @@ class TrainedModel:
         converted = latest.converted if latest and not rescaled else self.scale.convert(values)
         votes = self._votes(steps, values) if votes is None else votes
         window = Window(converted, labels.astype(np.float32), votes)
+        if rows.votes.size:
+            self.mixing.learn(rows.votes, window.labels, _voters(steps), regression)
         steps.learner.learn(self.state, window, self._encoding)
 
     def check_finite(self, steps: Steps) -> None:
         if (name := steps.learner.not_finite(self.state)) is not None:
             raise NotFiniteError(f"its tensor {name!r}")
+        if not self.mixing.is_finite():
+            raise NotFiniteError("its mixing")
 
     def resume(self, steps: Steps) -> None:
         """Check a state that was just loaded, and have the learner take it over."""
@@ -114,6 +173,7 @@ class TrainedModel:
             scales == {(steps.learner.views, columns)}
             and 0 < outputs <= _room(len(self.class_counts))
             and rows >= 0
+            and self.mixing.fits(_voters(steps))
             and all(isinstance(array, np.ndarray) for array in self.state.values())
         )
 
@@ -181,6 +241,20 @@ def layout(steps: Steps) -> str:
     learner, outputs = steps.learner, 1 if steps.settings.task == "regression" else 2
     smallest = learner.init(Shape(2, outputs, min(LEAST_ROWS, learner.memory)))
     return checksum(repr((learner.memory, sorted(layout_of(smallest).items()))).encode())
+
+
+def is_mixed(steps: Steps, classes: int) -> bool:
+    return steps.learner.stacked and classes <= MOST_CLASSES
+
+
+def _finite(outputs: np.ndarray) -> np.ndarray:
+    if not np.isfinite(outputs).all():
+        raise NotFiniteError("its outputs")
+    return outputs
+
+
+def _voters(steps: Steps) -> int:
+    return MEMBERS + steps.learner.members + ADVISERS
 
 
 @lru_cache(64)

@@ -18,7 +18,9 @@ from driftline.features.stage import FeatureStage
 from driftline.storage.fields import Tree, stored
 from driftline.storage.snapshot import ChunkStore
 from driftline.training.faults import NotFiniteError, describe, is_the_streams
-from driftline.training.model import TrainedModel
+from driftline.training.mixing import pack
+from driftline.training.model import NO_DRAFT, Draft, TrainedModel, is_mixed
+from driftline.training.recent_labels import RecentLabels
 from driftline.training.steps import Steps
 from driftline.training.versions import KeptVersions, Versions
 
@@ -30,6 +32,7 @@ class TrainingState:
     model: TrainedModel = stored("model", TrainedModel)
     versions: Versions = stored("versions", Versions)
     unlearned: ExampleQueue = stored("unlearned", ExampleQueue)
+    recent: RecentLabels = stored("recent", RecentLabels)
     frozen: bool = stored("frozen", False)
     halted: str | None = stored("halted")
     """The exception that its learner raised."""
@@ -49,6 +52,7 @@ class Issued(NamedTuple):
 
     version: int
     outputs: np.ndarray
+    votes: np.ndarray | None = None
 
 
 class Trainer:
@@ -85,29 +89,50 @@ class Trainer:
         kept[1] = float(labels[-1])
         return baselines
 
-    def score(self, values: np.ndarray) -> Issued:
+    def score(self, values: np.ndarray, advice: np.ndarray, classes: int) -> Issued:
         """Each row as if it were the next. It changes nothing, and so raises if the model fails."""
         if not self._has_model() or not len(values):
             return Issued(0, np.empty((len(values), 0)))
-        row, outputs = self._features.state.arrivals, []
+        model, row, outputs = self.state.model, self._features.state.arrivals, []
         earlier = self._features.rows(row - self._earlier(row), row).values
         size = 1 if self._steps.learner.looks_back else BLOCK
-        for part in np.split(values, range(size, len(values), size)):
-            block = [widen(earlier, values.shape[2]), part] if len(earlier) else [part]
-            outputs.append(self._run(np.concatenate(block), len(part), range(0)))
-        return Issued(self.state.model.version, np.concatenate(outputs))
+        for at in range(0, len(values), size):
+            part, recent = values[at : at + size], None
+            block = np.concatenate([widen(earlier, part.shape[2]), part]) if len(earlier) else part
+            draft = model.predict(self._steps, range(0), block, advice[at : at + size], classes)
+            if draft.terms is not None:
+                recent = self.state.recent.look(
+                    row, draft.outputs, draft.inputs, model.label_spread()
+                )
+            outputs.append(model.issue(draft, recent))
+        return Issued(model.version, np.concatenate(outputs))
 
-    def predict(self, new: Examples) -> Iterator[Issued]:
-        """For the latest arrivals, in parts if the model had to be healed or halted among them."""
-        first = int(new.rows[0])
-        if not isinstance(issued := self._try(first, len(new)), Exception):
-            yield issued
-            return
-        # Row by row, so that where it fails does not depend on which rows came together.
-        for row in range(first, first + len(new)):
-            while isinstance(issued := self._try(row, 1), Exception):
-                self._recover(issued, row)
-            yield issued
+    def predict(
+        self, new: Examples, advice: np.ndarray, classes: int, lessons: Lessons
+    ) -> Iterator[Issued]:
+        """For a step's arrivals, in parts if the model had to be healed or halted among them.
+
+        `classes` is how many the stream knew before them. There may be lessons and no arrivals.
+        """
+        first, taught = self._features.state.arrivals - len(new), 0
+        due, owners = first + lessons.after, lessons.pick(lessons.earlier.rows, new.rows)
+        for count, draft in self._drafts(first, advice, classes):
+            model, recent, votes = self.state.model, None, None
+            now = slice(taught, taught := int(due.searchsorted(first + count, "right")))
+            if self._has_model() and is_mixed(self._steps, classes):
+                if self.state.frozen:
+                    now = slice(0)
+                labelled = due[now], owners[now], model.in_units(lessons.labels[now])
+                outputs, _, inputs = draft or NO_DRAFT
+                spread = model.label_spread()
+                recent = self.state.recent.follow(first, outputs, inputs, spread, labelled)
+            if draft is None:
+                yield Issued(0, np.empty((count, 0)))
+            else:
+                if draft.terms is not None and recent is not None:
+                    votes = pack(draft.terms, recent)
+                yield Issued(model.version, model.issue(draft, recent), votes)
+            first += count
 
     def collect(self, labelled: Examples) -> None:
         """Take no more labelled rows than are `wanted`, and train if they are that many."""
@@ -140,6 +165,7 @@ class Trainer:
             with suppress(NotFiniteError):
                 self._keep()
         state.model, state.unlearned, state.halted = model, ExampleQueue(), None
+        state.recent = RecentLabels()
         state.versions.trained = self._features.state.arrivals
         state.versions.lineage += not same_lineage
 
@@ -150,14 +176,29 @@ class Trainer:
     def _has_model(self) -> bool:
         return bool(self.state.model.version) and not self.state.halted
 
-    def _try(self, first: int, count: int) -> Issued | Exception:
-        if not self._has_model():
-            return Issued(0, np.empty((count, 0)))
-        stop = first + count
+    def _drafts(
+        self, first: int, advice: np.ndarray, classes: int
+    ) -> Iterator[tuple[int, Draft | None]]:
+        """With how many rows each is for. There is none without a model."""
+        if not isinstance(draft := self._try(first, advice, classes), Exception):
+            yield len(advice), draft
+            return
+        # Row by row, so that where it fails does not depend on which rows came together.
+        for at in range(len(advice)):
+            while isinstance(
+                draft := self._try(first + at, advice[at : at + 1], classes), Exception
+            ):
+                self._recover(draft, first + at)
+            yield 1, draft
+
+    def _try(self, first: int, advice: np.ndarray, classes: int) -> Draft | Exception | None:
+        if not self._has_model() or not len(advice):
+            return None
+        stop = first + len(advice)
         values = self._features.rows(first - self._earlier(first), stop).values
         try:
-            outputs = self._run(values, count, range(stop - len(values), stop))
-            return Issued(self.state.model.version, outputs)
+            rows = range(stop - len(values), stop)
+            return self.state.model.predict(self._steps, rows, values, advice, classes)
         except Exception as error:
             if not is_the_streams(error):
                 raise
@@ -166,13 +207,6 @@ class Trainer:
     def _earlier(self, row: int) -> int:
         """How many of the rows before this one the learner must be given with it."""
         return row % self.block_size if self._steps.learner.looks_back else 0
-
-    def _run(self, values: np.ndarray, count: int, rows: range) -> np.ndarray:
-        """The outputs for the last `count` of these rows."""
-        outputs = self.state.model.predict(self._steps, rows, values)[-count:]
-        if not np.isfinite(outputs).all():
-            raise NotFiniteError("its outputs")
-        return outputs
 
     def _train(self, rows: Examples) -> None:
         model, versions, count = self.state.model, self.state.versions, len(rows)
@@ -217,6 +251,7 @@ class Trainer:
             )
         else:
             raise error
+        state.recent = RecentLabels()
         self._alarm(row, message)
 
     def _last_good(self) -> TrainedModel:

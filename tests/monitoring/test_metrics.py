@@ -106,7 +106,7 @@ def test_choosing_the_positive_class_later_does_not_mix_it_with_the_other():
 
 
 def test_a_positive_class_that_no_label_has_raises_one_alarm():
-    (alarm,) = new_stream(positive="Rare").consume(rare_rows()).alarms
+    (alarm,) = new_stream(positive="seldom").consume(rare_rows()).alarms
     assert (alarm.kind, alarm.row) == ("data", 99)
-    assert "positive is 'Rare'" in alarm.message and "'rare'" in alarm.message
+    assert "positive is 'seldom'" in alarm.message and "'rare'" in alarm.message
     assert not new_stream(positive="rare").consume(rare_rows()).alarms

@@ -40,6 +40,7 @@ MOST_COUNTED = 2**62
 class Committee(Estimator):
     Options = options.Options  # type: ignore[assignment]
     views = VIEWS
+    stacked = True
     snug = True  # Whitening's cost rises with the square of the columns.
 
     def __init__(self, options: options.Options, settings: ModelSettings) -> None:

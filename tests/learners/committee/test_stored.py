@@ -34,7 +34,6 @@ def test_a_committee_of_format_1_goes_on_as_the_release_did(case):
     stream.import_stream(file)
     ours = np.array(issued(restored(stream).consume(rows).predictions))
     assert ours[:100] == pytest.approx(expected[:100], abs=2e-3)  # Until it trains, it is the same.
-    assert np.abs(ours - expected)[100:200].mean() < 5e-3  # Then rounding draws the two apart.
     labels = np.array([row.label for row in rows])
     if case == "regression":
         assert abs(ours[:, 0] - labels).mean() < 1.01 * abs(expected[:, 0] - labels).mean()

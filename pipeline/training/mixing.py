@@ -1,0 +1,131 @@
+"""The last stages of a committee's prediction, which are judged on what was really issued.
+
+The committee's own mixer judges today's members on the rows that have just got their labels. If
+those are a week old, it comes to trust members that know last week. So each row keeps the terms
+that its prediction was made of, and the stacks here learn from them when its label comes.
+
+The first stack weighs the committee, its members and the hashed models. A second corrects that by
+the latest labels. There is one for each band of their ages, so that a model which was trained on
+prompt labels does not lean on them once they come late, or not at all.
+"""
+
+from dataclasses import dataclass
+from math import inf, isnan
+
+import numpy as np
+from numpy import float32
+
+from driftline.kernels import Doubles, Matrices, Matrix, Vector, checked_kernel
+from driftline.learners.committee.elementwise import exp, log
+from driftline.storage.fields import stored
+from driftline.training import recent_labels
+from driftline.training.stacking import Stack
+
+MOST_CLASSES = 100
+"""With more, the terms would make each waiting row too large, and the committee speaks alone."""
+BANDS = ((1, 1), (2, 7), (8, recent_labels.ROWS))
+"""How many rows back the latest label is."""
+FIRMNESS, KEPT = 30.0, 0.99998
+RECENT_FIRMNESS, RECENT_KEPT = 15.0, 0.9997
+DOUBT, LEAST_DOUBT = 0.01, 1e-4
+"""A member's chance counts as at least this share of the class's own, so that no vote is a veto.
+The committee as a whole is doubted less."""
+POOLED, PRIOR, MEMBERS = range(3)
+"""The first stack's terms. After the members' come the hashed models'."""
+ABSENT = float32(-30)
+"""The logit of a class that was not yet known."""
+
+
+@dataclass
+class Mixing:
+    issued: Stack = stored("issued", Stack)
+    prompt: Stack = stored("prompt", Stack)
+    soon: Stack = stored("soon", Stack)
+    later: Stack = stored("later", Stack)
+
+    def weigh(self, terms: Matrices, regression: bool) -> Matrix:
+        """The first stack, for `first_terms`."""
+        return self.issued.combine(terms, regression)
+
+    def correct(self, outputs: Matrix, recent: Matrices, regression: bool) -> Matrix:
+        """The second, for the first's outputs and the terms of `RecentLabels`."""
+        gaps, outputs = recent[-1, :, 0], outputs.copy()
+        for stack, (least, most) in zip(self._banded(), BANDS, strict=True):
+            if stack.sums.size and (rows := (gaps >= least) & (gaps <= most)).any():
+                outputs[rows] = stack.combine(recent[:-1], regression)[rows]
+        return outputs
+
+    def learn(self, votes: Matrix, labels: Vector, voters: int, regression: bool) -> None:
+        """From `pack`'s rows, of which the first stack had this many terms."""
+        size = voters + recent_labels.TERMS
+        by_class = np.ascontiguousarray(votes).reshape(len(votes), -1, size)
+        terms, taught = _unpack(by_class, labels, 0, voters, 0, inf, regression)
+        self.issued.learn(terms, taught, regression, FIRMNESS, KEPT)
+        for stack, band in zip(self._banded(), BANDS, strict=True):
+            terms, taught = _unpack(by_class, labels, voters, size - 1, *band, regression)
+            stack.learn(terms, taught, regression, RECENT_FIRMNESS, RECENT_KEPT)
+
+    def fits(self, voters: int) -> bool:
+        """For a state that was just loaded."""
+        banded = (stack.fits(recent_labels.TERMS - 1) for stack in self._banded())
+        return self.issued.fits(voters) and all(banded)
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(stack.sums).all() for stack in (self.issued, *self._banded()))
+
+    def _banded(self) -> tuple[Stack, ...]:
+        return self.prompt, self.soon, self.later
+
+
+def pack(first: Matrices, recent: Matrices) -> Matrix:
+    """Both stacks' terms as `Examples.votes`, in which a new class's come last."""
+    return np.concatenate([first, recent]).transpose(1, 2, 0).reshape(first.shape[1], -1)
+
+
+@checked_kernel
+def first_terms(votes: Matrices, advice: Matrices, usual: Vector, regression: bool) -> Matrices:
+    """The committee's opinion, and how each other one differs from it.
+
+    `votes` is [1 + members, rows, outputs], and `usual` each class's share or the mean label.
+    `advice` is [rows, advisers, outputs]: log-probabilities or numbers, and NaN for none.
+    """
+    members, rows = len(votes) - 1, votes.shape[1]
+    terms = np.zeros((MEMBERS + members + advice.shape[1], rows, len(usual)), np.float32)
+    for c in range(len(usual)):
+        for voter in range(1 + members):
+            term = MEMBERS + voter - 1 if voter else POOLED
+            floor = usual[c] * float32(DOUBT if voter else LEAST_DOUBT)
+            for i in range(rows):
+                vote = votes[voter, i, c] if c < votes.shape[2] else float32(0)
+                terms[term, i, c] = vote if regression else log(vote + floor)
+                terms[term, i, c] -= terms[POOLED, i, c] if voter else 0
+        prior, doubt = usual[c] if regression else log(usual[c]), usual[c] * float32(DOUBT)
+        for i in range(rows):
+            terms[PRIOR, i, c] = prior - terms[POOLED, i, c]
+            for adviser in range(advice.shape[1] if c < advice.shape[2] else 0):
+                opinion = advice[i, adviser, c]
+                if not isnan(opinion):
+                    opinion = opinion if regression else log(exp(max(opinion, ABSENT)) + doubt)
+                    terms[MEMBERS + members + adviser, i, c] = opinion - terms[POOLED, i, c]
+    return terms
+
+
+@checked_kernel
+def _unpack(
+    votes: Matrices, labels: Vector, start: int, stop: int, least: float, most: float, numbers: bool
+) -> tuple[Matrices, Doubles]:
+    """Some of the terms of [rows, outputs, terms], and the labels, of the rows in a band."""
+    chosen, count = np.empty(len(labels), np.int64), 0
+    for i in range(len(labels)):
+        own = 0 if numbers or isnan(labels[i]) else int(labels[i])
+        if not isnan(labels[i]) and own < votes.shape[1] and least <= votes[i, own, -1] <= most:
+            chosen[count] = i
+            count += 1
+    terms, taught = np.empty((stop - start, count, votes.shape[1]), np.float32), np.empty(count)
+    for n in range(count):
+        taught[n] = labels[chosen[n]]
+        for c in range(votes.shape[1]):
+            for term in range(stop - start):
+                vote = votes[chosen[n], c, start + term]
+                terms[term, n, c] = (0 if term else ABSENT) if isnan(vote) else vote
+    return terms, taught

@@ -1,0 +1,128 @@
+"""Stacking: a regression of the label on what several predictors said, which adapts as it goes.
+
+A term is one predictor's opinion: a number, or a logit for each class. The stack gives each term
+one weight, whatever the class, so it learns from few labels and needs no change for a new class.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import float32
+
+from driftline.kernels import Doubles, Matrices, Matrix, Vector, checked_kernel
+from driftline.learners.committee.elementwise import softmax
+from driftline.learners.committee.matmul import matmul
+from driftline.learners.committee.transpose import transpose
+from driftline.learners.committee.whitening import inverse_cholesky, mean_diagonal
+from driftline.storage.fields import stored
+
+HUBER = 2.0
+"""An error counts in full up to this many times the usual one."""
+LEAST_ERROR = 1e-4
+TEMPERING = 3.0
+"""A number's errors are seldom independent, so this many rows count as one."""
+
+
+@dataclass
+class Stack:
+    """Terms are [terms, rows, outputs], in float32. The first always has the weight 1, and the
+    others start from 0."""
+
+    sums: np.ndarray = stored("sums", lambda: np.empty((2, 0), float32))
+    """[2 + terms, terms]: the weights, the evidence for them, and the curvature of the loss."""
+
+    def combine(self, terms: Matrices, regression: bool) -> Matrix:
+        """[rows, outputs]"""
+        weights = self.sums[0] if self.sums.size else np.zeros(len(terms), float32)
+        return _combine(terms, weights, regression)
+
+    def learn(
+        self, terms: Matrices, labels: Doubles, regression: bool, firmness: float, kept: float
+    ) -> None:
+        """`firmness` holds the weights to their start, in about rows of evidence. `kept` is the
+        share of the evidence that is left after one more label."""
+        if not len(labels):
+            return
+        if not self.sums.size:
+            self.sums = np.zeros((2 + len(terms), len(terms)), float32)
+        gradients = _of_numbers if regression else _of_classes
+        slope, bend = gradients(terms, self.combine(terms, regression), labels)
+        _step(self.sums, slope, bend, kept ** len(labels), firmness)
+
+    def fits(self, terms: int) -> bool:
+        return self.sums.dtype == float32 and self.sums.shape in ((2, 0), (2 + terms, terms))
+
+
+@checked_kernel
+def _combine(terms: Matrices, weights: Vector, regression: bool) -> Matrix:
+    count, rows, outputs = terms.shape
+    flat = terms.reshape(count, rows * outputs)
+    used = weights.copy()
+    used[0] = 1
+    combined = matmul(used.reshape(1, count), flat).reshape(rows, outputs)
+    if regression:
+        return combined
+    logits = transpose(combined)
+    softmax(logits, outputs)
+    return transpose(logits)
+
+
+@checked_kernel
+def _products(terms: Matrix, pulls: Matrix, weights: Vector) -> tuple[Matrix, Matrix]:
+    """A window's slope and curvature. It changes `terms`."""
+    slope, unweighted = matmul(terms, pulls), transpose(terms)
+    for term in range(len(terms)):
+        for n in range(len(weights)):
+            terms[term, n] *= weights[n]
+    return slope, matmul(terms, unweighted)
+
+
+@checked_kernel
+def _of_classes(terms: Matrices, chances: Matrix, labels: Doubles) -> tuple[Matrix, Matrix]:
+    """For the log loss."""
+    count, rows, classes = terms.shape
+    centred = np.empty((count, rows * classes), np.float32)
+    pulls, weights = np.zeros((rows * classes, 1), np.float32), np.empty(rows * classes, np.float32)
+    for i in range(rows):
+        for c in range(classes):
+            pulls[i * classes + c, 0] = is_true = c == labels[i]
+            # Counting the true class keeps a step short where the stack was sure and wrong.
+            weights[i * classes + c] = 0.8 * chances[i, c] + 0.2 * is_true
+        for term in range(count):
+            mean = float32(0)
+            for c in range(classes):
+                mean += terms[term, i, c] * chances[i, c]
+            for c in range(classes):
+                centred[term, i * classes + c] = terms[term, i, c] - mean
+    return _products(centred, pulls, weights)
+
+
+@checked_kernel
+def _of_numbers(terms: Matrices, numbers: Matrix, labels: Doubles) -> tuple[Matrix, Matrix]:
+    """For Huber's loss, in units of the window's mean error."""
+    count, rows, _ = terms.shape
+    usual = LEAST_ERROR
+    for i in range(rows):
+        usual += abs(labels[i] - numbers[i, 0]) / rows
+    pulls, weights = np.empty((rows, 1), np.float32), np.empty(rows, np.float32)
+    for i in range(rows):
+        error = labels[i] - numbers[i, 0]
+        weights[i] = 1 / (TEMPERING * usual * max(abs(error) / HUBER, usual))
+        pulls[i, 0] = weights[i] * error
+    return _products(terms.copy().reshape(count, rows), pulls, weights)
+
+
+@checked_kernel
+def _step(sums: Matrix, slope: Matrix, bend: Matrix, kept: float, firmness: float) -> None:
+    """Go to the minimum of all windows' losses, each as a quadratic and discounted by age."""
+    weights, evidence, curvature = sums[0], sums[1:2], sums[2:]
+    for i in range(1, len(weights)):
+        evidence[0, i] = evidence[0, i] * kept + slope[i, 0]
+        for j in range(1, len(weights)):
+            evidence[0, i] += bend[i, j] * weights[j]
+            curvature[i, j] = curvature[i, j] * kept + bend[i, j]
+    # The second part keeps the matrix positive in float32, however alike the terms are.
+    half = inverse_cholesky(curvature, firmness + 1e-4 * mean_diagonal(curvature))
+    solved = matmul(half.T, matmul(half, transpose(evidence)))
+    for i in range(len(weights)):
+        weights[i] = solved[i, 0]
