@@ -48,8 +48,12 @@ class Understood(NamedTuple):
 class ValueState:
     """A column that has held only plain numbers, as floats or as text, needs no reader."""
 
-    def __init__(self, readers: dict[str, ColumnReader] | None = None) -> None:
+    def __init__(
+        self, readers: dict[str, ColumnReader] | None = None, full_names: Tree | None = None
+    ) -> None:
         self.readers = {} if readers is None else readers
+        self.full_names: dict[str, str] = full_names or {}
+        """Of the columns that format 1 learned inside an envelope, by their short names."""
 
     def understood(self) -> dict[str, Understood]:
         """What is known of each column. Any other holds plain numbers.
@@ -62,11 +66,13 @@ class ValueState:
         }
 
     def to_tree(self) -> Tree:
-        return {name: dump(reader) for name, reader in self.readers.items()}
+        readers = {name: dump(reader) for name, reader in self.readers.items()}
+        return {"readers": readers, "full_names": self.full_names}
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
-        return cls({name: load(ColumnReader, reader).checked() for name, reader in tree.items()})
+        readers = {name: load(ColumnReader, r).checked() for name, r in tree["readers"].items()}
+        return cls(readers, {short: str(full) for short, full in tree["full_names"].items()})
 
 
 class _Unchanging(dict[str, ColumnReader]):
@@ -95,6 +101,8 @@ class ValueStage:
     def read(self, cells: Cells, arrivals: int) -> Cells:
         """The next rows, after `arrivals` earlier ones."""
         self._is_early = arrivals < REVIEW_ROWS
+        if full_names := self.state.full_names:  # Joining merges the names that become one.
+            cells = Cells.join([replace(cells, names=[full_names.get(n, n) for n in cells.names])])
         numbers, is_text = cells.numbers, cells.words >= 0
         if (is_nan := np.isnan(numbers)).any():
             cells = replace(cells, words=np.where(is_nan & ~is_text, NULL, cells.words))
@@ -112,7 +120,7 @@ class ValueStage:
     def look(self, cells: Cells, arrivals: int) -> Cells:
         """Each row as if it were the next. Changes nothing."""
         twin = copy(self)
-        twin.state = ValueState(_Unchanging(self.state.readers))
+        twin.state = ValueState(_Unchanging(self.state.readers), self.state.full_names)
         return twin.read(cells, arrivals)
 
     def review(self) -> None:

@@ -23,6 +23,13 @@ from driftline.training.recent_labels import RecentLabels
 LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")
 INDEX = ("issued", "size", "newest", "segments", "gone")
 JOIN = ("oldest", "held", "first_time", "last_time", "expired", "dropped_labels")
+DEBEZIUM = ("before", "after", "op", "source", "transaction", "ts_ms", "ts_us", "ts_ns")
+ENVELOPES = {
+    "after.": tuple(f"{name}." for name in DEBEZIUM),
+    "payload.after.": ("schema.", *(f"payload.{name}." for name in DEBEZIUM)),
+    "payload.": ("schema.", "payload."),
+}
+"""Where each has its row, and how all its fields' names start."""
 
 
 def upgrade_knowledge(old: Tree) -> Tree:
@@ -95,10 +102,21 @@ def _classes(old: Tree) -> Tree:
 
 def _values(columns: Tree) -> Tree:
     """A column goes on as the kind that its slots are of, whatever would now be guessed."""
+    if full_names := _full_names(columns["owners"]):  # Their decimals and times were misread.
+        return ValueState({}, full_names).to_tree()
     words = {name for name, slots in columns["categories"].items() if slots}
     kinds = {name: FORMER_NAMES for name in sorted(words) if name not in columns["dates"]}
     kinds |= {name: FORMER_MIX if name in words else FORMER_NUMBERS for name in columns["numbers"]}
     return ValueState({name: ColumnReader(kind) for name, kind in kinds.items()}).to_tree()
+
+
+def _full_names(names: list[str]) -> dict[str, str]:
+    """Release 0.1 did not unwrap envelopes. Its column `after.amount` now arrives as `amount`."""
+    for prefix, outermost in ENVELOPES.items():
+        is_whole = all(f"{name}.".startswith(outermost) for name in names)
+        if is_whole and (inside := [name for name in names if name.startswith(prefix)]):
+            return {name.removeprefix(prefix): name for name in inside}
+    return {}
 
 
 def _columns(old: Tree) -> Tree:

@@ -221,4 +221,5 @@ def test_one_off_keys_and_words_take_bounded_room_and_leave_some_for_real_column
 def test_a_damaged_state_is_refused_as_it_is_loaded(damage):
     (stage := new_stage()).read(Cells.of_records([{"x": "word"}]), 0)
     with pytest.raises(ValueError, match="damaged"):
-        ValueState.from_tree({"x": stage.state.to_tree()["x"] | damage})
+        tree = stage.state.to_tree()
+        ValueState.from_tree(tree | {"readers": {"x": tree["readers"]["x"] | damage}})
