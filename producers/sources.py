@@ -17,12 +17,13 @@ from driftline.errors import DriftlineError
 from driftline.labels.classes import means_no_class
 from driftline.producers.change_files import UPDATES, unwrapped, with_late_labels
 from driftline.producers.datasets import DATASETS, find_copy, open_dataset
+from driftline.producers.embedded import with_embedded
 from driftline.producers.files.opening import open_file
 from driftline.producers.generators import GENERATORS
 from driftline.producers.roles import assign_roles, check_labels
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table, first_rows
 from driftline.reading.flatten import text
-from driftline.reading.kinds import CATEGORICAL, marked
+from driftline.reading.kinds import CATEGORICAL, marked, told_names
 from driftline.records import Row
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import DEFAULT_STREAM, SourceSettings
@@ -57,6 +58,8 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
             "--label-delay cannot be used with --horizon, whose labels come from later rows."
         )
     table, reading = unwrapped(table, reading, model)
+    named = [model.label, reading.id, reading.stream_by, *reading.ignore]
+    table = with_embedded(table, [*filter(None, named), *(name for _, name in told_names(model))])
     roles = assign_roles(table.columns, reading, model)
     chunks, opening = table.chunks(roles), list[Cells]()
     while sum(map(len, opening)) < SAMPLE_ROWS and (chunk := next(chunks, None)) is not None:
@@ -128,7 +131,9 @@ def _batch(chunk: Cells, roles: Roles, read: dict[str, Any]) -> RowBatch:
     known = [y for y in counts if isinstance(y, str) and not means_no_class(y, ())]
     if unlabelled := sum(n for y, n in counts.items() if y is None or means_no_class(y, known)):
         read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + unlabelled
+    inside_ignored = tuple(f"{name}." for name in roles.ignored)
     others = {roles.label, roles.id, roles.stream_by, *roles.ignored}
+    others |= {name for name in chunk.names if name.startswith(inside_ignored)}
     features = with_marks(chunk.without(others), roles.told)
     return RowBatch.of_table(features, streams, ids or None, labels)
 

@@ -18,7 +18,8 @@ def settings() -> None:
 def _table(group: Any) -> str:
     lines = [f"## {group.__name__.removesuffix('Settings')}", ""]
     lines += ["| setting | default | meaning |", "|---|---|---|"]
-    for setting in fields(group):
+    earlier = {f.name for other in GROUPS[: GROUPS.index(group)] for f in fields(other)}
+    for setting in (f for f in fields(group) if f.name not in earlier):
         option = f" or `{flag(setting)}`" if setting.metadata["flag"] else ""
         default = "" if setting.default in (None, MISSING) else f"`{json.dumps(setting.default)}`"
         lines.append(

@@ -76,6 +76,7 @@ KINDS = names_in(KindSettings)
 FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"} | KINDS
 IN_A_MODEL_FILE = {"model", "preset", "learner", "task", "window", "horizon"}
 FOR_PREDICTING = {"label", "seed", "device", "compile", "compile_cache", "lanes", "max_columns"}
+FOR_PREDICTING |= KINDS | {"date_order"}
 READERS = ("evaluate", "replay", "produce")
 TOPIC_CREATORS = ("worker", "replay", "produce", "Sender")
 
@@ -97,16 +98,23 @@ RULES = (
     Rule({"template"}, "a new pipeline has no templates", ["replay"]),
     Rule({"log_format"}, "it does not show its worker's log", ["replay"]),
     Rule({"partitions"}, "it creates no topics", when=lambda s: s.command not in TOPIC_CREATORS),
-    Rule(SOURCE - COLUMN_ROLES, "it reads no file or dataset", ["worker"]),
+    Rule(SOURCE - MODEL - COLUMN_ROLES, "it reads no file or dataset", ["worker"]),
     Rule(SOURCE - {"data_dir"}, "it only lists the datasets", ["datasets"]),
-    Rule(MODEL - FOR_PRODUCING, "it runs no model", ["produce"]),
-    Rule(MODEL - IN_A_MODEL_FILE - FOR_PREDICTING - KINDS, "the model only predicts", ["load"]),
+    Rule(MODEL - SOURCE - FOR_PRODUCING, "it runs no model", ["produce"]),
+    Rule(MODEL - IN_A_MODEL_FILE - FOR_PREDICTING, "the model only predicts", ["load"]),
     # What the source leaves unused.
     Rule({"seed"}, "the source is not generated", ["produce"], lambda s: not _is_generated(s)),
     Rule(
-        {"header", "decimal", "date_order", "missing"},
+        {"header", "decimal", "missing"},
         "the source is not a CSV or TSV file of yours, or a workbook",
         READERS,
+        lambda s: _format(s) not in ("CSV", "TSV", "workbook"),
+    ),
+    Rule({"date_order"}, "the source is generated", READERS, _is_generated),
+    Rule(
+        {"date_order"},
+        "it sends this source's dates as they are written, for the worker to read",
+        ["produce"],
         lambda s: _format(s) not in ("CSV", "TSV", "workbook"),
     ),
     Rule({"sheet"}, "the source is not a workbook", READERS, lambda s: _format(s) != "workbook"),

@@ -67,11 +67,12 @@ class Feed:
         event = self._changes.read(
             record, place, lambda: decode_key(message.key(), headers, self._decoder), op
         )
+        values = self._fields.opened(event.values)
         if event.values or not event.skipped:
-            self.audit.saw(event.values)
+            self.audit.saw(values)
         if event.skipped:
             return Parcel(message.offset() or 0, AT_ONCE, SKIPPED, None, None, reason=event.skipped)
-        stream, row = self._fields.row(event.values, event.id or place, origin.timestamp)
+        stream, row = self._fields.row(values, event.id or place, origin.timestamp)
         if event.is_label and row.features is not None:
             row = Row(row.id, None, row.label)
         elif row.features and (hidden := {*event.key_fields, *event.metadata}):

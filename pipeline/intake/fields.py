@@ -9,14 +9,12 @@ from typing import Any
 
 from driftline.errors import RejectedError
 from driftline.intake.times import milliseconds, moment
-from driftline.reading.flatten import Leaves, feature, label_of, text
-from driftline.reading.kinds import NUMERIC, Told, told_kind
-from driftline.records import Features, Label, Row, is_missing
+from driftline.reading.flatten import Leaves, feature, label_of, open_inside, paths, text
+from driftline.reading.kinds import CATEGORICAL, TEXT, Told, told_kind
+from driftline.records import Row, Value, is_missing
 from driftline.settings.source import DEFAULT_STREAM
 
 LONGEST_ID = 1000
-
-Reader = Callable[[Any], Label | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +28,15 @@ class Fields(ABC):
 
     def names(self) -> list[str]:
         return [name for name in (self.id, self.stream, self.time, self.label) if name]
+
+    def opened(self, leaves: Leaves) -> Leaves:
+        """With any JSON opened that is written as text, if a setting names a field inside it."""
+        return open_inside(leaves, self._outers)
+
+    @cached_property
+    def _outers(self) -> list[str]:
+        names = [self.label or "", *self.names()]
+        return sorted({outer for name in names for outer in paths(name) if outer != name})
 
     @abstractmethod
     def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
@@ -66,34 +73,39 @@ class EventFields(Fields):
         id = _name(leaves, self.id) if self.id else place
         stream, features = self._stream(leaves), self._features(leaves)
         label = label_of(_single(leaves, self.label)) if self.label else None
-        if self.late_labels and label is not None and features.keys() <= {self.time}:
+        if self.late_labels and label is not None and len(features) == (self.time in features):
             return stream, Row(id, None, label)
         if time := self._moment(leaves):
             timestamp = milliseconds(time)
             # As a count it would only grow. As a date it has phases.
             if self.time and self.time in features:
-                features = {**features, self.time: time.isoformat()}
+                features[self.time] = time.isoformat()
         return stream, Row(id, features, label, timestamp)
 
-    def _features(self, leaves: Leaves) -> Features:
-        readers = self._readers(tuple(leaves))
-        return {
-            name: value if reader is feature and type(value) is float else reader(value)
-            for (name, value), reader in zip(leaves.items(), readers, strict=True)
-            if reader and value is not None
+    def _features(self, leaves: Leaves) -> dict[str, Value]:
+        unused, exact = self._roles(tuple(leaves))
+        features = {
+            name: value if type(value) is float else feature(value)
+            for name, value in leaves.items()
+            if value is not None and name not in unused
         }
+        for name in exact:
+            if name in features:
+                features[name] = feature(text(leaves[name]))
+        return features
 
     @cached_property
-    def _readers(self) -> Callable[[tuple[str, ...]], list[Reader | None]]:
-        """Gives, for a record's fields, what makes each value a feature: None if it is none."""
+    def _roles(self) -> Callable[[tuple[str, ...]], tuple[set[str], list[str]]]:
+        """Gives, of a record's fields, those that are no features and those that go as text."""
+        others = (self.id, self.stream, self.label, *self.ignore)
+        is_unused = lru_cache(16_384)(lambda name: is_within(name, others))
 
-        @lru_cache(16_384)
-        def reader(name: str) -> Reader | None:
-            if is_within(name, (self.id, self.stream, self.label, *self.ignore)):
-                return None
-            return feature if told_kind(name, self.told) in ("", NUMERIC) else _category
+        @lru_cache(16)
+        def roles(names: tuple[str, ...]) -> tuple[set[str], list[str]]:
+            exact = [name for name in names if told_kind(name, self.told) in (CATEGORICAL, TEXT)]
+            return set(filter(is_unused, names)), exact
 
-        return lru_cache(16)(lambda names: list(map(reader, names)))
+        return roles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,10 +127,6 @@ def is_within(name: str, outers: tuple[str | None, ...]) -> bool:
 def listed(names: Iterable[str]) -> str:
     shown = [f"{name:.40}" for name in names]
     return ", ".join(shown[:20]) + (", …" if len(shown) > 20 else "") or "none"
-
-
-def _category(value: Any) -> Label | None:
-    return feature(text(value))
 
 
 def _single(leaves: Leaves, field: str) -> Any:

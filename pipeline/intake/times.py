@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from driftline.reading.counted_dates import DIGITS, PER_SECOND, counted_date, likely_unit
+from driftline.reading.dates import is_iso
 from driftline.reading.forms import DATE, form_of
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -21,10 +22,10 @@ def moment(value: Any) -> datetime | None:
                 return value if value.tzinfo else value.replace(tzinfo=UTC)
             case date():
                 return datetime(value.year, value.month, value.day, tzinfo=UTC)
-            case str() if (form := form_of(value.strip())) and form.kind == DATE:
-                return moment(datetime.fromisoformat(str(form.value)))
-            case str() if "T" in value:
+            case str() if is_iso(value) or value[8:9] == "T" or "-W" in value:
                 return moment(datetime.fromisoformat(value))
+            case str() if (form := form_of(value.strip())) and form.kind == DATE:
+                return moment(form.value)
             case str() | int() | float() | Decimal() if not isinstance(value, bool):
                 return _counted(float(value))
     except (ValueError, OverflowError):

@@ -27,6 +27,8 @@ DATES_FROM, MOST_DATE_LEAD = 3, 20
 class ColumnReader:
     told: str = stored("told", "")
     """The kind that a setting or a source gave. It overrules every guess."""
+    date_order: str = stored("date_order", "")
+    """The setting, which overrules `convention`."""
     hint: str = stored("hint", "")
     """Whether its name suggests a date or a time, until its values have shown otherwise."""
     cells: int = stored("cells", 0)
@@ -125,7 +127,7 @@ class ColumnReader:
         if self.date_lead >= DATES_FROM:
             return self.date_unit + " since 1970" * (self.date_unit in PER_SECOND)
         if kind == "date":
-            return self.convention
+            return self.convention and (self.date_order or self.convention)
         return f"in {self.unit}" if self.unit else "" if self.form == NUMBER else self.form
 
     def _against_names(self) -> None:
@@ -176,6 +178,8 @@ class ColumnReader:
         if len(form.readings) == 1:
             (self.convention,) = form.readings
         value = form.readings.get(self.convention, form.value)
+        if self.date_order and form.kind == DATE and form.readings:
+            value = form.readings.get(self.date_order)
         if value is None or (self.told == NUMERIC and form.kind == DATE):
             self.unreadable += 1
             return None

@@ -1,7 +1,7 @@
 """Turns a nested record, as Avro, JSON or Parquet readers give it, into features."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import accumulate
@@ -43,7 +43,7 @@ def leaves(record: Mapping[Any, Any]) -> Leaves:
 
 def opened(name: str, text: str) -> Leaves | None:
     """The leaves of a JSON object or array that is written inside a string, if it is one."""
-    if len(text) > LONGEST_JSON:
+    if len(text) > LONGEST_JSON or not text.lstrip().startswith(JSON_STARTS):
         return None
     try:
         found = leaves({name: json.loads(text)})
@@ -54,6 +54,14 @@ def opened(name: str, text: str) -> Leaves | None:
     return {_in_utf8(key): _in_utf8(value) for key, value in found.items()}
 
 
+def open_inside(found: Leaves, outers: Iterable[str]) -> Leaves:
+    """With those of these fields opened that hold JSON as text."""
+    for outer in outers:
+        if isinstance(value := found.get(outer), str) and (inner := opened(outer, value)):
+            found = {name: value for name, value in found.items() if name != outer} | inner
+    return found
+
+
 def paths(name: str) -> Iterator[str]:
     """The names of the records that a leaf lies in, and then its own."""
     return accumulate(name.split("."), "{}.{}".format)
@@ -61,18 +69,17 @@ def paths(name: str) -> Iterator[str]:
 
 def feature(value: Any) -> float | str | None:
     """One leaf as a number or as text."""
+    if isinstance(value, str):
+        if len(value) <= LONGEST_TEXT:
+            return value
+        return value[: LONGEST_JSON if value.startswith(JSON_STARTS) else LONGEST_TEXT]
+    if isinstance(value, int):
+        if value >= EXACT_FLOATS:
+            return str(value) if value < EXACT_FLOATS**3 else _large(value)
+        return float(value) if value > -EXACT_FLOATS else _large(value)
     if value is None or isinstance(value, float):
         return value
     match value:
-        case str():
-            return value[: LONGEST_JSON if value.startswith(JSON_STARTS) else LONGEST_TEXT]
-        case int() if EXACT_FLOATS <= value < EXACT_FLOATS**3:
-            return str(value)
-        case int():
-            try:
-                return float(value)
-            except OverflowError:
-                return inf if value > 0 else -inf
         case Decimal():
             return float(value)
         case time():
@@ -91,9 +98,9 @@ def label_of(value: Any) -> Label | None:
 
 def text(value: Any) -> str:
     """One leaf as a name, exactly: an id, a stream, a class or a category. 7 and 7.0 are "7"."""
+    if type(value) in (str, int):
+        return str(value)
     match value:
-        case str():
-            pass
         case bool():
             return "true" if value else "false"
         case float() if value.is_integer():
@@ -103,6 +110,13 @@ def text(value: Any) -> str:
         case date():
             return value.isoformat()
     return str(value)
+
+
+def _large(number: int) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return inf if number > 0 else -inf
 
 
 def _in_utf8(value: Any) -> Any:

@@ -95,6 +95,7 @@ class ValueStage:
         """A forecast's own column, which has been read as a label."""
         for name, reader in state.readers.items():
             reader.told = told_kind(name, self._told) or reader.told
+            reader.date_order = settings.date_order or reader.date_order
         self._spellings = self._count_spellings()
         self._is_early = False
 
@@ -208,7 +209,7 @@ class ValueStage:
 
     def _new_reader(self, name: str, may_be_dates: bool = False) -> ColumnReader:
         """Where there is no room, it serves for one cell."""
-        reader = ColumnReader(told_kind(name, self._told))
+        reader = ColumnReader(told_kind(name, self._told), self._settings.date_order or "")
         if (named := hint(name)) == "id":
             reader.lead, reader.width = CODE_WEIGHT, ANY_WIDTH
         elif named or may_be_dates:

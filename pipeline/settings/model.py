@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from driftline.settings import setting
+from driftline.settings.source import DateSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +17,7 @@ class KindSettings:
 
 
 @dataclass(frozen=True)
-class ModelSettings(KindSettings):
+class ModelSettings(KindSettings, DateSettings):
     model: str = setting("committee", "The learner: a name, or package.module:Class.", flag=True)
     learner: dict[str, Any] = setting({}, "The learner's own options, as learner.NAME=VALUE.")
     preset: Literal["default", "paper"] = setting(

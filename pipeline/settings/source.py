@@ -9,8 +9,17 @@ DEFAULT_STREAM = "default"
 """The stream of a row that names none."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class DateSettings:
+    """For a file's reader, which can look ahead, and for a stream, which cannot."""
+
+    date_order: Literal["day-first", "month-first"] | None = setting(
+        None, "How to read dates such as 01/02/2024. Default: detected."
+    )
+
+
 @dataclass(frozen=True)
-class SourceSettings:
+class SourceSettings(DateSettings):
     stream_by: str | None = setting(
         None, "The column whose value names a row's stream. Default: one stream.", flag=True
     )
@@ -27,8 +36,5 @@ class SourceSettings:
     header: bool | None = setting(None, "Whether the first row holds names. Default: detected.")
     decimal: Literal["point", "comma"] | None = setting(
         None, "The decimal mark, for numbers such as 1,234. Default: detected."
-    )
-    date_order: Literal["day-first", "month-first"] | None = setting(
-        None, "How to read dates such as 01/02/2024. Default: detected."
     )
     missing: list[str] = setting([], "More ways that a CSV file spells a missing value, as -200.")

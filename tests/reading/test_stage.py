@@ -145,6 +145,11 @@ def test_a_setting_or_a_source_overrules_every_guess(kind, name, cells, meanings
     assert read([marked(cell, kind) for cell in cells], name) == meanings
 
 
+def test_date_order_settles_dates_from_the_first():
+    dates = ["01/02/2024", "13/02/2024", "2024-03-04", "5 May 2024"]
+    assert read(dates, date_order="month-first") == ["2024-01-02", None, "2024-03-04", "2024-05-05"]
+
+
 def test_a_setting_overrules_a_source_and_covers_a_record():
     assert read([marked(7, "categorical")], numeric=["x"]) == [7]
     assert read([7.0], "a.b", categorical=["a"]) == ["7"]
