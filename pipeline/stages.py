@@ -62,7 +62,7 @@ class Stages:
         settings, steps, store, learner = self.settings, self.steps, self.store, self.steps.learner
         self.state = state
         self._values = ValueStage(state.values, settings)
-        self._features = FeatureStage(state.features, learner, settings)
+        self._features = FeatureStage(state.features, learner, settings, self._told)
         self._encoder = LabelEncoder(state.classes, settings)
         self._join = LabelJoin(state.join, store, settings, learner.views)
         self._join.default = self._encoder.default()
@@ -80,6 +80,9 @@ class Stages:
         encoded, self._unseen = self._encoder.add(label), 1
         self._take(batch, [encoded])
         self._unseen = 0
+
+    def _told(self, column: str) -> str:
+        return self._values.told(column)
 
     def _take(self, batch: RowBatch, labels: list[float]) -> None:
         """Rows and late labels that are all accepted, and bring no new class."""

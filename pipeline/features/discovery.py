@@ -1,6 +1,7 @@
 """Gives a column or a category a slot once it has recurred, so that one-off keys cost nothing."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from math import nan
@@ -14,9 +15,8 @@ from driftline.errors import RejectedError
 from driftline.features.columns import DATE_SLOTS, YEAR_SLOTS, Columns
 from driftline.features.encoding import category_name, read_date
 from driftline.features.words import count_words
-from driftline.reading.kinds import is_named
+from driftline.reading.kinds import CATEGORICAL, TEXT
 from driftline.records import Features, Value
-from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 
 SIGHTINGS = 3
@@ -69,10 +69,13 @@ class Growth(NamedTuple):
 class Discovery:
     """One look at some rows, which ends with the first that changes the columns."""
 
-    def __init__(self, columns: Columns, sightings: Sightings, settings: ModelSettings) -> None:
+    def __init__(
+        self, columns: Columns, sightings: Sightings, limit: int, told: Callable[[str], str]
+    ) -> None:
+        """`told` gives the kind that a column is said to be of, if any."""
         self._columns = self._before = columns
-        self._seen, self._limit = sightings, settings.max_columns
-        self._settings = settings
+        self._seen, self._limit = sightings, limit
+        self._told = told
         self._left_out: str | None = None
 
     def count(self, cells: Cells, unplaced: np.ndarray, arrivals: np.ndarray) -> Growth | None:
@@ -139,7 +142,7 @@ class Discovery:
         _remember(seen, text, count := seen.pop(text, 0) + 1, CANDIDATES)
         slots = self._columns.categories[name]
         is_many = len(slots) + len(seen) > FEW
-        if (is_many or _lists(self._settings.text, name)) and name in self._columns.keyed():
+        if (is_many or self._told(name) == TEXT) and name in self._columns.keyed():
             self._stop_one_hot(name, [*slots, *self._seen.categories.pop(name)])
         elif (
             count >= SIGHTINGS
@@ -152,9 +155,9 @@ class Discovery:
 
     def _stop_one_hot(self, name: str, values: list[str]) -> None:
         words = sum(map(count_words, values)) / len(values)
-        if _lists(self._settings.text, name):
+        if self._told(name) == TEXT:
             words = SENTENCE
-        elif _lists(self._settings.categorical, name):
+        elif self._told(name) == CATEGORICAL:
             words = 1
         if words >= PHRASE:
             self._own().texts.append(name)
@@ -200,10 +203,6 @@ def check_size(features: Features, columns: Columns, limit: int) -> None:
             f"The row has {size} new columns, where a date counts as {DATE_WIDTH}; "
             f"max_columns is {limit}."
         )
-
-
-def _lists(setting: list[str], column: str) -> bool:
-    return any(is_named(column, name) for name in setting)
 
 
 def _remember(seen: dict[str, Any], key: str, value: Any, most: int) -> None:

@@ -60,7 +60,15 @@ class Encoded(NamedTuple):
 
 
 class FeatureStage:
-    def __init__(self, state: FeatureState, learner: Traits, settings: ModelSettings) -> None:
+    def __init__(
+        self,
+        state: FeatureState,
+        learner: Traits,
+        settings: ModelSettings,
+        told: Callable[[str], str] = lambda _: "",
+    ) -> None:
+        """`told` gives the kind that a column is said to be of, if any."""
+        self._told = told
         self.state, self._views, self._settings = state, learner.views, settings
         self._remembered = SEQUENCE_GAPS if learner.sequential else BLOCK
         self._deriver = Deriver(state.columns, settings.task == "regression")
@@ -90,7 +98,9 @@ class FeatureStage:
             review = state.arrivals + rows_to_review(state.arrivals - state.adopted)
             arrivals = arrivals[: arrivals.searchsorted(review - state.arrivals) + 1]
             rows, unplaced = encode(state.columns, part := cells[start : start + len(arrivals)])
-            discovery = Discovery(state.columns, state.sightings, self._settings)
+            discovery = Discovery(
+                state.columns, state.sightings, self._settings.max_columns, self._told
+            )
             unplaced = unplaced[unplaced >= part.starts[counted]]
             growth = discovery.count(part, unplaced, arrivals - counted)
             if count := growth.row if growth else len(rows):

@@ -29,6 +29,8 @@ class ColumnReader:
     """The kind that a setting or a source gave. It overrules every guess."""
     date_order: str = stored("date_order", "")
     """The setting, which overrules `convention`."""
+    announced: str = stored("announced", "")
+    """What later stages know of `told`. They run behind, so a change waits for the next review."""
     hint: str = stored("hint", "")
     """Whether its name suggests a date or a time, until its values have shown otherwise."""
     cells: int = stored("cells", 0)

@@ -127,6 +127,8 @@ class ValueStage:
     def review(self) -> None:
         """At each multiple of REVIEW_ROWS. Forgets one-off keys, if they have filled the room."""
         readers, limit = self.state.readers, self._settings.max_columns
+        for reader in readers.values():
+            reader.announced = reader.told
         if len(readers) >= 2 * limit:
             ranks = {
                 name: (r.told in FORMER, bool(r.told), r.cells, name) for name, r in readers.items()
@@ -134,6 +136,11 @@ class ValueStage:
             for name in sorted(readers, key=ranks.__getitem__)[:-limit]:
                 del readers[name]
             self._spellings = self._count_spellings()
+
+    def told(self, name: str) -> str:
+        """The kind that a setting or a source gave a column, or ""."""
+        reader = self.state.readers.get(name)
+        return told_kind(name, self._told) or (reader.announced if reader else "")
 
     def unmatched(self) -> list[tuple[str, str]]:
         """Each setting that lists a name which no column has had, with that name."""
@@ -173,39 +180,46 @@ class ValueStage:
         if value is None or name == self._present:
             return value
         reader = self.state.readers.get(name)
-        if reader is None and self._minds_numbers(name):
-            reader = self._new_reader(name)
-        if type(value) is str:
+        if isinstance(value, str):
             if reader and reader.is_usual(value):
                 return value
             if value[:1] in MARKED:
-                reader = reader or self._new_reader(name)
-                if reader.told != MARKED[value[0]] and reader.told not in FORMER:
-                    reader.told = told_kind(name, self._told) or MARKED[value[0]]
-                value = value[1:]
+                reader, value = self._as_marked(name, reader, MARKED[value[0]]), value[1:]
+        if reader is None and self._minds_numbers(name):
+            reader = self._new_reader(name)
+        if isinstance(value, str):
             if reader and reader.told in VERBATIM:
                 return reader.read_text(value[:LONGEST_TEXT], False)
-            text = value.strip(PADDING)
-            if (number := plain_number(text)) is None:
+            if (number := plain_number(text := value.strip(PADDING))) is None:
                 if (
                     may_open
                     and text.startswith(JSON_STARTS)
                     and (inner := opened(name, text)) is not None
                 ):
                     return {k: self._value(k, feature(v), False) for k, v in inner.items()}  # type: ignore[misc]
-                reader = reader or self._new_reader(name)
-                known = len(reader.spellings)
-                has_room = self._spellings < MOST_SPELLINGS and name in self.state.readers
-                value = reader.read_text(text[:LONGEST_TEXT], has_room)
-                self._spellings += len(reader.spellings) - known
-                return value
+                return self._text(name, reader or self._new_reader(name), text[:LONGEST_TEXT])
             value = number
-        assert isinstance(value, float)
         if reader and reader.minds_numbers():
             return reader.read_number(value)
         if FIRST_DIGITS <= value <= LAST_DIGITS and likely_unit(value, ""):
             return (reader or self._new_reader(name, self._is_early)).read_number(value)
         return value
+
+    def _text(self, name: str, reader: ColumnReader, text: str) -> Value:
+        known = len(reader.spellings)
+        has_room = self._spellings < MOST_SPELLINGS and name in self.state.readers
+        value = reader.read_text(text, has_room)
+        self._spellings += len(reader.spellings) - known
+        return value
+
+    def _as_marked(self, name: str, reader: ColumnReader | None, kind: str) -> ColumnReader:
+        """A source's word counts for less than a setting, or than a column's former slots."""
+        if reader is None:
+            reader = self._new_reader(name)
+            reader.announced = reader.told = reader.told or kind
+        elif reader.told != kind and reader.told not in FORMER:
+            reader.told = told_kind(name, self._told) or kind
+        return reader
 
     def _new_reader(self, name: str, may_be_dates: bool = False) -> ColumnReader:
         """Where there is no room, it serves for one cell."""

@@ -106,3 +106,9 @@ def test_rows_that_kafka_never_confirms_are_reported_by_every_later_call():
                 call()
         with pytest.raises(driftline.DriftlineError, match="did not confirm 3 of the messages"):
             sender.close()
+
+
+def test_a_setting_that_names_no_column_is_logged(kafka, caplog):
+    with sender_of(kafka, numeric=["user_id"], text=["nite"]) as sender:
+        sender.send({"user_id": 7, "note": "a"})
+    assert ["['nite']" in message for message in caplog.messages] == [True]

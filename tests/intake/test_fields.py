@@ -91,3 +91,9 @@ def test_a_record_without_what_the_settings_name_is_refused(fields, record, reas
 def test_events_need_not_show_a_label_that_has_its_own_topic():
     assert EventFields(id="id", label="refunded").names() == ["id", "refunded"]
     assert EventFields(id="id", label="refunded", has_labels_topic=True).names() == ["id"]
+
+
+def test_settings_may_name_fields_of_json_in_a_string():
+    fields = EventFields(label="meta.y", ignore=("meta.why",))
+    found = fields.opened({"meta": '{"x": 1, "y": true, "why": "late"}', "other": "[1]"})
+    assert fields.row(found, "here", None)[1] == Row("here", {"other": "[1]", "meta.x": 1}, "true")

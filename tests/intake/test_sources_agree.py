@@ -18,10 +18,11 @@ import pytest
 from google.protobuf.json_format import ParseDict
 
 import driftline
-from driftline.batch import RowBatch
+from driftline.batch import RowBatch, in_batches
 from driftline.local.evaluate import outputs
 from driftline.records import Row
 from driftline.settings.model import ModelSettings
+from tests.inputs import INPUTS
 from tests.intake.protobuf import PROTO3, message_class, protobuf_writer
 from tests.intake.topics import Rows, Topic, intake, record
 
@@ -191,3 +192,19 @@ def test_a_topic_gives_those_of_a_data_frame(kafka, format, request):
     topic.flush()
     with intake(reading, source_topic=topic.name, id="id", label="label", **settings):
         assert predicted(reading) == evaluated(pd.DataFrame(rows))
+
+
+def test_values_that_real_systems_send_are_learned_from_a_topic(kafka):
+    topic = Topic(kafka, f"{kafka.name}-events")
+    sent = {kind: make() for kind, (make, _) in INPUTS.items()}
+    for kind, records in sent.items():
+        for n, values in enumerate(records):
+            topic.send(values | {"kind": kind, "id": f"{kind}-{n}"})
+    topic.flush()
+    with intake(kafka, source_topic=topic.name, id="id", label="label", stream_by="kind"):
+        rows = Rows(kafka)
+        found = [(m.key().decode(), rows.codec.decode(m.value())) for m in rows.at_least(12_000)]
+    results = list(outputs(in_batches((kind, Row(**row)) for kind, row in found), ModelSettings()))
+    for kind, (_, least) in INPUTS.items():
+        last = [m for stream, output in results if stream == kind for m in output.metrics][-1]
+        assert last.so_far.accuracy > least and len(last.confusion) == 2, kind
