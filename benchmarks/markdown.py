@@ -36,6 +36,7 @@ TITLES = {
     "river-wide-arf": "River ARF (max_features=0.6)",
     "river-amrules": "River AMRules",
     "lightgbm": "LightGBM",
+    "lightgbm-features": "LightGBM with our features",
     "vowpal-wabbit": "Vowpal Wabbit",
     "linear-aromma": "aROMMA",
     "naive-majority": "majority",

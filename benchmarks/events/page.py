@@ -15,6 +15,9 @@ METHOD = """
 - The committee runs through `driftline.evaluate`, and is told only the task and the delay.
 - LightGBM is refitted 16 times on all labels so far, with early stopping to choose its size. It
   gets numbers, categories, the hour and the weekday, and no text.
+- LightGBM with our features is refitted in the same way, on the [histories and the sparse models'
+  outputs](features.md) that Driftline derived as each row came. It stands for a feature store
+  that is always fresh, with a model that is trained in batches.
 - Vowpal Wabbit 9.11 gets words too, and learns each label as it comes. Its figure is the better of
   two learning rates, chosen afterwards for each table.
 - The lead is over the best peer of that table.

@@ -3,17 +3,23 @@
 from functools import cache
 from importlib import import_module
 from math import nan
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 import driftline
 from benchmarks.events import vowpal
 from benchmarks.events.tables import Events, source
 from benchmarks.jobs import Result
+from driftline.examples import widen
+from driftline.features.stage import FeatureStage
 from driftline.labels.classes import known_name
 
 OURS = "committee"
-PEERS = ("lightgbm", "vowpal-wabbit")
+FEATURE_STORE = "lightgbm-features"
+PEERS = ("lightgbm", "vowpal-wabbit", FEATURE_STORE)
 LEAST_CHANCE = 1e-6
 
 
@@ -24,7 +30,9 @@ def run(events: Events, learner: str, seed: int) -> Result:
         attempts = [vowpal.predict(events, rate) for rate in vowpal.RATES]
     else:
         boosting = import_module("benchmarks.events.boosting")  # LightGBM is in the group `peers`.
-        attempts = [boosting.predict(events, events.features.select_dtypes(exclude="str"), seed)]
+        plain = events.features.select_dtypes(exclude="str")
+        features = derived_features(events) if learner == FEATURE_STORE else plain
+        attempts = [boosting.predict(events, features, seed)]
     scored = slice(events.first_scored, None)
     best = max(skill(events.labels[scored], issued[scored]) for issued in attempts)
     return Result(len(events.labels), {"skill": best}, {})
@@ -42,6 +50,21 @@ def skill(labels: np.ndarray, issued: np.ndarray) -> float:
     chances = issued[np.arange(len(labels)), labels].clip(LEAST_CHANCE)
     shares = np.bincount(labels)[labels] / len(labels)
     return float(1 - np.log(chances).sum() / np.log(shares).sum())
+
+
+def derived_features(events: Events) -> pd.DataFrame:
+    """The columns that Driftline gives its learners, as they were when each row arrived."""
+    parts, record = [], FeatureStage.record
+
+    def noting(*arguments: Any) -> Any:
+        arrivals, _ = result = record(*arguments)
+        parts.append(arrivals.values[:, 0].astype(np.float32))
+        return result
+
+    with patch.object(FeatureStage, "record", noting):
+        _evaluate(events, seed=0)
+    columns = np.concatenate([widen(part, parts[-1].shape[1]) for part in parts])
+    return pd.DataFrame(columns, index=events.features.index)
 
 
 def _evaluate(events: Events, seed: int) -> np.ndarray:

@@ -45,6 +45,17 @@ def test_the_committees_chances_are_scored_against_their_own_rows_and_classes(da
     assert skill.run(events, "committee", seed=0).scores["skill"] > 0.5
 
 
+def test_a_rows_derived_features_know_only_the_labels_that_had_come(data):
+    lines = (data / "events/own.csv").read_text().splitlines(keepends=True)
+    changed = [line.replace("False", "True") for line in lines[601:]]
+    (data / "changed.csv").write_text("".join(lines[:601] + changed))
+    first, second = (
+        skill.derived_features(load_events(EventTable("own", data / name, delay=50)))
+        for name in ("events/own.csv", "changed.csv")
+    )
+    assert first[:651].equals(second[:651]) and not first[:700].equals(second[:700])
+
+
 @pytest.mark.parametrize("table", GENERATED, ids=lambda table: table.name)
 def test_a_generated_table_is_the_same_each_time(table):
     first, second = (load_events.__wrapped__(table) for _ in range(2))
