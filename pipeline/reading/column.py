@@ -7,7 +7,7 @@ from typing import Self
 from driftline.reading.counted_dates import DAYS, DIGITS, PER_SECOND, counted_date, likely_unit
 from driftline.reading.dates import is_iso
 from driftline.reading.flatten import text as exact_text
-from driftline.reading.forms import DATE, NUMBER, Form, form_of
+from driftline.reading.forms import DATE, NUMBER, SECONDS, Form, form_of
 from driftline.reading.kinds import CATEGORICAL, NUMERIC, TEXT
 from driftline.reading.words import MISSING, MISSING_NUMBER, spelling_key
 from driftline.records import Value
@@ -108,6 +108,8 @@ class ColumnReader:
         if text.isdigit() and text.isascii():
             return self._code(text)
         form = None if self.is_names or text in self.spellings else form_of(text)
+        if form and form.kind == DATE and self.form == SECONDS:  # Among times, 10.11.12 is one.
+            form = form_of(text.replace(".", ":")) or form
         if form and form.unit in ("", self.unit or form.unit):
             return self._measure(form)
         return text if self.told == FORMER_MIX else self._word(text, has_room)

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftline.cells import Cells, Values
+from driftline.cells import Cells
 from driftline.errors import DriftlineError
+from driftline.producers.files.assembly import ColumnCells, distinct, picked, side_by_side
 from driftline.producers.files.typed_files import nested_table, value_reader
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table
 from driftline.reading.flatten import EXACT_FLOATS, feature
@@ -92,17 +93,20 @@ def _records(batch: pa.RecordBatch) -> list[dict[str, Any]]:
 
 def _flat_cells(batch: pa.RecordBatch, roles: Roles) -> Cells:
     names = [name for name in batch.schema.names if name not in roles.ignored]
-    return Cells.of_columns({name: _values(batch[name], name, roles) for name in names})
+    return side_by_side({name: _read(batch[name], name, roles) for name in names}, len(batch))
 
 
-def _values(column: pa.Array, name: str, roles: Roles) -> Values:
+def _read(column: pa.Array, name: str, roles: Roles) -> ColumnCells:
     is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-    if is_number and not column.null_count and name not in roles.names:
-        numbers = np.from_dlpack(column).astype(float, copy=False)  # to_numpy would import pandas.
-        if (abs(numbers) < EXACT_FLOATS).all():  # Neither NaN nor an integer that is cut short.
-            return numbers
+    if is_number and name not in roles.names:
+        # to_numpy would import pandas.
+        found = column.to_pylist() if column.null_count else np.from_dlpack(column)
+        numbers = np.asarray(found, float)
+        if not (abs(numbers) >= EXACT_FLOATS).any():
+            return ColumnCells(numbers)
+    values, indices = distinct(column.to_pylist())
     read = value_reader(name, roles, pa.types.is_dictionary(column.type))
-    return list(map(read, column.to_pylist()))
+    return picked(list(map(read, values)), indices)
 
 
 def _is_extension(kind: pa.DataType) -> bool:

@@ -8,14 +8,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count, repeat
+from itertools import filterfalse, repeat
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from driftline.cells import NULL, NUMBER, Cells, split
+from driftline.cells import NULL, Cells
 from driftline.errors import DriftlineError
+from driftline.producers.files.assembly import ColumnCells, distinct, picked, side_by_side
 from driftline.producers.files.conventions import Convention, evidence
 from driftline.reading.dates import date_readings, time_of_day
 from driftline.reading.flatten import EXACT_FLOATS
@@ -41,6 +42,8 @@ DAY_OR_MONTH = re.compile(r"([a-zA-Z]+,? )?\d\d?[-/.]\d\d?[-/.]\d")
 @lru_cache(1_000)
 def kind_of(text: str) -> str | None:
     """What a cell looks like, or None if it is missing."""
+    if text.replace(".", "", 1).isdecimal():
+        return "number"
     if text.lower() in MISSING_NUMBER:
         return None
     return next((kind for kind, parse in PARSERS.items() if parse(text)), "text")
@@ -85,10 +88,11 @@ class Columns:
         """`lines` reads the whole file again, for a value that the sample leaves ambiguous."""
         self._missing = dict.fromkeys(["", *reading.missing], "nan")
         self._columns = columns = [Column(name, at) for name, at in positions.items()]
+        table = list(zip(*(cells for _, cells in sample), strict=True))
         for column in columns:
-            if column.name not in exact:
-                texts = (cells[column.position].strip(PADDING) for _, cells in sample)
-                column.learn([text for text in texts if text not in self._missing])
+            if table and column.name not in exact:
+                texts = map(str.strip, table[column.position], repeat(PADDING))
+                column.learn(list(filterfalse(self._missing.__contains__, texts)))
 
         def all_cells(wanted: list[Column]) -> Iterator[str]:
             for _, cells in lines():
@@ -109,36 +113,29 @@ class Columns:
     def cells(self, rows: list[Line]) -> Cells:
         """A column at a time, so that the loops over its cells run in C."""
         lines, table = zip(*rows, strict=True)
-        by_position, texts = list(zip(*table, strict=True)), list[str]()
-        shape = height, width = len(rows), len(self._columns)
-        numbers, words = np.zeros(shape), np.full(shape, NUMBER)
-        for at, column in enumerate(self._columns):
-            cells = by_position[column.position]
-            if column.has_numbers and (plain := self._plain_numbers(column, cells)) is not None:
-                numbers[:, at] = plain
-                continue
-            places = dict(zip(dict.fromkeys(cells), count()))  # Each is read once.
-            chosen = np.fromiter(map(places.__getitem__, cells), int, height)
-            distinct = list(map(str.strip, places, repeat(PADDING)))
-            if column.has_numbers or (column.has_dates and any(map(DAY_OR_MONTH.match, distinct))):
-                values, kept = list[Value](), dict[str, int]()
-                try:
-                    values.extend(self._value(column, text) for text in distinct)
-                except DriftlineError as error:
-                    line = lines[chosen.tolist().index(len(values))]
-                    raise DriftlineError(f"Line {line}, column {column.name!r}: {error}") from None
-                found, indices = split(values, kept)
-                numbers[:, at], distinct = found[chosen], list(kept)
-            else:
-                indices = np.arange(len(distinct))
-                indices[list(map(self._missing.__contains__, distinct))] = NULL
-            words[:, at] = np.where(indices < 0, indices, indices + len(texts))[chosen]
-            texts += distinct
-        missing = np.isnan(numbers) | (np.isin(numbers, self._missing_numbers) & (words == NUMBER))
-        numbers[missing], words[missing] = 0.0, NULL
-        starts, columns = np.arange(height + 1) * width, np.tile(np.arange(width), height)
-        names = [column.name for column in self._columns]
-        return Cells(starts, columns, numbers.ravel(), words.ravel(), names, texts)
+        cells = list(zip(*table, strict=True))
+        columns = {c.name: self._read(c, cells[c.position], lines) for c in self._columns}
+        return side_by_side(columns, len(rows))
+
+    def _read(self, column: Column, cells: Sequence[str], lines: Sequence[int]) -> ColumnCells:
+        if column.has_numbers and (numbers := self._plain_numbers(column, cells)) is not None:
+            for number in self._missing_numbers:
+                numbers[numbers == number] = np.nan
+            return ColumnCells(numbers)
+        padded, indices = distinct(cells)
+        texts = list(map(str.strip, padded, repeat(PADDING)))
+        if not column.has_numbers and not (
+            column.has_dates and any(map(DAY_OR_MONTH.match, texts))
+        ):
+            is_missing = np.fromiter(map(self._missing.__contains__, texts), bool)
+            return ColumnCells(0.0, np.where(is_missing[indices], NULL, indices), texts)
+        values = list[Value]()
+        try:
+            values.extend(self._value(column, text) for text in texts)
+        except DriftlineError as error:
+            line = lines[indices.tolist().index(len(values))]
+            raise DriftlineError(f"Line {line}, column {column.name!r}: {error}") from None
+        return picked(values, indices)
 
     def _mark(self, column: Column) -> str | None:
         return self._decimal.given or column.mark or self._decimal.shown or self._usual_mark
@@ -164,10 +161,11 @@ class Columns:
             return self._date(column, text, dates)
         if not column.has_numbers or not (found := numeral(text)):
             return text
-        if "," not in text and "." not in text:
-            return text if (number := plain_number(text)) is None else number
         mark = self._mark(column) if "." in text else column.mark or self._decimal.shown
-        number = self._decimal.choose(text, found.readings, mark)
+        if (number := self._decimal.choose(text, found.readings, mark)) in self._missing_numbers:
+            return None
+        if "," not in text and "." not in text and plain_number(text) is None:
+            return text  # It may be a code.
         return f"{number} {found.unit}" if found.unit else number
 
     def _date(self, column: Column, text: str, readings: dict[str, str]) -> str:

@@ -123,4 +123,6 @@ def value_reader(name: str, roles: Roles, is_category: bool) -> Callable[[Any], 
 
 
 def _cell(value: Any) -> Value:
+    if type(value) is float and value == value:
+        return value
     return None if is_missing(value) else feature(value)

@@ -7,6 +7,7 @@ import lzma
 import os
 import subprocess
 import sys
+import zipfile
 
 import fastavro
 import pytest
@@ -85,6 +86,13 @@ def answers(tmp_path_factory):
 @pytest.mark.parametrize("name", ENDLESS)
 def test_an_endless_file_is_refused_with_the_cause(answers, name):
     assert ENDLESS[name][2] in answers[name]
+
+
+def test_the_limits_hold_inside_a_zip_archive(read):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", CSV + b"1" * 5_000_000)
+    with pytest.raises(DriftlineError, match="Line 2002 has over"):
+        read(file.getvalue(), "a.zip")
 
 
 def test_a_line_may_be_as_long_as_the_limit(read):
