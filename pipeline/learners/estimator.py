@@ -87,8 +87,8 @@ class Estimator(Traits, ABC):
     """A way to learn, shared by all streams. Whatever changes is in a stream's own `Arrays`."""
 
     stacked: bool = False
-    """Whether training/mixing.py has the last word on its predictions. Its members' votes for a
-    number must then be in the units of the labels that it gets, and not standardised."""
+    """Whether training/mixing.py has the last word on its predictions. Its last member must then
+    be its most cautious, and votes for a number be in the units of its labels, not standardised."""
     looks_back: bool = False
     """Whether a row's result can depend on the rows before it in its batch, if only by rounding.
     `predict` then always gets a block from its first row on."""

@@ -15,7 +15,7 @@ from math import inf, isnan
 import numpy as np
 from numpy import float32
 
-from driftline.kernels import Doubles, Matrices, Matrix, Vector, checked_kernel
+from driftline.kernels import Doubles, Matrices, Matrix, Single, Vector, checked_kernel, kernel
 from driftline.learners.committee.elementwise import exp, log
 from driftline.storage.fields import stored
 from driftline.training import recent_labels
@@ -25,13 +25,16 @@ MOST_CLASSES = 100
 """With more, the terms would make each waiting row too large, and the committee speaks alone."""
 BANDS = ((1, 1), (2, 7), (8, recent_labels.ROWS))
 """How many rows back the latest label is."""
-FIRMNESS, KEPT = 30.0, 0.99998
+FIRMNESS, KEPT = 150.0, 0.99995
 RECENT_FIRMNESS, RECENT_KEPT = 15.0, 0.9997
 DOUBT, LEAST_DOUBT = 0.01, 1e-4
 """A member's chance counts as at least this share of the class's own, so that no vote is a veto.
 The committee as a whole is doubted less."""
-POOLED, PRIOR, MEMBERS = range(3)
+START, PRIOR, MEMBERS = range(3)
 """The first stack's terms. After the members' come the hashed models'."""
+CAUTIOUS_LAG = 5_000
+"""With labels this many rows late, the first stack starts halfway from the committee to its most
+cautious member. It must wait that long for evidence, and the nets are the first to go stale."""
 ABSENT = float32(-30)
 """The logit of a class that was not yet known."""
 
@@ -42,6 +45,8 @@ class Mixing:
     prompt: Stack = stored("prompt", Stack)
     soon: Stack = stored("soon", Stack)
     later: Stack = stored("later", Stack)
+    lag: float = stored("lag", 0.0)
+    """How many rows late the labels of the last training were."""
 
     def weigh(self, terms: Matrices, regression: bool) -> Matrix:
         """The first stack, for `first_terms`."""
@@ -68,7 +73,7 @@ class Mixing:
     def fits(self, voters: int) -> bool:
         """For a state that was just loaded."""
         banded = (stack.fits(recent_labels.TERMS - 1) for stack in self._banded())
-        return self.issued.fits(voters) and all(banded)
+        return self.lag >= 0 and self.issued.fits(voters) and all(banded)
 
     def is_finite(self) -> bool:
         return all(np.isfinite(stack.sums).all() for stack in (self.issued, *self._banded()))
@@ -82,31 +87,41 @@ def pack(first: Matrices, recent: Matrices) -> Matrix:
     return np.concatenate([first, recent]).transpose(1, 2, 0).reshape(first.shape[1], -1)
 
 
+@kernel
+def _take_logs(chances: Vector, floor: Single) -> None:
+    for i in range(len(chances)):
+        chances[i] = log(chances[i] + floor)
+
+
 @checked_kernel
-def first_terms(votes: Matrices, advice: Matrices, usual: Vector, regression: bool) -> Matrices:
-    """The committee's opinion, and how each other one differs from it.
+def first_terms(
+    votes: Matrices, advice: Matrices, usual: Vector, lag: float, regression: bool
+) -> Matrices:
+    """The opinion to start from, and how each other one differs from it.
 
     `votes` is [1 + members, rows, outputs], and `usual` each class's share or the mean label.
     `advice` is [rows, advisers, outputs]: log-probabilities or numbers, and NaN for none.
     """
-    members, rows = len(votes) - 1, votes.shape[1]
+    members, rows, caution = len(votes) - 1, votes.shape[1], float32(lag / (lag + CAUTIOUS_LAG))
     terms = np.zeros((MEMBERS + members + advice.shape[1], rows, len(usual)), np.float32)
+    opinions = np.empty((1 + members, rows), np.float32)
     for c in range(len(usual)):
-        for voter in range(1 + members):
-            term = MEMBERS + voter - 1 if voter else POOLED
-            floor = usual[c] * float32(DOUBT if voter else LEAST_DOUBT)
-            for i in range(rows):
-                vote = votes[voter, i, c] if c < votes.shape[2] else float32(0)
-                terms[term, i, c] = vote if regression else log(vote + floor)
-                terms[term, i, c] -= terms[POOLED, i, c] if voter else 0
         prior, doubt = usual[c] if regression else log(usual[c]), usual[c] * float32(DOUBT)
+        for voter in range(1 + members):
+            for i in range(rows):
+                opinions[voter, i] = votes[voter, i, c] if c < votes.shape[2] else 0
+            if not regression:
+                _take_logs(opinions[voter], doubt if voter else usual[c] * float32(LEAST_DOUBT))
         for i in range(rows):
-            terms[PRIOR, i, c] = prior - terms[POOLED, i, c]
+            start = opinions[0, i] + caution * (opinions[members, i] - opinions[0, i])
+            terms[START, i, c], terms[PRIOR, i, c] = start, prior - start
+            for member in range(members):
+                terms[MEMBERS + member, i, c] = opinions[1 + member, i] - start
             for adviser in range(advice.shape[1] if c < advice.shape[2] else 0):
                 opinion = advice[i, adviser, c]
                 if not isnan(opinion):
                     opinion = opinion if regression else log(exp(max(opinion, ABSENT)) + doubt)
-                    terms[MEMBERS + members + adviser, i, c] = opinion - terms[POOLED, i, c]
+                    terms[MEMBERS + members + adviser, i, c] = opinion - start
     return terms
 
 

@@ -90,7 +90,7 @@ class TrainedModel:
         else:
             counts = widen(self.class_counts, classes, 0) + 0.5
             usual = (counts / counts.sum()).astype(np.float32)
-        terms = first_terms(outputs, advice, usual, regression)
+        terms = first_terms(outputs, advice, usual, self.mixing.lag, regression)
         inputs = np.ascontiguousarray(converted[:, 0].T)
         standardise(inputs, 1, encoding.centre[0], encoding.spread[0])
         return Draft(_finite(self.mixing.weigh(terms, regression)), terms, inputs)
@@ -119,8 +119,8 @@ class TrainedModel:
         spread = float(self._encoding.label_spread)
         return nan if self._encoding.classes else 0.0 if spread == inf else spread
 
-    def learn(self, steps: Steps, rows: Examples, moments: Moments) -> None:
-        """Train on rows in arrival order, some of which may have no label."""
+    def learn(self, steps: Steps, rows: Examples, moments: Moments, now: int) -> None:
+        """Train on rows in arrival order, which need not all have labels. `now` is the next row."""
         labels, regression = rows.labels, steps.settings.task == "regression"
         known = labels[~np.isnan(labels)]
         latest = self._latest if self._latest and self._latest.is_of(rows) else None
@@ -140,6 +140,7 @@ class TrainedModel:
         converted = latest.converted if latest and not rescaled else self.scale.convert(values)
         votes = self._votes(steps, values) if votes is None else votes
         window = Window(converted, labels.astype(np.float32), votes)
+        self.mixing.lag = max(now - 1.0 - int(rows.rows[-1]), 0.0)
         if rows.votes.size:
             self.mixing.learn(rows.votes, window.labels, _voters(steps), regression)
         steps.learner.learn(self.state, window, self._encoding)

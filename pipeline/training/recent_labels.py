@@ -11,7 +11,17 @@ import numpy as np
 from numpy import float32
 
 from driftline.examples import widen
-from driftline.kernels import DoubleMatrix, Doubles, Indices, Matrices, Matrix, checked_kernel
+from driftline.kernels import (
+    DoubleMatrix,
+    Doubles,
+    Indices,
+    Matrices,
+    Matrix,
+    Vector,
+    checked_kernel,
+    kernel,
+)
+from driftline.learners.committee.borrowing import borrowed
 from driftline.learners.committee.elementwise import log
 from driftline.learners.estimator import TARGET_LIMIT
 from driftline.storage.fields import stored
@@ -30,8 +40,9 @@ TERMS = GAP + 1
 LONGEST_RUN = 32
 KEPT = 0.995
 """Of a count, each time that it is added to."""
-HANDICAPS = ((1 + np.arange(ROWS + 1) / 10) ** 0.3).astype(float32)
-"""A row's squared distance grows with its age."""
+NEAREST = float32(1e-3)
+HANDICAPS = np.tile((1 + np.arange(ROWS, 0, -1) / 10) ** 0.3, 2).astype(float32)
+"""A row's squared distance grows with its age. From the oldest to the newest, twice over."""
 
 Ring = tuple[Indices, Doubles, Matrix, Matrix]
 Counts = tuple[Doubles, DoubleMatrix, DoubleMatrix, DoubleMatrix]
@@ -119,20 +130,18 @@ def _log(chance: float, floor: float) -> float:
     return log(float32(chance + floor))
 
 
-@checked_kernel
-def _closeness(kept: Matrix, inputs: Matrix, at: int, row: int) -> Doubles:
-    """A weight for each place in the ring, which falls with the eighth power of the distance."""
-    distances = np.full(ROWS, 1e-3, np.float32)
-    for j in range(len(inputs)):
-        value, others = inputs[j, at], kept[j]
+@kernel
+def _weigh_by_distance(kept: Matrix, inputs: Matrix, at: int, row: int, weights: Vector) -> None:
+    """For each place in the ring. Weights fall with the eighth power of the distance."""
+    weights[:] = NEAREST
+    for j in range(min(len(inputs), len(kept))):
+        value = inputs[j, at]
         for place in range(ROWS):
-            distances[place] += (others[place] - value) * (others[place] - value)
-    weights, age = np.empty(ROWS), row % ROWS
+            weights[place] += (kept[j, place] - value) * (kept[j, place] - value)
+    handicaps = HANDICAPS[ROWS - row % ROWS :]
     for place in range(ROWS):
-        weight = 1.0 / (distances[place] * HANDICAPS[age if age else ROWS])
+        weight = float32(1) / (weights[place] * handicaps[place])
         weights[place] = (weight * weight) * (weight * weight)
-        age = age - 1 if age else ROWS - 1
-    return weights
 
 
 @checked_kernel
@@ -146,12 +155,14 @@ def _look(
     at: int,
     terms: Matrices,
 ) -> None:
+    ring, counts, outputs, inputs, terms = borrowed((ring, counts, outputs, inputs, terms))
     labels, kept_inputs = ring[1], ring[3]
     latest, errors, followers, runs = counts
     if not 0 < row - latest[0] <= ROWS:
         return
     classes, is_number = outputs.shape[1], not isnan(spread)
-    weights, near, total = _closeness(kept_inputs, inputs, at, row), np.zeros(classes), 1e-300
+    weights, near, total = np.empty(ROWS, np.float32), np.zeros(classes), 1e-300
+    _weigh_by_distance(kept_inputs, inputs, at, row, weights)
     for place in range(ROWS):
         label = labels[place]
         if not isnan(label):
@@ -195,7 +206,7 @@ def _count(counts: DoubleMatrix, row: int, column: int, kept: float) -> None:
 
 @checked_kernel
 def _teach(ring: Ring, counts: Counts, row: int, label: float, spread: float) -> None:
-    (rows, labels, outputs, _), (latest, errors, followers, runs) = ring, counts
+    (rows, labels, outputs, _), (latest, errors, followers, runs) = borrowed((ring, counts))
     place = row % ROWS
     if rows[place] != row or isnan(label):
         return
@@ -227,6 +238,7 @@ def _follow(
     lessons: tuple[Indices, Indices, Doubles],
     terms: Matrices,
 ) -> None:
+    ring, counts, outputs, inputs, terms = borrowed((ring, counts, outputs, inputs, terms))
     (rows, labels, kept_outputs, kept_inputs), (due, owners, taught), n = ring, lessons, 0
     for at in range(len(outputs) + 1):
         while n < len(due) and (due[n] <= first + at or at == len(outputs)):

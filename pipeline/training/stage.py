@@ -218,7 +218,7 @@ class Trainer:
             rows = Examples.join([rows, gaps.with_labels(np.full(len(gaps), nan))])
         if (rows.rows[1:] < rows.rows[:-1]).any():
             rows = rows[rows.rows.argsort()]
-        model.learn(self._steps, rows, self._features.moments())
+        model.learn(self._steps, rows, self._features.moments(), self._features.state.arrivals)
         versions.labels += count
         if versions.labels % BLOCK < count:  # Once per 100 labels at most.
             model.check_finite(self._steps)
