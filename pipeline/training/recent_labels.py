@@ -30,10 +30,10 @@ from driftline.storage.snapshot import MisfitError
 ROWS = 96
 """Only the labels of this many of the latest rows count."""
 ERROR_RATES = (1.0, 0.25, 0.04)
-MODEL, DOUBT, LAST, NEIGHBOURS, FOLLOWER, RUN, ERRORS = range(7)
-"""The terms: the model's opinion, a doubt of its surest ones, the latest label, the labels of
-similar rows, which class tends to follow that label, whether runs of this length tend to go on,
-and then the model's errors, averaged at each of those rates."""
+MODEL, DOUBT, USUAL, LAST, NEIGHBOURS, FOLLOWER, RUN, ERRORS = range(8)
+"""The terms: the model's opinion, a doubt of its surest ones, each class's usual share, the latest
+label, the labels of similar rows, which class tends to follow that label, whether runs of this
+length tend to go on, and then the model's errors, averaged at each of those rates."""
 GAP = ERRORS + len(ERROR_RATES)
 """The last is no opinion: how many rows back the latest label is, or 0 if that is too far."""
 TERMS = GAP + 1
@@ -194,6 +194,7 @@ def _look(
         chance = (followers[1 + last, c] + 2 * usual) / (followed + 2)
         terms[FOLLOWER, at, c] = _log(chance * seen / count, 1e-3)
         terms[NEIGHBOURS, at, c] = _log(near[c] / total, 0.03 / classes)
+        terms[USUAL, at, c] = _log(count / seen, 0) - terms[MODEL, at, c]
         terms[DOUBT, at, c] = _log(outputs[at, c], 0.03 / classes) - terms[MODEL, at, c]
 
 
