@@ -1,7 +1,7 @@
 """The records of Driftline's topics. schemas/*.avsc has the same fields in the same order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Value = float | str | None
 Features = Mapping[str, Value]
@@ -18,6 +18,9 @@ MODEL_ALARM = "model"
 """The kind of an alarm about a model that healed, halted or cannot be loaded."""
 DATA_ALARM = "data"
 """The kind of an alarm about records that were lost, or that do not fit the settings."""
+
+SETTLED_ROWS = 500
+"""A stream describes its columns after this many rows, even if nothing has changed."""
 
 CONFIDENCE_BINS = 15
 """The length of each list in `Metrics.calibration`."""
@@ -75,6 +78,18 @@ class Measures:
     last_label_mae: float | None = None
 
 
+@dataclass
+class Column:
+    """What a stream makes of one of its columns."""
+
+    name: str
+    kind: str
+    use: str
+    read_as: str | None = None
+    trouble: str | None = None
+    remark: str | None = None
+
+
 @dataclass(kw_only=True)
 class Metrics(Measures):
     """The measures of the labels that came since the stream's last record, and of all so far."""
@@ -93,6 +108,10 @@ class Metrics(Measures):
     """The window's `rows`, summed `confidence` and `right` ones, in 15 even bins of confidence."""
     error_quantiles: list[float]
     """Of the window's predictions less their labels, at 5, 25, 50, 75 and 95%."""
+    columns: list[Column] = field(default_factory=list)
+    """All of the stream's columns, whenever what is known of them has changed. Else empty."""
+    respelt_labels: dict[str, str] = field(default_factory=dict)
+    """With `columns`: labels that differed from a class in case or padding, with that class."""
 
 
 @dataclass

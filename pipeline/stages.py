@@ -69,7 +69,9 @@ class Stages:
         self._labels: LabelSource = self._join
         if settings.horizon:
             self._labels = Horizon(state.ahead, settings.horizon)
-        self._monitor = Monitor(state.monitoring, self.name, state.features, settings)
+        self._monitor = Monitor(
+            state.monitoring, self.name, state.features, lambda: state.values.understood(), settings
+        )
         alarm = partial(self._monitor.alarm, kind=MODEL_ALARM)
         self._trainer = Trainer(
             state.training, steps, store, self._features, KeptKnowledge(state, steps), alarm
@@ -127,8 +129,9 @@ class Stages:
                 size = self._trainer.block_size
                 last = done + min(BLOCK - self.arrivals % BLOCK, size - self.arrivals % size) - 1
                 stop = places[last] + 1 if last < len(places) else end
-                start = self._labels.scan(records, start, stop, self._wanted())
+                first, start = start, self._labels.scan(records, start, stop, self._wanted())
                 now = slice(done, done := bisect_left(places, start))
+                self._monitor.quality.count(cells, first, start, done - now.start)
                 # Copies, since the few rows that are kept must not keep the whole batch alive.
                 self._step(values[now], known[now].copy(), ids[now])
 
@@ -184,14 +187,14 @@ class Stages:
         classes = self.state.classes.names()[: issued.outputs.shape[1]]
         return PredictionBatch(self.name, first, ids, issued.outputs, classes, issued.version)
 
-    def _report(self, block: np.ndarray | None) -> None:
+    def _report(self, block: np.ndarray | None, is_asked: bool = False) -> None:
         gauges, state = self._trainer.gauges(), self.state
         facts = state.join.counts() | {"model_version": state.training.model.version}
-        self._monitor.end_window(block, state.classes, gauges, **facts)
+        self._monitor.end_window(block, state.classes, gauges, is_asked, **facts)
 
     def _report_unfinished(self) -> None:
         if self._monitor.has_news():
-            self._report(None)
+            self._report(None, is_asked=True)
 
     def _output(self, rejected: list[tuple[int, str]]) -> Output:
         predictions, self._predictions = self._predictions, Predictions()
@@ -203,4 +206,5 @@ class Stages:
             f"any further ones. Raise max_columns ({self.settings.max_columns}), or ignore "
             "the fields that filled it and reset its model."
         )
+        self._monitor.quality.note_full()
         self._monitor.alarm(self.arrivals, message, DATA_ALARM)

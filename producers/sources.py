@@ -1,8 +1,7 @@
 """Opens a SOURCE as the rows that `evaluate`, `replay` and `produce` all use."""
 
-import re
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import chain, repeat
@@ -28,9 +27,6 @@ from driftline.records import Row
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import DEFAULT_STREAM, SourceSettings
 
-ID_NAME = re.compile(r"(?i:(^|[ _.-])id$)|[a-z]I[dD]$")
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
-
 
 @dataclass
 class Source:
@@ -41,6 +37,10 @@ class Source:
     """About how many rows there are, late labels apart, for the progress bar."""
     read: dict[str, Any]
     """What was read, for the summary. It is complete once `batches` is used up."""
+    features: Sequence[str] = ()
+    """The columns to learn from, in the source's order."""
+    labels_ride: bool = False
+    """Whether each row's own label comes with it."""
 
 
 def open_source(name: str, reading: SourceSettings, model: ModelSettings) -> Source:
@@ -67,7 +67,8 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
     if not any(opening):
         raise DriftlineError(f"{name} has no rows.")
     check_labels(sample := Cells.join(opening)[:SAMPLE_ROWS], roles)
-    table.read |= _describe(sample, roles)
+    given = {"label": roles.label, "id": roles.id, "stream_by": roles.stream_by}
+    table.read |= {key: v for key, v in (given | {"ignored_columns": roles.ignored}).items() if v}
     chunks = first_rows(chain(opening, chunks), reading.limit)
     batches: Iterator[RowBatch] = (_batch(chunk, roles, table.read) for chunk in chunks)
     batches = (with_late_labels(batch, table.read) for batch in batches)
@@ -76,7 +77,8 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
             _check_ids_differ(sample, roles)
         batches = _delay_labels(batches, reading.label_delay)
     total = min(filter(None, (table.total, reading.limit)), default=None)
-    return Source(name, batches, total, table.read)
+    labels_ride = not (reading.label_delay or model.horizon or UPDATES in table.read)
+    return Source(name, batches, total, table.read, roles.features, labels_ride)
 
 
 def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Table:
@@ -94,30 +96,6 @@ def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Tab
     close = get_close_matches(name.lower(), known, 1)
     hint = f"Did you mean {close[0]}?" if close else f"The datasets are {', '.join(known)}."
     raise DriftlineError(f"There is no dataset or file named {name!r}. {hint}")
-
-
-def _describe(sample: Cells, roles: Roles) -> dict[str, Any]:
-    kinds: dict[str, list[str]] = {"numeric": [], "text": [], "date": [], "empty": []}
-    values = sample.first_values()
-    for column in roles.features:
-        if (value := values.get(column)) is None:
-            kind = "empty"
-        elif isinstance(value, str):
-            kind = "date" if ISO_DATE.match(value) else "text"
-        else:
-            kind = "text" if column in roles.categorical else "numeric"
-        kinds[kind].append(column)
-    named_ids = [column for column in kinds["numeric"] if ID_NAME.search(column)]
-    described = {
-        "label": roles.label,
-        "id": roles.id,
-        "stream_by": roles.stream_by,
-        **{f"{kind}_columns": columns for kind, columns in kinds.items()},
-        "ignored_columns": roles.ignored,
-        "advice": named_ids
-        and f"{named_ids[0]} is read as a number. If it is none, see --id and --ignore.",
-    }
-    return {key: value for key, value in described.items() if value}
 
 
 def _batch(chunk: Cells, roles: Roles, read: dict[str, Any]) -> RowBatch:

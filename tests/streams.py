@@ -13,9 +13,9 @@ class WithContext(Linear):
         return super().init(shape._replace(columns=shape.columns * self.views))
 
 
-def new_stream(chunk_store=None, model="tests.learners.linear:Linear", **settings):
+def new_stream(chunk_store=None, model="tests.learners.linear:Linear", name="s", **settings):
     steps = Steps(ModelSettings(model=model, device="cpu", **settings))
-    return Stream("s", steps, {} if chunk_store is None else chunk_store)
+    return Stream(name, steps, {} if chunk_store is None else chunk_store)
 
 
 def restored(stream):

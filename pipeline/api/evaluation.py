@@ -35,6 +35,11 @@ class Evaluation:
     refused: dict[int, str]
     """Why each refused row was, by its position in the data."""
 
+    @property
+    def columns(self) -> dict[str, dict[str, Any]]:
+        """Each column's `kind`, `use` and `remark`, by its name."""
+        return self.summary["columns"]
+
     def __repr__(self) -> str:
         shown = ("model", "rows", "streams", "accuracy", "mae", "alarms", "dead_letters")
         parts = (f"{name}={self.summary[name]!r}" for name in shown if self.summary.get(name))

@@ -1,5 +1,6 @@
 """The progress bar, and the summary of a run or of a comparison."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Column, Table
 
 from driftline.errors import DriftlineError
+from driftline.local.results import KIND_LISTS
+from driftline.monitoring.quality.description import NOT_USED
+from driftline.monitoring.quality.messages import TROUBLES, UNUSED
 
 MEASURES = {
     "accuracy": (
@@ -67,8 +71,9 @@ def show_results(summaries: list[Summary], report: Path) -> None:
     """Print one learner's summary or several side by side. Fail if a stream or setting did."""
     console = Console(markup=False, emoji=False, highlight=False)
     first, compared = summaries[0], len(summaries) > 1
-    lines = _about_source(first) | ({} if compared else _about_model(first))
-    console.print(_grid(lines | {"results": str(report.parent), "report": str(report)}))
+    lines = [*_about_source(first).items(), *_about_columns(first), *_about_rows(first).items()]
+    lines += [] if compared else _about_model(first).items()
+    console.print(_grid([*lines, ("results", str(report.parent)), ("report", str(report))]))
     if compared:
         console.print("", _comparison(summaries))
     for summary in summaries:
@@ -81,9 +86,35 @@ def show_results(summaries: list[Summary], report: Path) -> None:
 
 
 def _about_source(summary: Summary) -> dict[str, str]:
+    read = {
+        name: value for name, value in summary["read"].items() if name not in KIND_LISTS.values()
+    }
+    return {"source": summary["source"]} | {n: _listed(value) for n, value in read.items() if value}
+
+
+def _about_columns(summary: Summary) -> Iterator[tuple[str, str]]:
+    """A line for each kind and use, and then for each remark, the worst first."""
+    by_use, by_remark = defaultdict(list), defaultdict(list)
+    for name, column in summary["columns"].items():
+        how = f" ({column['read_as']})" if column["read_as"] else ""
+        by_use[column["kind"], column["use"]].append(name + how)
+        if remark := column["remark"]:
+            if summary["streams"] > 1:
+                remark += f" (in {column['troubled_streams']:,} of {summary['streams']:,} streams)"
+            advice = "" if column["trouble"] == UNUSED else f". {column['advice']}"
+            by_remark[TROUBLES.index(column["trouble"]), remark + advice].append(name)
+    for (kind, use), names in by_use.items():
+        if use != NOT_USED:
+            yield f"{kind} columns", _listed(names) + ("" if use == kind else f". Used as: {use}")
+    for (rank, remark), names in sorted(by_remark.items())[:LISTED]:
+        title = "unused" if TROUBLES[rank] == UNUSED else "warning"
+        yield title, f"{_listed(names)}{': each' if names[1:] else ''} {remark}"
+    if len(by_remark) > LISTED:
+        yield "", f"and {len(by_remark) - LISTED:,} more remarks, in summary.json"
+
+
+def _about_rows(summary: Summary) -> dict[str, str]:
     lines = {
-        "source": summary["source"],
-        **{name: _listed(value) for name, value in summary["read"].items() if value},
         "rows": f"{summary['rows']:,}, of which {summary.get('scored', 0):,} scored",
         "streams": f"{summary['streams']:,}",
     }
@@ -91,7 +122,14 @@ def _about_source(summary: Summary) -> dict[str, str]:
         lines["streams"] += f", of which {count:,} had too few labels to predict anything"
         if count > 1:
             lines["streams"] += ". Each value of --stream-by has a model of its own"
-    if message := summary["first_data_alarm"]:
+    if respelt := summary["respelt_labels"]:
+        lines["respelt labels"] = _listed(
+            [f"{label!r} as {name!r}" for label, name in respelt.items()]
+        )
+    if timing := summary["label_timing"]:
+        lines["label timing"] = timing
+    remarks = filter(None, (column["remark"] for column in summary["columns"].values()))
+    if (message := summary["first_data_alarm"]) and not any(r in message for r in remarks):
         lines["data alarm"] = message
     if count := summary["dead_letters"]:
         lines["dead letters"] = f"{count:,}, first: {summary['first_dead_letter']}"
@@ -111,9 +149,9 @@ def _about_model(summary: Summary) -> dict[str, str]:
     }
 
 
-def _grid(lines: dict[str, str]) -> Table:
+def _grid(lines: list[tuple[str, str]]) -> Table:
     table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    for name, line in lines.items():
+    for name, line in lines:
         table.add_row(name.replace("_", " "), _printable(line))
     return table
 

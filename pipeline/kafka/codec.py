@@ -21,6 +21,8 @@ SCHEMA_FILES = {
     METRICS: "metrics.avsc",
     ALARMS: "alarm.avsc",
 }
+ADDED_FIELDS = {METRICS: ["columns", "respelt_labels"]}
+"""Records that release 0.1.0 wrote lack these, and are still read."""
 SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"
 
 
@@ -33,9 +35,10 @@ class Codec:
         self._kafka, self._kind, self.title = kafka, kind, SCHEMA_FILES[kind]
         self._text = files("driftline.schemas").joinpath(self.title).read_text("utf-8")
         self._schema: Any = parse_schema(json.loads(self._text))
-        crc = fingerprint(to_parsing_canonical_form(self._schema), "CRC-64-AVRO")
-        self._single_object = SINGLE_OBJECT + bytes.fromhex(crc)
-        self._writers = {self._single_object: self._schema}
+        self._single_object = _single_object(self._schema)
+        older, added = json.loads(self._text), ADDED_FIELDS.get(kind, ())
+        older["fields"] = [field for field in older["fields"] if field["name"] not in added]
+        self._writers = {_single_object(s): s for s in (parse_schema(older), self._schema)}
 
     def encode(self, record: dict[str, Any]) -> bytes:
         buffer = BytesIO()
@@ -114,6 +117,11 @@ def misfit(title: str, trailing: int = 0) -> str:
 def prefix_of(value: bytes) -> bytes:
     """The start of a value, which names the schema that wrote it."""
     return value[: 5 if value[0] == CONFLUENT[0] else 10]
+
+
+def _single_object(schema: Any) -> bytes:
+    crc = fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO")
+    return SINGLE_OBJECT + bytes.fromhex(crc)
 
 
 def _fields(schema: Any) -> list[Any]:

@@ -12,12 +12,24 @@ from typing import Any
 import msgspec
 
 from driftline.labels.classes import known_name
+from driftline.monitoring.quality.description import UNKNOWN
+from driftline.monitoring.quality.merging import merge_columns
 from driftline.producers.sources import Source
 from driftline.records import DATA_ALARM, MODEL_ALARM, Prediction
 from driftline.settings.model import ModelSettings
 
 Record = dict[str, Any]
 KINDS = ("predictions", "metrics", "alarms", "dead-letters")
+KIND_LISTS = {
+    "number": "numeric_columns",
+    **dict.fromkeys(("category", "id", "text"), "text_columns"),
+    "date": "date_columns",
+    UNKNOWN: "empty_columns",
+}
+AT_ONCE = (
+    "Each label came with its row, so it counted from the very next row. If real labels come "
+    "later, that flatters the scores: try --label-delay."
+)
 
 QuickPrediction = msgspec.defstruct(
     "Prediction", [(f.name, Any, None) for f in fields(Prediction)], gc=False
@@ -38,6 +50,8 @@ class Results:
         self._spool = tempfile.TemporaryFile(dir=out)  # noqa: SIM115
         self._spans: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
         self._measures: dict[str, Record] = {}
+        self._columns: dict[str, list[Record]] = {}
+        self._respelt: set[tuple[str, str]] = set()
         self._alarms = Counter[str]()
         self._first_reason: str | None = None
         self._model_alarms: dict[str, str] = {}
@@ -55,6 +69,8 @@ class Results:
         lines = _encoder.encode_lines(records)
         self._spans[kind, stream].append((self._spool.tell(), self._spool.write(lines)))
         self.counts[kind] += len(records)
+        for record in records if kind == "metrics" else ():
+            self._add_description(stream, record if isinstance(record, dict) else vars(record))
         records = msgspec.to_builtins(records if kind == "alarms" else [records[0], records[-1]])
         if kind == "predictions":
             self._predicts[stream] = records[-1]["prediction"] is not None
@@ -70,14 +86,23 @@ class Results:
         elif kind == "dead-letters":
             self._first_reason = self._first_reason or records[0]["reason"]
 
+    def _add_description(self, stream: str, metrics: Record) -> None:
+        if metrics["columns"]:
+            self._columns[stream] = msgspec.to_builtins(metrics["columns"])
+        self._respelt.update(metrics["respelt_labels"].items())
+
     def finish(self) -> Record:
         """Write the files, and return the summary."""
         with self._spool:
             for kind in KINDS:
                 self._write(kind)
+        columns = merge_columns(self._columns)
         summary = {
             "source": self.source.name,
-            "read": self.source.read,
+            "read": self.source.read | _by_kind(self.source.features, columns),
+            "columns": columns,
+            "respelt_labels": dict(sorted(self._respelt)),
+            "label_timing": AT_ONCE if self.source.labels_ride and self._measures else None,
             "model": self.settings.model,
             "task": self.settings.task,
             "rows": self.counts["predictions"],
@@ -121,6 +146,14 @@ class Results:
                 for start, size in self._spans[key]:
                     self._spool.seek(start)
                     file.write(self._spool.read(size))
+
+
+def _by_kind(features: Sequence[str], columns: dict[str, Record]) -> dict[str, list[str]]:
+    """The lists in `read`, in the source's order of columns."""
+    lists = defaultdict(list)
+    for name in dict.fromkeys([*features, *columns]):
+        lists[KIND_LISTS[columns[name]["kind"] if name in columns else UNKNOWN]].append(name)
+    return lists
 
 
 def _combine(streams: list[Record]) -> Record:

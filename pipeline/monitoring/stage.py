@@ -4,6 +4,7 @@ Neither feeds back into the model. So windows that have ended wait until the bat
 predicted: in a row, with the processor's caches warm, they take a third less time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from driftline.features.stage import FeatureState
 from driftline.labels.classes import Classes, known_name
 from driftline.monitoring.drift.monitor import DriftMonitor
 from driftline.monitoring.metrics import Scoreboard
+from driftline.monitoring.quality.monitor import QualityMonitor, QualityState
+from driftline.reading.stage import Understood
 from driftline.records import DATA_ALARM, Alarm, Metrics
 from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
@@ -32,6 +35,7 @@ class MonitorState:
     unscored: ExampleQueue = stored("unscored", ExampleQueue)
     scoreboard: Scoreboard = stored("scoreboard", Scoreboard)
     drift: DriftMonitor = stored("drift", DriftMonitor)
+    quality: QualityState = stored("quality", QualityState)
     absent_positive: str | None = stored("absent_positive")
     """The value of `positive` that an alarm has said to be no class."""
 
@@ -45,14 +49,22 @@ class _Window(NamedTuple):
     classes: list[str]
     facts: dict[str, Any]
     """The fields of its metrics that are not measures."""
+    troubles: list[tuple[list[str], str]]
+    """The columns and the message of each `data` alarm."""
 
 
 class Monitor:
     def __init__(
-        self, state: MonitorState, stream: str, features: FeatureState, settings: ModelSettings
+        self,
+        state: MonitorState,
+        stream: str,
+        features: FeatureState,
+        understood: Callable[[], dict[str, Understood]],
+        settings: ModelSettings,
     ) -> None:
         """It only reads `features`."""
         self.state, self._stream, self._features, self._settings = state, stream, features, settings
+        self.quality = QualityMonitor(state.quality, stream, features, understood, settings)
         self._ended: list[_Window] = []
         self._held = 0
         self._metrics: list[Metrics] = []
@@ -69,17 +81,25 @@ class Monitor:
         return bool(self.state.unscored) or self._features.arrivals > self.state.reported
 
     def end_window(
-        self, block: np.ndarray | None, classes: Classes, gauges: dict[str, float], **facts: Any
+        self,
+        block: np.ndarray | None,
+        classes: Classes,
+        gauges: dict[str, float],
+        is_asked: bool,
+        **facts: Any,
     ) -> None:
-        """With the stream's latest row. `facts` are fields of `Metrics`."""
+        """With the stream's latest row. `facts` are fields of `Metrics`.
+
+        `is_asked` says that a command has ended it, so that no stage is ahead of another.
+        """
         state, features = self.state, self._features
         facts |= {"stream": self._stream, "row": features.arrivals - 1}
         facts["learner"] = {name: value for name, value in gauges.items() if isfinite(value)}
         labelled, names = state.unscored.take_all(), classes.names()
-        state.reported = features.arrivals
-        self._ended.append(
-            _Window(labelled, block, features.columns, features.moments, names, facts)
-        )
+        verdict = self.quality.check(labelled, classes, is_asked)
+        state.reported, facts = features.arrivals, facts | verdict.facts
+        columns, moments = features.columns, features.moments
+        self._ended.append(_Window(labelled, block, columns, moments, names, facts, verdict.alarms))
         self._held += (len(labelled) + BLOCK) * (len(features.columns) + len(names))
         if self._held > MOST_ENDED_VALUES:
             self._catch_up()
@@ -97,6 +117,7 @@ class Monitor:
         """Forget the totals and the past, which were those of other columns and classes."""
         self._catch_up()
         self.state.scoreboard = Scoreboard()
+        self.state.quality = self.quality.state = QualityState(respelt_at=None)
         self.state.drift = DriftMonitor.starting_at(self._features.arrivals)
         self.state.reported = self._features.arrivals
 
@@ -106,7 +127,8 @@ class Monitor:
         for window in ended:
             measures = state.scoreboard.score(window.labelled, window.classes, settings)
             self._metrics.append(Metrics(**window.facts, **measures))
-        for labelled, block, columns, moments, classes, facts in ended:
+        for labelled, block, columns, moments, classes, facts, troubles in ended:
+            self._alarms += [Alarm(self._stream, facts["row"], DATA_ALARM, *t) for t in troubles]
             if block is not None:
                 found = state.drift.check(block, labelled, columns, moments, settings)
                 self._alarms += [Alarm(self._stream, facts["row"], *finding) for finding in found]

@@ -17,6 +17,7 @@ SCRIPTS = (
     "mistakes.js",
     "learner.js",
     "overview.js",
+    "understood.js",
     "live.js",
     "main.js",
 )

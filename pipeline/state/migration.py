@@ -13,6 +13,7 @@ from driftline.features.columns import DATE_SLOTS, MOST_KEYED, Columns
 from driftline.features.stage import FeatureState
 from driftline.labels.join import id_key
 from driftline.labels.segments import unpack_examples
+from driftline.monitoring.quality.monitor import QualityState
 from driftline.monitoring.sums import NO_CLASS
 from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, ColumnReader
 from driftline.reading.stage import ValueState
@@ -87,6 +88,7 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "unscored": unscored,
             "scoreboard": old["scoreboard"] | {"tracked": tracked},
             "drift": old["watch"],
+            "quality": dump(QualityState()),
             "absent_positive": None,
         },
     }

@@ -1,6 +1,5 @@
 """The records that a partition will commit next."""
 
-import logging
 from collections import defaultdict
 from typing import Any
 
@@ -11,11 +10,10 @@ from driftline.kafka.codec import Codec
 from driftline.kafka.dead_letters import Headers, dead_letter
 from driftline.kafka.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS
 from driftline.output import Output
-from driftline.records import DATA_ALARM, MODEL_ALARM, Alarm
+from driftline.records import MODEL_ALARM, Alarm
 from driftline.worker import telemetry
+from driftline.worker.data_log import DataLog
 from driftline.worker.store import DiskChunkStore, Store, changelog_key
-
-log = logging.getLogger(__name__)
 
 Outgoing = tuple[str, bytes | None, bytes | None, Headers | None]
 """A kind of topic, a key, a value and headers."""
@@ -23,9 +21,15 @@ Outgoing = tuple[str, bytes | None, bytes | None, Headers | None]
 
 class Outbox:
     def __init__(
-        self, partition: int, topics: dict[str, str], codecs: dict[str, Codec], store: Store
+        self,
+        partition: int,
+        topics: dict[str, str],
+        codecs: dict[str, Codec],
+        store: Store,
+        data_log: DataLog,
     ) -> None:
         self._partition, self._topics, self._codecs, self._store = partition, topics, codecs, store
+        self._data_log = data_log
         self.records: list[Outgoing] = []
         self.output_bytes = 0
         """Of the predictions, metrics and alarms among the records."""
@@ -33,7 +37,10 @@ class Outbox:
 
     def emit(self, stream: str, output: Output) -> None:
         key, codecs = stream.encode(), self._codecs
-        metrics = (vars(record) | {"so_far": vars(record.so_far)} for record in output.metrics)
+        metrics = (
+            vars(record) | {"so_far": vars(record.so_far), "columns": [*map(vars, record.columns)]}
+            for record in output.metrics
+        )
         for kind, values in (
             (PREDICTIONS, encode_predictions(codecs[PREDICTIONS], output.predictions)),
             (METRICS, list(map(codecs[METRICS].encode, metrics))),
@@ -48,9 +55,7 @@ class Outbox:
                 reason = "This output is too large: shorten the classes' or columns' names."
                 for value in (value for value in values if len(value) > room):
                     self.reject(reason, kind, -1, key, value)
-        for alarm in output.alarms:
-            if alarm.kind == DATA_ALARM:
-                log.warning("%r: %s", stream, alarm.message, extra={"event": "data alarm"})
+        self._data_log.add(stream, output)
         telemetry.count(output, self.counts)
 
     def alarm(self, stream: str, row: int, message: str, kind: str = MODEL_ALARM) -> None:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from driftline.batch import RowBatch
@@ -16,6 +16,7 @@ from driftline.storage.snapshot import HEAD, StreamStateError
 from driftline.stream import Stream
 from driftline.training.faults import is_the_streams
 from driftline.worker.checkpoints import Checkpoints
+from driftline.worker.data_log import DataLog
 from driftline.worker.outbox import Outbox, Outgoing
 from driftline.worker.quarantine import Quarantine
 from driftline.worker.silence import Silence
@@ -46,6 +47,7 @@ class Shared:
     codecs: dict[str, Codec]
     store: Store
     streams: Streams
+    data_log: DataLog = field(default_factory=DataLog)
 
 
 class Unsaved(NamedTuple):
@@ -68,7 +70,7 @@ class PartitionState:
         self._abandoned: dict[str, set[str]] = {}
         """The changelog's chunks of streams that were unsaved when they were quarantined."""
         self._taken = False
-        self.outbox = Outbox(number, shared.topics, shared.codecs, shared.store)
+        self.outbox = Outbox(number, shared.topics, shared.codecs, shared.store, shared.data_log)
         self.uploads = Uploads(self._chunk_store(""), self.outbox)
         self.quarantine = Quarantine(shared.store, number, checkpoints, self.outbox)
         days = shared.streams.steps.settings.expire_days

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from random import Random
 
 import pytest
 
@@ -34,6 +35,26 @@ def test_evaluate_writes_each_streams_records_and_a_summary_that_agrees(tmp_path
     assert f"{summary['accuracy']:.2%} (majority" in done.stdout
     assert f'"accuracy":{summary["accuracy"]}' in (tmp_path / "report.html").read_text("utf-8")
     assert "\nreport " in done.stdout
+
+
+def test_the_summary_says_what_was_understood(tmp_path):
+    random, lines = Random(0), ["x,refund_reason,notes,label"]
+    for _ in range(500):
+        reason = random.choice(["", "", "size", "late"])
+        lines.append(f"{random.random()},{reason},,{'yes' if reason else 'no'}")
+    (file := tmp_path / "orders.csv").write_text("\n".join([*lines, "1,,,NO"]))
+    shown = " ".join(driftline("evaluate", file, "--out", tmp_path).stdout.split())
+
+    assert "number columns x " in shown and "unused notes has always been empty" in shown
+    assert shown.count("refund_reason alone gives the label away") == 1
+    assert "'NO' as 'no'" in shown and "try --label-delay" in shown
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["columns"]["refund_reason"]["trouble"] == "leak"
+    lists = [summary["read"][f"{kind}_columns"] for kind in ("numeric", "text", "empty")]
+    assert lists == [["x"], ["refund_reason"], ["notes"]]
+
+    late = driftline("evaluate", file, "--label-delay=200", "--out", tmp_path).stdout
+    assert "gives the label away" in late and "--label-delay" not in late
 
 
 @pytest.mark.parametrize(

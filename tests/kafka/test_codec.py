@@ -10,6 +10,7 @@ from driftline.kafka.codec import Codec
 from driftline.kafka.topics import partition_of
 from driftline.records import Alarm, Metrics, Prediction, Row
 from driftline.settings.kafka import KafkaSettings
+from tests.report.made import metrics
 from tests.worker.outside import decode, encode, schema
 
 CODEC = Codec(KafkaSettings(), "rows")
@@ -52,3 +53,10 @@ def test_keys_go_where_javas_clients_put_them():
 
     for key in (b"", b"a", b"default", "größe".encode(), bytes(range(256))):
         assert partition_of(key, 7) == DefaultPartitioner()(key, list(range(7)), [])
+
+
+def test_metrics_that_the_last_release_wrote_are_still_read():
+    codec, record = Codec(KafkaSettings(), "metrics"), metrics("s", 0)
+    # Its schema's fingerprint, and the record without its last two fields, of a byte each.
+    released = b"\xc3\x01" + bytes.fromhex("b488bbd3bcad08a5") + codec.encode(record)[10:-2]
+    assert codec.decode(released) | {"columns": [], "respelt_labels": {}} == record

@@ -17,7 +17,7 @@ def test_ids_streams_and_labels_are_no_features(read):
         ("EU", Row("7", {"zip": marked("1234", CATEGORICAL), "amount": 6.0}, 0.0)),
         (DEFAULT_STREAM, Row("8", {"zip": marked("99", CATEGORICAL), "amount": 7.0}, None)),
     ]
-    assert source.read["text_columns"] == ["zip"]
+    assert source.features == ["zip", "amount"]
     assert source.read["rows_without_a_label"] == 1
 
 
@@ -108,8 +108,3 @@ def test_a_name_means_the_dataset_even_beside_a_file_of_that_name(opened, tmp_pa
     (tmp_path / "sine1").write_text("x,y\n1,0\n")
     assert "./sine1" in opened("sine1", limit=1).read["note"]
     assert opened("./sine1").values == [[1.0, 0.0]]
-
-
-def test_an_id_that_is_read_as_a_number_is_pointed_out(read):
-    assert "order_id is read" in read("order_id,paid,y\n1,2,a\n").read["advice"]
-    assert "advice" not in read("order_id,paid,y\n1,2,a\n", id="order_id").read

@@ -68,7 +68,6 @@ def test_nested_and_typed_values_become_the_same_features(read, write):
     )
     assert type(source.all[0].features["card.age"]) is float
     assert source.all[1].label == "false"
-    assert source.read["numeric_columns"] == ["card.age", "price"]
     assert list(read(write(), "data", ignore=["card", "id"]).all[1].features) == ["price", "day"]
 
 
@@ -168,7 +167,7 @@ def test_arff_keeps_its_declared_types(read):
         [1.5, "2", "2024-02-01", "a, b", "very good"],
         [None, "1", None, None, "bad"],
     ]
-    assert source.read["numeric_columns"] == ["first wage"]
+    assert source.features[0] == "first wage"
 
 
 def test_sparse_arff_fills_in_zeros(read):

@@ -172,3 +172,26 @@ def test_a_run_with_nothing_to_show_says_so(report, tmp_path, records, said):
     expect(page.locator(".lead")).to_contain_text(said)
     expect(page.locator("canvas")).to_have_count(0)
     check_layout(page)
+
+
+def test_a_leak_is_named_at_the_top_and_every_column_is_listed(report, tmp_path):
+    rng, rows = random.Random(0), []
+    for n in range(1200):
+        label = rng.choice(["yes", "no"])
+        features = {f"x{at:02}": rng.random() for at in range(12)} | {"notes": None}
+        features[MARKUP] = "size" if label == "yes" or n % 2 else None
+        rows.append((f"shop {n % 2}", Row(None, features, label.upper() if n == 99 else label)))
+    evaluate(replace(source(rows), labels_ride=True), LINEAR, tmp_path, lambda _: None)
+    page = report(tmp_path)
+
+    expect(page.locator(".notice")).to_contain_text(f"The column {MARKUP} alone gives the label")
+    expect(page.locator(".notice")).to_contain_text("in 1 of 2 streams, such as shop 0")
+    expect(page.locator("#overview")).to_contain_text("try --label-delay")
+    expect(card(page, "What was understood")).to_contain_text('another spelling: "')
+    listed = card(page, "What was understood").locator("tbody tr")
+    expect(listed).to_have_count(14)
+    expect(listed.nth(1)).to_contain_text("notesunknownunusedhas always been empty")
+    expect(listed.last).to_be_hidden()
+    page.get_by_text("2 more").click()
+    expect(listed.last.locator("td")).to_have_text(["x11", "number", "number", ""])
+    check_layout(page)

@@ -31,6 +31,7 @@ function draw() {
   if (runs?.length > 1) fill("comparison", chosen.stream, () => comparisonCard(runs, chosen.stream));
   fill("choices", [chosen, view?.name, streams.length > 1], () => view && choices(view, streams.length > 1));
   fill("stream", [chosen.run, view], () => view && streamCards(view));
+  if (runs) fill("understood", chosen.run, () => understoodCard(summary));
   if (live) {
     fill("pulse", live.pulses, () => pulseCards(live));
     fill("letters", summary.dead_letters, () => lettersCard(live));
@@ -42,12 +43,15 @@ function drawOverview(summary, streams) {
   const subject = [kind === "report" && `${summary.model} on `, summary.source.split(/[\\/]/).at(-1) || summary.source];
   document.title = `${present(subject).join("")} · Driftline ${kind}`;
   fill("heading", kind, () => [el("p.brand", `Driftline ${kind}`), el("h1", subject)]);
+  const timing = summary.label_timing && el("p.soft.timing", summary.label_timing);
   if (kind === "comparison") {
-    fill("overview", kind, () => comparisonOverview(runs.map((run) => run.summary)));
+    fill("overview", kind, () => [columnNotices(summary), comparisonOverview(runs.map((run) => run.summary)), timing]);
   } else {
     fill("overview", [summary, live?.pulses.at(-1)], () => [
+      columnNotices(summary),
       live && !summary.rows ? el("p.lead", "No stream has reported yet. Each does so every 100 rows.") : verdict(summary),
       el("div.tiles", summaryTiles(summary, streams), live && pulseTiles(live)),
+      timing,
     ]);
   }
 }

@@ -94,7 +94,5 @@ def test_tolerating_fewer_false_alarms_takes_more_evidence():
 def test_a_stream_with_nothing_in_its_rows_still_reports_new_labels(features, task):
     rows = (("s", Row(None, features, float(n >= 2_000))) for n in range(2_500))
     settings = ModelSettings(model="tests.learners.linear:Linear", task=task, device="cpu")
-    (alarm,) = (
-        alarm for _, output in outputs(in_batches(rows), settings) for alarm in output.alarms
-    )
-    assert (alarm.kind, alarm.row) == ("concept", 2_199)
+    alarms = [alarm for _, output in outputs(in_batches(rows), settings) for alarm in output.alarms]
+    assert [(a.kind, a.row) for a in alarms if a.kind != "data"] == [("concept", 2_199)]
