@@ -21,7 +21,7 @@ THINGS = "(customer|cust|user|client|account|card|item|product|order|store|shop|
 ID_NAME = re.compile(
     rf"(^| )({THINGS}?ids?|[gu]uid|zip|(?<!of )(zip|post|postal|bar)?codes?|plz|fips|sku|upc|ean"
     rf"|gtin|isbn|mcc|phone|({THINGS}|phone|serial|invoice) (number|num|no|nbr|nr|key))$"
-    rf"|^id {THINGS}$"
+    rf"|^id {THINGS}$|^(customer|user|client|store|shop|merchant|terminal|device)$"
 )
 DATE_NAME = re.compile(r"(date|datetime|datum|timestamp|\bdob)\b|^(day|when)$|ed (at|on)$")
 TIME_NAME = re.compile(

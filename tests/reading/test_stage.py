@@ -87,6 +87,7 @@ def test_day_numbers_and_digits_are_dates_where_the_name_says_so():
         ("elapsed_time_ns", [1_706_702_400]),
         ("price", [500, 20240131, 700, 20240201, 20240131.5]),
         ("paid", [1, 0]),
+        ("visits_per_store", [3, 4]),
         ("lines_of_code", [120, 80]),
         ("id_02", [70787, 98945]),
     ],
@@ -96,7 +97,7 @@ def test_other_numbers_stay_numbers(name, numbers):
 
 
 @pytest.mark.parametrize(
-    "name", ["candidate_id", "userId", "ID", "zip", "sku", "a.itemIds.0", "mcc"]
+    "name", ["candidate_id", "userId", "ID", "zip", "sku", "Store", "a.itemIds.0", "mcc"]
 )
 def test_whole_numbers_are_names_where_the_name_says_id(name):
     assert read([17.0, "17", "4.0", "N/A", 123456.0], name) == ["17", "17", "4", None, "123456"]

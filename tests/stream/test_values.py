@@ -128,7 +128,12 @@ def test_options_may_name_fields_of_json_in_a_string():
 def test_columns_of_format_1_keep_their_kinds_until_a_reset():
     stream = new_stream()
     numbers = {"user_id": 0, "created_at": 1, "mixed": 2}
-    layout = {"owners": [], "numbers": numbers, "dates": {}, "categories": {"area": {"7": 3}, "mixed": {"-": 4}}}
+    layout = {
+        "owners": [],
+        "numbers": numbers,
+        "dates": {},
+        "categories": {"area": {"7": 3}, "mixed": {"-": 4}},
+    }
     stream.state.values = ValueState.from_tree(migration._values(layout))
     row = Row(features={"user_id": 7.0, "created_at": 1.7e9, "mixed": "-", "area": "7"})
     (stream := restored(stream)).consume([row] * 5)
