@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
+from driftline.features.histories import AMOUNT_FACTS, FACTS, MOST_IDS
+from driftline.features.terms import FAMILIES
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError
 
@@ -14,8 +17,6 @@ HUGE = 1e100
 """Larger values are shrunk, so that they can be squared."""
 MOST_KEYED = 128
 """The first columns of text, up to this many, reach the histories and the sparse models."""
-MOST_IDS = 16
-"""The first ids, up to this many, have histories."""
 
 Meaning = tuple[str, str, str | int]
 """A slot's kind, its column, and its category or its place among that column's slots."""
@@ -124,6 +125,10 @@ class Columns:
             and keyed >= {*self.ids, *self.texts}
             and {*self.histories} <= {*self.ids[:MOST_IDS]}
             and {*self.partners} == {*self.partners.values()} <= {*self.histories}
+            and {*chain(*self.histories.values())} <= {*FACTS}
+            and {*self.advice} <= {*FAMILIES}
+            and all(output.isdecimal() for output in chain(*self.advice.values()))
+            and len(self.amounts) <= len(AMOUNT_FACTS)
             and {*self.amounts} <= {*self.numbers}
             and {self.clock, *self.years} <= {None, *self.dates}
         ):

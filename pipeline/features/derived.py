@@ -7,15 +7,15 @@ import numpy as np
 
 from driftline.examples import Lessons
 from driftline.features.bins import fill_bins
-from driftline.features.columns import MOST_IDS, Columns
+from driftline.features.columns import Columns
 from driftline.features.encoding import EncodedRows
-from driftline.features.histories import FACTS, Histories, IdRows
+from driftline.features.histories import FACTS, MOST_IDS, Histories, IdRows
 from driftline.features.keys import AWAY, BIN, CATEGORY, HOME, KIND, KIND_BITS, Taught, salt
 from driftline.features.scaling import Moments
 from driftline.features.sparse import ADVISERS, PACES, SparseModels
+from driftline.features.terms import FAMILIES
 from driftline.kernels import DoubleMatrix, IndexMatrix, Matrices, checked_kernel
 
-FAMILY_NAMES = ("names", "words", "ratings")
 MOST_ADVISED = 16
 """Further classes have no slots, and reach only the last stage of mixing."""
 MOST_BINNED = 64
@@ -31,7 +31,7 @@ def advised(columns: Columns, outputs: int) -> Columns:
     wanted = [1] if outputs == 2 else range(min(outputs, MOST_ADVISED))
     missing = [
         (family, owner, str(output))
-        for family, owner in zip(FAMILY_NAMES, owners, strict=True)
+        for family, owner in zip(FAMILIES, owners, strict=True)
         for output in wanted
         if owner is not None and str(output) not in columns.advice.get(family, ())
     ]
@@ -72,7 +72,7 @@ class Deriver:
             for side in [HOME if name < partner else AWAY]
         )
         self._advice = _table(
-            (FAMILY_NAMES.index(family), int(output), slot)
+            (FAMILIES.index(family), int(output), slot)
             for family, slots in columns.advice.items()
             for output, slot in slots.items()
         )
@@ -142,7 +142,9 @@ class Deriver:
         if len(self._rated):
             places, swaps, sides = self._rated.T
             own = rows.keys[:, places]
-            parts.append(((own ^ swaps) & ~KIND | sides) * (own != 0))
+            parts.append(rated := ((own ^ swaps) & ~KIND | sides) * (own != 0))
+            # Partners are listed side by side. This key is the same whichever way round they come.
+            parts.append((rated[:, ::2] & ~KIND) + (rated[:, 1::2] & ~KIND) | BIN)
         return np.concatenate([*parts, words[:, : words.any(0).sum()]], 1)
 
     def _fill_times(self, times: np.ndarray, keys: np.ndarray) -> None:

@@ -9,7 +9,8 @@ from math import cos, inf, isnan, log, nan, sin, tau
 import numpy as np
 
 from driftline.cells import NULL, NUMBER, Cells
-from driftline.features.columns import DATE_SLOTS, HUGE, MOST_IDS, SHARED_SLOTS, Columns
+from driftline.features.columns import DATE_SLOTS, HUGE, SHARED_SLOTS, Columns
+from driftline.features.histories import MOST_IDS
 from driftline.features.keys import CATEGORY, ID, UNPROVEN_ID, hashes, salt
 from driftline.features.words import word_keys
 from driftline.kernels import DoubleMatrix, Doubles, Indices, checked_kernel

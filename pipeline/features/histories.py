@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.features.columns import MOST_IDS
 from driftline.features.keys import ID, KIND, KIND_BITS, UNPROVEN_ID, Taught
 from driftline.features.table import ABSENT, SIZE, Parts, Table, claim, find, use
 from driftline.kernels import (
@@ -22,29 +21,22 @@ from driftline.kernels import (
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError
 
-AMOUNTS = 2
+MOST_IDS = 16
+"""A stream's first columns of ids, up to this many, have histories."""
 
+LABEL_FACTS = ("latest_labels", "recent_labels", "all_labels")
+AMOUNT_FACTS = ("first_amount", "recent_first_amounts"), ("second_amount",)
+"""Those that each of a stream's amounts brings."""
 FACTS = (
-    *("count", "gap", "burst"),
-    *("latest_labels", "recent_labels", "all_labels", "partner_labels"),
-    *("amount_0", "amount_1", "recent_amounts"),
+    *("count", "gap", "burst", *LABEL_FACTS, "partner_labels", "same_as_partner"),
+    *("first_amount", "second_amount", "recent_first_amounts"),
 )
 """What a row can be told of its id."""
-COUNT, GAP, BURST, LABELS, PARTNER_LABELS, AMOUNT, RECENT_AMOUNTS = 0, 1, 2, 3, 6, 7, 9
+COUNT, GAP, BURST, LABELS, _, _, PARTNER_LABELS, SAME, AMOUNT, _, RECENT_AMOUNTS = range(len(FACTS))
 
-ROWS, TIME, TIME_REST, LATELY, LABELLED, LAST_CLASS, SUMS, USUAL, EXCESS = (
-    0,
-    1,
-    2,
-    3,
-    4,
-    5,
-    6,
-    9,
-    11,
-)
-"""An entry's numbers. A time takes two, since one float32 is too coarse for it."""
 WIDTH = 12
+ROWS, TIME, TIME_REST, LATELY, LABELLED, LAST_CLASS, SUMS, _, _, USUAL, _, EXCESS = range(WIDTH)
+"""An entry's numbers. A time takes two, since one float32 is too coarse for it."""
 KEPT = (0.5, 0.9, 0.995)
 """What each of an id's labels leaves of its earlier ones, in each of the SUMS."""
 DOUBT = (0.1, 2.0, 10.0)
@@ -144,9 +136,11 @@ def _look(
         key, facts = keys[plan[column, PLACE]], told[column]
         if not key:
             continue
-        for fact in (COUNT, BURST, LABELS, LABELS + 1, LABELS + 2, PARTNER_LABELS):
+        for fact in (COUNT, BURST, LABELS, LABELS + 1, LABELS + 2, PARTNER_LABELS, SAME):
             facts[fact] = 0
         swap = plan[column, PARTNER]
+        for other in range(len(plan) if swap else 0):
+            facts[SAME] += keys[plan[other, PLACE]] == key ^ swap
         at = find(table, (key ^ swap) >> KIND_BITS) if swap else ABSENT
         if at != ABSENT:
             facts[PARTNER_LABELS] = _rate(entries[at], 2)

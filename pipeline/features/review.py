@@ -6,14 +6,14 @@ have come round. The first reviews come before a model is first trained.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 from math import nan
 
 import numpy as np
 
 from driftline.examples import Examples, widen
-from driftline.features.columns import MOST_IDS, YEAR_SLOTS, Columns
-from driftline.features.histories import AMOUNTS, FACTS, ROWS, Histories
+from driftline.features.columns import YEAR_SLOTS, Columns
+from driftline.features.histories import AMOUNT_FACTS, LABEL_FACTS, MOST_IDS, ROWS, Histories
 from driftline.features.keys import ID, KIND, KIND_BITS, UNPROVEN_ID, salt
 from driftline.features.table import ABSENT
 from driftline.storage.fields import stored
@@ -26,7 +26,6 @@ MANY = 24
 """With more values than this in the latest rows, how often each comes is worth telling."""
 SHARED = 0.3
 """The share of each partner's latest values that the other has had."""
-LABEL_FACTS = ("recent_labels", "all_labels")
 
 
 def rows_to_review(age: int) -> int:
@@ -62,27 +61,31 @@ class Calendar:
 
 def review_ids(columns: Columns, histories: Histories, rows: Examples, keys: np.ndarray) -> None:
     """`keys` are the rows' own, starting with those of `Columns.keyed`."""
-    values = {}
+    hashes, values, keys = {}, {}, widen(keys, len(columns.keyed()), 0)
     for name in columns.ids[:MOST_IDS]:
-        own = keys[:, (place := columns.keyed().index(name)) : place + 1]
-        own = own[np.isin(own & KIND, (ID, UNPROVEN_ID))] >> KIND_BITS
-        entries = histories.table.look_up(own)
+        own = keys[:, columns.keyed().index(name)]
+        has_id = np.isin(own & KIND, (ID, UNPROVEN_ID))
+        entries = histories.table.look_up(own[has_id] >> KIND_BITS)
         if (histories.table.values[entries[entries != ABSENT], ROWS] > 1).sum() < RECURRING:
             continue
-        values[name] = np.unique(own)
-        _tell(columns, name, LABEL_FACTS)
-        if len(values[name]) > min(MANY, len(own) / 2):
+        hashes[name] = ((own ^ salt(name)) >> KIND_BITS) * has_id
+        values[name] = np.unique(hashes[name][has_id])
+        _tell(columns, name, LABEL_FACTS[1:])
+        if len(values[name]) > min(MANY, 0.75 * len(entries)):
             columns.amounts = columns.amounts or _amounts(columns, rows)
-            useless = ["partner_labels", *FACTS[7 + len(columns.amounts) : 9]]
-            useless += ["recent_amounts"] * (not columns.amounts)
-            _tell(columns, name, (fact for fact in FACTS if fact not in useless))
-    for pair in combinations(values, 2):
-        swap = (salt(pair[0]) ^ salt(pair[1])) >> KIND_BITS
-        known = ((histories.table.look_up(values[name] ^ swap) != ABSENT).mean() for name in pair)
-        if not columns.partners.keys() & pair and min(known) >= SHARED:
-            for name, partner in (pair, pair[::-1]):
-                columns.partners[name] = partner
-                _tell(columns, name, ["partner_labels"])
+            amounts = chain(*AMOUNT_FACTS[: len(columns.amounts)])
+            _tell(columns, name, ["count", "gap", "burst", *LABEL_FACTS, *amounts])
+    for first, second in combinations(values, 2):
+        if first not in columns.partners and second not in columns.partners:
+            pairs = (first, second), (second, first)
+            found = (histories.table.look_up(values[a] ^ salt(b) >> KIND_BITS) for a, b in pairs)
+            if all((entries != ABSENT).mean() >= SHARED for entries in found):
+                columns.partners |= dict(pairs)
+    for name, partner in columns.partners.items():
+        _tell(columns, name, ["partner_labels"])
+        is_same = (hashes.get(name, 0) == hashes.get(partner, 1)) & (hashes.get(name, 0) != 0)
+        if name < partner and np.any(is_same):
+            _tell(columns, name, ["same_as_partner"])
 
 
 def _tell(columns: Columns, name: str, facts: Iterable[str]) -> None:
@@ -101,4 +104,4 @@ def _amounts(columns: Columns, rows: Examples) -> list[str]:
         if len(set(ordered.tolist())) > len(values) / 5 and (steps < 0).mean() > 0.1:
             low, middle, high = ordered[np.array([1, 10, 19]) * len(ordered) // 20]
             tails[name] = (high - middle) / (high - low) if high > low else 0
-    return sorted(tails, key=tails.__getitem__, reverse=True)[:AMOUNTS]
+    return sorted(tails, key=tails.__getitem__, reverse=True)[: len(AMOUNT_FACTS)]

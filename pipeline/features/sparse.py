@@ -6,9 +6,10 @@ word or id learns much from its first labels, and a common one is steady.
 """
 
 from dataclasses import dataclass
-from math import exp, nan
+from math import exp, log, nan
 
 import numpy as np
+from numpy import float32
 
 from driftline.features.keys import Taught
 from driftline.features.table import ABSENT, Parts, Table, claim, has_room, use
@@ -23,23 +24,27 @@ from driftline.kernels import (
     kernel,
 )
 from driftline.storage.fields import stored
+from driftline.storage.snapshot import MisfitError
 
 PACES = 2
 """Each family of keys has a steady model and a quick one."""
-ADVISERS = FAMILIES * PACES
+ADVISERS = len(FAMILIES) * PACES
 PRIOR, DRIFT = range(2)
 BELIEFS = np.array(
     [
         [[0.01, 0.0002], [0.1, 0.01]],
-        [[4.0, 0.0002], [30.0, 0.002]],
-        [[0.15, 0.005], [0.3, 0.03]],
+        [[1.0, 0.0001], [30.0, 0.0005]],
+        [[0.15, 0.002], [0.6, 0.05]],
     ]
 )
 """[families, paces, 2]: a new weight's variance, and the share of it that each label gives back."""
 MEAN, NARROWED = range(2)
 """What is kept of a weight. NARROWED is the share of its first variance that it has lost."""
 WIDTH = 2 * PACES
-"""An entry's numbers for each output."""
+"""An entry's numbers for each output. One pace's weight for one output is in one lane."""
+SCORE, DOUBT, STEP, NARROWING, KEPT = range(5)
+"""What is worked out for each lane."""
+ROW, LESSON, OUTPUTS = range(3)
 MOST_BYTES = 6 * 2**20
 FEWEST_KEYS = 4_096
 NOISE = 0.5
@@ -54,6 +59,10 @@ class SparseModels:
     outputs: int = stored("outputs", 0)
     """How many classes they have learned of, or 1 for numbers."""
 
+    def check(self) -> None:
+        if self.outputs not in range(self.table.values.shape[1] // WIDTH + 1):
+            raise MisfitError("has sparse weights of the wrong shape")
+
     def fit(self, outputs: int) -> None:
         """Make room for this many outputs. The more there are, the fewer keys are kept."""
         width = max(WIDTH * outputs, self.table.values.shape[1])
@@ -67,106 +76,80 @@ class SparseModels:
         table, most = self.table, most_terms(max(keys.shape[1], lessons[0].shape[1]))
         room = table.values.shape[1] // WIDTH
         advice = np.full((len(keys), ADVISERS, room), nan, np.float32)
-        progress = np.array([0, 0, min(max(self.outputs, 0), room)])
-        scratch = new_terms(most), np.empty((3, PACES, room))
-        while needed := _follow(
-            table.parts(),
-            table.values,
-            BELIEFS,
-            keys,
-            lessons,
-            regression,
-            progress,
-            *scratch,
-            advice,
-        ):
+        progress = np.array([0, 0, self.outputs], np.int64)
+        scratch = new_terms(most), np.empty((5, PACES * room), np.float32)
+        work = BELIEFS, keys, lessons, regression, progress, scratch, advice
+        while needed := _follow(table.parts(), table.values, *work):
             table.reserve(needed)
-        self.outputs = int(progress[2])
+        self.outputs = int(progress[OUTPUTS])
         return advice
 
 
 @kernel
-def _score(
-    weights: Matrix,
-    beliefs: DoubleMatrix,
-    terms: Terms,
-    count: int,
-    outputs: int,
-    sums: DoubleMatrices,
-) -> None:
-    """Each output's mean in sums[0], and its variance in sums[1]."""
+def _score(weights: Matrix, terms: Terms, count: int, lanes: int, sums: Matrix) -> None:
+    """Each lane's mean in SCORE, and in DOUBT its variance, in units of a new weight's."""
     _, entries, sizes, _ = terms
-    for output in range(outputs):
-        for pace in range(PACES):
-            at, mean, variance = WIDTH * output + 2 * pace, 0.0, 0.0
-            for term in range(count):
-                entry, size, left = entries[term], sizes[term], 1.0
-                if entry != ABSENT:
-                    mean += size * weights[entry, at + MEAN]
-                    left -= weights[entry, at + NARROWED]
-                variance += size * size * left
-            sums[0, pace, output] = mean
-            sums[1, pace, output] = max(variance, 0.0) * beliefs[pace, PRIOR]
+    squares = float32(0)
+    for lane in range(lanes):
+        sums[SCORE, lane] = sums[DOUBT, lane] = 0
+    for term in range(count):
+        entry, size = entries[term], float32(sizes[term])
+        squares += size * size
+        for lane in range(lanes if entry != ABSENT else 0):
+            sums[SCORE, lane] += size * weights[entry, 2 * lane + MEAN]
+            sums[DOUBT, lane] += size * size * weights[entry, 2 * lane + NARROWED]
+    for lane in range(lanes):
+        sums[DOUBT, lane] = max(squares - sums[DOUBT, lane], 0)
 
 
 @kernel
-def _normalise(logits: DoubleMatrix, outputs: int) -> None:
-    """Into log-probabilities."""
+def _normalise(lanes: int, sums: Matrix) -> None:
+    """Turn the scores into log-probabilities."""
     for pace in range(PACES):
-        top, total = logits[pace, 0], 0.0
-        for output in range(outputs):
-            top = max(top, logits[pace, output])
-        for output in range(outputs):
-            total += exp(logits[pace, output] - top)
-        for output in range(outputs):
-            logits[pace, output] -= top + np.log(total)
+        top, total = sums[SCORE, pace], 0.0
+        for lane in range(pace, lanes, PACES):
+            top = max(top, sums[SCORE, lane])
+        for lane in range(pace, lanes, PACES):
+            total += exp(sums[SCORE, lane] - top)
+        for lane in range(pace, lanes, PACES):
+            sums[SCORE, lane] = sums[SCORE, lane] - top - log(total)
 
 
 @kernel
-def _judge(label: float, regression: bool, outputs: int, sums: DoubleMatrices) -> None:
-    """Turn the means into steps, and put in sums[2] how much the label narrows each output."""
-    if not regression:
-        _normalise(sums[0], outputs)
-    for pace in range(PACES):
-        for output in range(outputs):
-            if regression:
-                error, curvature = (label - sums[0, pace, 0]) / NOISE, 1 / NOISE
-            else:
-                chance = exp(sums[0, pace, output])
-                error = (output == label) - chance
-                curvature = max(chance * (1 - chance), LEAST_CURVATURE * abs(error))
-            damping = 1 + curvature * sums[1, pace, output]
-            sums[0, pace, output], sums[2, pace, output] = error / damping, curvature / damping
+def _judge(label: float, regression: bool, beliefs: DoubleMatrix, lanes: int, sums: Matrix) -> None:
+    """Work out how a label moves a new weight in each lane, narrows it, and widens an old one."""
+    for lane in range(lanes):
+        prior, drift = beliefs[lane % PACES, PRIOR], beliefs[lane % PACES, DRIFT]
+        if regression:
+            error, curvature = (label - sums[SCORE, lane]) / NOISE, 1 / NOISE
+        else:
+            chance = exp(sums[SCORE, lane])
+            error = (lane // PACES == label) - chance
+            curvature = max(chance * (1 - chance), LEAST_CURVATURE * abs(error))
+        gain = prior / (1 + curvature * prior * sums[DOUBT, lane])
+        sums[STEP, lane], sums[NARROWING, lane] = gain * error, gain * curvature
+        sums[KEPT, lane] = 1 - drift * curvature
 
 
 @kernel
 def _update(
-    table: Parts,
-    weights: Matrix,
-    beliefs: DoubleMatrix,
-    terms: Terms,
-    count: int,
-    outputs: int,
-    sums: DoubleMatrices,
+    table: Parts, weights: Matrix, terms: Terms, count: int, lanes: int, sums: Matrix
 ) -> None:
     hashes, entries, sizes, _ = terms
+    one = float32(1)
     for term in range(count):  # First, so that a new key does not replace one of the row's own.
         if entries[term] != ABSENT:
             use(table, entries[term])
     for term in range(count):
-        entry, size = entries[term], sizes[term]
+        entry, size = entries[term], float32(sizes[term])
         if entry == ABSENT:
             entry = claim(table, weights, hashes[term])
-        for output in range(outputs):
-            for pace in range(PACES):
-                at = WIDTH * output + 2 * pace
-                left = min(max(1.0 - weights[entry, at + NARROWED], 0.0), 1.0)
-                gain = size * left * beliefs[pace, PRIOR]
-                weights[entry, at + MEAN] += gain * sums[0, pace, output]
-                left *= 1 - size * gain * sums[2, pace, output]
-                weights[entry, at + NARROWED] = (1 - left) * (
-                    1 - beliefs[pace, DRIFT] * sums[2, pace, output]
-                )
+        for lane in range(lanes):
+            narrowed = min(max(weights[entry, 2 * lane + NARROWED], float32(0)), one)
+            share = size * (one - narrowed)
+            weights[entry, 2 * lane + MEAN] += share * sums[STEP, lane]
+            narrowed += share * share * sums[NARROWING, lane]
+            weights[entry, 2 * lane + NARROWED] = narrowed * sums[KEPT, lane]
 
 
 @kernel
@@ -178,39 +161,36 @@ def _follow(
     lessons: Taught,
     regression: bool,
     progress: Indices,
-    terms: Terms,
-    sums: DoubleMatrices,
+    scratch: tuple[Terms, Matrix],
     advice: Matrices,
 ) -> int:
     """Go on from `progress`: the rows and labels done, and the outputs learned of.
 
     Gives 0 at the end, or stops and gives the room that the table needs.
     """
-    taught, labels, after = lessons
-    row, lesson, outputs = progress[0], progress[1], progress[2]
-    while row < len(keys) or lesson < len(labels):
+    (taught, labels, after), (terms, sums) = lessons, scratch
+    while progress[ROW] < len(keys) or progress[LESSON] < len(labels):
+        row, lesson = progress[ROW], progress[LESSON]
         is_lesson = lesson < len(labels) and (after[lesson] <= row or row == len(keys))
         if is_lesson and not has_room(table, len(terms[0])):
             return len(terms[0])
+        progress[LESSON if is_lesson else ROW] += 1
         label, its_keys = (labels[lesson], taught[lesson]) if is_lesson else (nan, keys[row])
-        if is_lesson and not regression and 0 <= label < sums.shape[2]:
-            outputs = max(outputs, int(label) + 1)
-        elif is_lesson and regression and label == label:
-            outputs = 1
-        for family in range(FAMILIES if outputs else 0):
+        if label == label and (0 <= (0 if regression else label) < advice.shape[2]):
+            progress[OUTPUTS] = 1 if regression else max(progress[OUTPUTS], int(label) + 1)
+        elif is_lesson:
+            continue
+        lanes = PACES * progress[OUTPUTS]
+        for family in range(len(beliefs) if lanes else 0):
             count = list_terms(table, its_keys, family, terms)
             if not count:
                 continue
-            _score(weights, beliefs[family], terms, count, outputs, sums)
-            if label == label:
-                _judge(label, regression, outputs, sums)
-                _update(table, weights, beliefs[family], terms, count, outputs, sums)
-            elif not is_lesson:
-                if not regression:
-                    _normalise(sums[0], outputs)
-                for pace in range(PACES):
-                    for output in range(outputs):
-                        advice[row, PACES * family + pace, output] = sums[0, pace, output]
-        row, lesson = row + (not is_lesson), lesson + is_lesson
-        progress[0], progress[1], progress[2] = row, lesson, outputs
+            _score(weights, terms, count, lanes, sums)
+            if not regression:
+                _normalise(lanes, sums)
+            if is_lesson:
+                _judge(label, regression, beliefs[family], lanes, sums)
+                _update(table, weights, terms, count, lanes, sums)
+            for lane in range(0 if is_lesson else lanes):
+                advice[row, PACES * family + lane % PACES, lane // PACES] = sums[SCORE, lane]
     return 0

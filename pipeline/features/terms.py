@@ -20,12 +20,12 @@ from driftline.features.table import ABSENT, Parts, find
 from driftline.features.words import HALF, HALF_BITS
 from driftline.kernels import Doubles, Indices, kernel
 
-FAMILIES = 3
-NAMES, WORDS, RATINGS = range(FAMILIES)
+FAMILIES = ("names", "words", "ratings")
+NAMES, WORDS, RATINGS = range(len(FAMILIES))
 MOST_CROSSED = 12
 """The first categories and ids of a row, up to this many, are also taken in pairs."""
 SEEN = 2_048
-TUNE = np.array([0.4, 1.0, 0.5, 3.0, 0.3, 1.0, 1.0, 1.0])
+TUNE = np.array([0.4, 1.0, 0.5, 3.0, 0.6, 1.0, 1.0, 1.0])
 
 Terms = tuple[Indices, Indices, Doubles, Indices]
 """Each term's hash, its entry in the table, and its value. Last, the words just seen, by hash."""
@@ -33,7 +33,7 @@ Terms = tuple[Indices, Indices, Doubles, Indices]
 
 def most_terms(keys: int) -> int:
     """Of a row with this many keys, in all families."""
-    return FAMILIES + 3 * keys + min(keys, MOST_CROSSED) ** 2 // 2
+    return len(FAMILIES) + 3 * keys + min(keys, MOST_CROSSED) ** 2 // 2
 
 
 def new_terms(most: int) -> Terms:
@@ -69,6 +69,9 @@ def _names(table: Parts, keys: Indices, terms: Terms) -> int:
     for key in keys:
         if key & KIND == BIN and count:
             count = _add(table, terms, count, key >> KIND_BITS, tune[-7])
+    share = (20 / max(count, 1)) ** (tune[-1] / 2)
+    for term in range(count):
+        tune[term] *= share
     return _add(table, terms, count, NAMES, tune[-5]) if count else 0
 
 

@@ -42,6 +42,7 @@ class Knowledge:
         """Check what was just loaded, and have the learner take it over."""
         self.columns.check()
         self.histories.check()
+        self.sparse.check()
         self.model.resume(steps)
 
 

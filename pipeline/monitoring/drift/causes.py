@@ -13,6 +13,8 @@ REFERENCE, LEARNER = range(2)
 """The kinds of the concept's signals."""
 ERROR = 0
 """The slot of a model's overall error."""
+OVERALL = 2
+"""For classes, the slots from this one on are each of one class's misses."""
 
 SHADOW = 24
 """For how many batches a move of the inputs can be the cause."""
@@ -31,6 +33,8 @@ OVERWHELMING = 1.6
 """This many times the threshold needs no support."""
 RIVAL = 1.15
 """A reference whose errors are within this factor of the learner's is as good a witness."""
+AIMLESS = 0.85
+"""Errors above this share of those of ignoring the inputs are no sign that a rule was learned."""
 USELESS = 1.25
 """A rule whose errors are this many times those of ignoring the inputs is wrong, not just rough."""
 
@@ -54,10 +58,13 @@ class Causes:
         usual_blind = facts[:, 1].mean()
         _, blind, novelty, swing = facts[-WINDOWS[window] :].mean(0)
         before, evidence = scores.before[window, :, ERROR], scores.z[:, :, ERROR].max(0)
+        overall = scores.z[:, :, :OVERALL].max()
 
         knows = before[REFERENCE] < min(RIVAL * before[LEARNER], usual_blind / USELESS)
         if knows and scores.z[:, REFERENCE].max() < WORSE:
             return False  # Only the learner stumbled.
+        if classes > 1 and before.min() > AIMLESS * usual_blind and overall < limit:
+            return False  # With no rule to follow, guesses swing between classes, and so do misses.
         if moved or novelty > NOVEL or (age < YOUNG and swing > WIDE_SWING):
             # On new ground a true rule can err more, but hardly more than having no rule.
             blind = max(blind, usual_blind)
