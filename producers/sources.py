@@ -23,9 +23,13 @@ from driftline.producers.roles import assign_roles, check_labels
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table, first_rows
 from driftline.reading.flatten import text
 from driftline.reading.kinds import CATEGORICAL, marked, told_names
-from driftline.records import Row
+from driftline.reading.words import BOOLEANS
+from driftline.records import Row, Value
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import DEFAULT_STREAM, SourceSettings
+
+UNTYPED = ("CSV", "TSV", "workbook")
+"""In these, TRUE is a boolean, and so the class `true`. Other formats have a type for that."""
 
 
 @dataclass
@@ -99,21 +103,31 @@ def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Tab
 
 
 def _batch(chunk: Cells, roles: Roles, read: dict[str, Any]) -> RowBatch:
-    ids, labels = roles.id and _as_names(chunk, roles.id), chunk.column(roles.label)
+    ids, labels = roles.id and _as_names(chunk, roles.id), _labels(chunk, roles, read)
     streams = [DEFAULT_STREAM] * len(chunk)
     if roles.stream_by:
         streams = [name or DEFAULT_STREAM for name in _as_names(chunk, roles.stream_by)]
-    if roles.label in roles.categorical:
-        labels = [marked(label, CATEGORICAL) for label in labels]
-    counts = Counter(labels)
-    known = [y for y in counts if isinstance(y, str) and not means_no_class(y, ())]
-    if unlabelled := sum(n for y, n in counts.items() if y is None or means_no_class(y, known)):
-        read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + unlabelled
     inside_ignored = tuple(f"{name}." for name in roles.ignored)
     others = {roles.label, roles.id, roles.stream_by, *roles.ignored}
     others |= {name for name in chunk.names if name.startswith(inside_ignored)}
     features = with_marks(chunk.without(others), roles.told)
     return RowBatch.of_table(features, streams, ids or None, labels)
+
+
+def _labels(chunk: Cells, roles: Roles, read: dict[str, Any]) -> list[Value]:
+    """Counts in `read` those that are missing."""
+    labels = chunk.column(roles.label)
+    if roles.label in roles.categorical:
+        labels = [marked(label, CATEGORICAL) for label in labels]
+    counts = Counter(labels)
+    words = [label for label in counts if isinstance(label, str)]
+    known = [word for word in words if not means_no_class(word, ())]
+    if unlabelled := counts[None] + sum(counts[w] for w in words if means_no_class(w, known)):
+        read["rows_without_a_label"] = read.get("rows_without_a_label", 0) + unlabelled
+    truths: dict[Value, Value] = {w: w.lower() for w in words if w.lower() in BOOLEANS}
+    if truths and read.get("format") in UNTYPED:
+        return list(map(truths.get, labels, labels, strict=True))
+    return labels
 
 
 def with_marks(cells: Cells, told: Mapping[str, str]) -> Cells:

@@ -24,12 +24,10 @@ EXACT = MARKS[CATEGORICAL]
 
 
 def class_name(label: Label) -> str:
-    """1, 1.0, "1" and " 1.0" are all the class "1", and TRUE is the class "true"."""
+    """1, 1.0, "1" and " 1.0" are all the class "1"."""
     if isinstance(label, str):
         name = label.removeprefix(EXACT).strip(PADDING)
-        if whole := WHOLE_NUMBER.fullmatch(name):
-            return whole[1] or whole[2]
-        return name.lower() if name.lower() in TRUTHS else name
+        return whole[1] or whole[2] if (whole := WHOLE_NUMBER.fullmatch(name)) else name
     if not float(label).is_integer():
         raise RejectedError(
             f"The label {label} is not a class. To predict numbers, use --task regression."

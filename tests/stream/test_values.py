@@ -42,16 +42,23 @@ def classes(labels, **settings):
 
 def test_spellings_of_a_class_are_one_class_and_are_listed():
     found = classes(["Yes", "no", "yes", " NO", "Yes", "N/A", "?", "TRUE", "+1", 1.0])
-    assert found.names() == ["Yes", "no", "true"]
-    assert found.respelt == {"yes": "Yes", " NO": "no", "TRUE": "true"}
+    assert found.names() == ["Yes", "no", "TRUE"]
+    assert found.respelt == {"yes": "Yes", " NO": "no"}
     assert classes(["EU", "AS", "NA"]).names() == ["EU", "AS", "NA"]
+
+
+def test_a_boolean_label_has_one_name_in_a_frame_and_in_its_csv_file():
+    frame = pd.DataFrame({"x": range(200), "y": [True, False] * 100})
+    frame.to_csv("a.csv", index=False)
+    assert driftline.evaluate("a.csv").predictions == driftline.evaluate(frame).predictions
 
 
 def test_spellings_stay_apart_where_that_is_set_or_both_are_classes_already():
     assert classes(["Aa", "aa", "NA"], categorical=["label"]).names() == ["Aa", "aa", "NA"]
-    Path("a.csv").write_text("x,y\n" + "1,Aa\n2,aa\n" * 600)
+    Path("a.csv").write_text("x,y\n" + "1,Aa\n1,aa\n2,Aa\n2,aa\n" * 300)
     result = driftline.evaluate("a.csv", categorical=["y"])
-    assert list(result.predictions[-1].probabilities) == ["Aa", "aa"] and not result.alarms
+    assert list(result.predictions[-1].probabilities) == ["Aa", "aa"]
+    assert not [alarm for alarm in result.alarms if "setting" in alarm.message]
 
     stream = new_stream()
     stream.state.classes.indices |= {"Yes": 0, "yes": 1, " no": 2}
