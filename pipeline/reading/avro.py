@@ -13,6 +13,7 @@ from fastavro.read import HEADER_SCHEMA, LOGICAL_READERS
 from fastavro.schema import load_schema
 
 from driftline.errors import RejectedError
+from driftline.reading.json_text import parse_json
 from driftline.reading.logical_types import converter
 
 OURS = "driftline"
@@ -38,8 +39,8 @@ def parse_avro(text: str, references: Iterable[str] = ()) -> Any:
     named: dict[str, Any] = {}
     try:
         for reference in references:
-            fastavro.parse_schema(_lenient(json.loads(reference)), named)
-        field = {"name": "value", "type": _lenient(json.loads(text))}
+            fastavro.parse_schema(_lenient(parse_json(reference)), named)
+        field = {"name": "value", "type": _lenient(parse_json(text))}
         schema = fastavro.parse_schema({"type": "record", "name": OURS, "fields": [field]}, named)
         is_unbounded = any(_has_weightless_array(part, named) for part in named.values())
     except Exception as error:  # fastavro has no base class for what a bad schema raises.
@@ -54,7 +55,7 @@ def load_avro(path: Path) -> Any:
 
     def load(name: str) -> Any:
         file = path if name == path.name else path.with_name(f"{name}.avsc")
-        return _lenient(json.loads(file.read_bytes()))
+        return _lenient(parse_json(file.read_bytes()))
 
     return load_schema(path.name, repo=SimpleNamespace(load=load), _write_hint=False)  # type: ignore[arg-type]
 
@@ -71,7 +72,7 @@ def read_avro_file(file: IO[bytes]) -> Iterator[Any]:
     start, source = BytesIO(), SimpleNamespace(read=read)
     header: Any = fastavro.schemaless_reader(source, HEADER_SCHEMA, None)  # type: ignore[arg-type]
     parse_avro(text := header["meta"]["avro.schema"].decode())
-    header["meta"]["avro.schema"] = json.dumps(_lenient(json.loads(text))).encode()
+    header["meta"]["avro.schema"] = json.dumps(_lenient(parse_json(text))).encode()
     fastavro.schemaless_writer(start, HEADER_SCHEMA, header)
     start.seek(0)
     return fastavro.reader(source)  # type: ignore[arg-type]

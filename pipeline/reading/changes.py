@@ -6,6 +6,7 @@ fields may already reflect that.
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from driftline.errors import RejectedError
@@ -79,7 +80,8 @@ class Changes:
             return Event({}, SKIPPED[envelope.op])
         values = self._names.values(envelope.row, envelope.prefix)
         metadata, unused = self._names.metadata(envelope)
-        values = dict.fromkeys(unused) | values | metadata
+        if unused or metadata:  # A name that has no field would be taken for a misspelling.
+            values = dict.fromkeys(unused) | values | metadata
         if envelope.op is None:
             return Event(values)
         id, key_fields = (None, []) if self._id else self._primary_key(envelope, key())
@@ -100,9 +102,10 @@ class Changes:
         return event
 
     def _update(self, event: Event, envelope: Envelope) -> Event:
-        label = self._label_in(event.values)
-        former = self._label_in(self._names.values(envelope.before or {}, envelope.prefix))
-        if label is None or label == former:
+        label, former = self._label_in(event.values), None
+        if label is not None and envelope.before:
+            former = self._label_in(self._names.values(envelope.before, envelope.prefix))
+        if label in (None, former):
             return event._replace(skipped=SKIPPED[UPDATE])
         if not self._id and event.id is None:
             raise RejectedError(NO_ID)
@@ -115,7 +118,7 @@ class Changes:
         """None for default_label too: the row may yet get another, and takes that one if not."""
         if is_missing(value := values.get(self._label or "")):
             return None
-        return None if (label := _class(value)) == self._default else label
+        return None if (label := _class(text(value))) == self._default else label
 
     def _primary_key(self, envelope: Envelope, key: Record) -> tuple[str | None, list[str]]:
         """As text, and its fields' names. Without a key, a field that is called id is taken."""
@@ -134,9 +137,10 @@ class Changes:
         return CREATE if self._places.setdefault(text(id), place) == place else UPDATE
 
 
-def _class(label: Any) -> object:
+@lru_cache(64)
+def _class(label: str) -> object:
     """Equal for the spellings of one label, such as false, "False", 0 and "0.00"."""
-    name = text(label).strip().casefold()
+    name = label.strip().casefold()
     with suppress(ValueError):
         return BOOLEANS[name] if name in BOOLEANS else float(name)
     return name

@@ -75,8 +75,8 @@ def _debezium(record: Record, prefix: str) -> Envelope | None:
     if not (is_signed or (fits and record.keys() <= DEBEZIUM and record.keys() & TELLING)):
         return None
     metadata = {name: value for name, value in record.items() if name != "after"}
-    before = record.get("before")
-    return Envelope(f"{prefix}after.", _row(after), op, _row(before), metadata)
+    before = before if isinstance(before := record.get("before"), dict) else None
+    return Envelope(f"{prefix}after.", _row(after), op, before, metadata)
 
 
 def _flattened(record: Record, prefix: str, op: Any) -> Envelope | None:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from driftline.reading.envelopes import Envelope, Record
-from driftline.reading.flatten import Leaves, leaves
+from driftline.reading.flatten import Leaves, leaves, open_inside, paths
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 
@@ -19,17 +19,25 @@ class FieldNames:
         roles = (*roles, model.label, reading.id, reading.stream_by)
         self._roles = [name for name in dict.fromkeys(roles) if name]
         self._others = [*reading.ignore, *model.categorical, *model.text, *model.numeric]
-        self._spelt = lru_cache(16_384)(self._spelling)
+        named = [*self._roles, *self._others]
+        named += [name.removeprefix("payload.").removeprefix("after.") for name in named]
+        self._outers = sorted({outer for name in named for outer in paths(name) if outer != name})
+        spelling = lru_cache(16_384)(self._spelling)
+        self._spelt = lru_cache(16)(lambda names, prefix: [spelling(n, prefix) for n in names])
         self._outside = lru_cache(64)(self._named_outside)
 
     def values(self, row: Record, prefix: str) -> Leaves:
-        return {self._spelt(name, prefix): value for name, value in leaves(row).items()}
+        """A JSON column is text, and is opened if a setting names a field inside it."""
+        found = open_inside(leaves(row), self._outers)
+        return dict(zip(self._spelt(tuple(found), prefix), found.values(), strict=True))
 
     def metadata(self, envelope: Envelope) -> tuple[Leaves, list[str]]:
         """The values outside the row that have a role, and the other settings' names there."""
         metadata = envelope.metadata or {}
         roles, others = self._outside(tuple(metadata), envelope.prefix.startswith("payload."))
-        found = leaves({head: metadata[head] for _, _, head in roles}) if roles else {}
+        if not roles:
+            return {}, others
+        found = leaves({head: metadata[head] for _, _, head in roles})
         return {name: found[path] for name, path, _ in roles if path in found}, others
 
     def _spelling(self, short: str, prefix: str) -> str:

@@ -15,7 +15,15 @@ DAY = timedelta(days=1)
 DECIMALS = ("decimal", "org.apache.kafka.connect.data.Decimal")
 LONGEST_DECIMAL = 1000
 """In bytes. The time to convert one grows with the square of its length."""
-UNREADABLE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, struct.error)
+UNREADABLE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    OSError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
 """What a value raises that is out of range, or not what its schema says."""
 
 Converter = Callable[[Any], Any]

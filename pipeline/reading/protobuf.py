@@ -104,6 +104,10 @@ def _money(parts: Record) -> Record:
     return {"amount": amount, "currency_code": parts["currency_code"]}
 
 
+def _decimal(parts: Record) -> Decimal | None:
+    return number if (number := Decimal(parts["value"])).is_finite() else None
+
+
 def _json_value(kinds: Record) -> Any:
     given = [value for kind, value in kinds.items() if kind != "null_value" and value is not None]
     return given[0] if given else None
@@ -121,6 +125,6 @@ WELL_KNOWN: dict[str, Callable[[Record], Any]] = {
     "google.type.TimeOfDay": _time,
     "google.type.DateTime": _date_time,
     "google.type.Money": _money,
-    "google.type.Decimal": lambda parts: Decimal(parts["value"]),
+    "google.type.Decimal": _decimal,
     "confluent.type.Decimal": lambda parts: decimal(parts["value"] or b"\0", parts["scale"]),
 }

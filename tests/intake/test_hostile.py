@@ -1,4 +1,4 @@
-"""Whatever a user's topic holds, each of its records ends as a prediction or a dead letter."""
+"""Whatever a user's topic holds, each record but a tombstone ends as a prediction or a dead letter."""
 
 import json
 import random
@@ -32,9 +32,9 @@ def event(rng, number):
 
 def test_each_record_ends_as_a_prediction_or_a_dead_letter(kafka):
     rng, topic, count = random.Random(0), Topic(kafka, f"{kafka.name}-events"), 2_000
-    for number in range(count):
-        topic.send(event(rng, number))
-    topic.send(event(rng, 0))
+    values = [event(rng, number) for number in (*range(count), 0)]
+    for value in values:
+        topic.send(value)
     topic.flush()
     last, rows = f"{topic.name}:0:{count}".encode(), Output(kafka, "rows")
     fields = {"label": "y", "stream_by": "shop", "event_time": "at"}
@@ -50,4 +50,5 @@ def test_each_record_ends_as_a_prediction_or_a_dead_letter(kafka):
             ids.append(f"{topic.name}:0:{int(headers['offset'])}")
         else:
             ids.append(decode(letter.value(), "rows")["id"])
-    assert sorted(ids) == sorted(f"{topic.name}:0:{offset}" for offset in range(count + 1))
+    offsets = [offset for offset, value in enumerate(values) if value not in (None, b"null")]
+    assert sorted(ids) == sorted(f"{topic.name}:0:{offset}" for offset in offsets)

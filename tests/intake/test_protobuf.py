@@ -1,4 +1,6 @@
+import json
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from random import Random
@@ -14,8 +16,10 @@ from google.protobuf.json_format import ParseDict
 from driftline.errors import RejectedError
 from driftline.intake.decoders import RegistryDecoder
 from driftline.kafka.registry import Registry
+from driftline.kafka.topics import DEAD_LETTERS
 from driftline.settings.kafka import KafkaSettings
 from tests.intake.protobuf import PROTO3, message_class, protobuf_writer
+from tests.intake.topics import Output, Rows, Topic, intake, record
 
 CARD = PROTO3 + "package cards; message Card { string country = 1; }"
 PAYMENT = """
@@ -109,9 +113,9 @@ def register(url, subject, text, references=()):
 
 
 def test_what_confluents_serializer_writes_is_read_as_plain_values(decoder, payment, write):
-    record = decoder.decode(write(ParseDict(AS_JSON, payment())), [])
-    assert record == READ
-    assert list(record["counts"]) == ["a", "z"]
+    read = decoder.decode(write(ParseDict(AS_JSON, payment())), [])
+    assert read == READ
+    assert list(read["counts"]) == ["a", "z"]
 
 
 def test_a_default_is_a_value_and_what_is_unset_is_missing(decoder, payment, write):
@@ -140,6 +144,28 @@ def test_a_schema_that_cannot_be_compiled_refuses_only_its_records(registry_url,
     tag = register(registry_url, "broken", PROTO3 + "message A { int32 a = 1; int32 b = 1; }")
     with pytest.raises(RejectedError, match=r"not valid Protobuf.*already been used"):
         decoder.decode(tag + b"\0", [])
+
+
+def test_a_topic_goes_on_through_any_mix_of_schemas(kafka, registry_url, payment, write):
+    kafka, topic = replace(kafka, schema_registry=registry_url), Topic(kafka, f"{kafka.name}-mix")
+    client = SchemaRegistryClient({"url": registry_url})
+    paid = record("mix.Paid", id="long", at={"type": "long", "logicalType": "timestamp-nanos"})
+    client.register_schema("mix-paid", Schema(json.dumps(paid), "AVRO"))
+    union = Schema('["mix.Paid"]', "AVRO", [SchemaReference("mix.Paid", "mix-paid", 1)])
+    topic.send(b"\0" + client.register_schema("mix", union).to_bytes(4) + b"\0\2\0")
+    topic.send(register(registry_url, "unknown-type", PROTO3 + "message A { B b = 1; }") + b"\0")
+    topic.send(write(payment(id=2**63 - 1, score=0)))
+    topic.send(b"\10\3", headers={"__value_schema_id": write(payment())})
+    topic.flush()
+    with intake(kafka, source_topic=topic.name, id="id", label="channel"):
+        rows, letters = Rows(kafka).through("3"), Output(kafka, DEAD_LETTERS).at_least(1)
+    defaults = {"is_new": 0, "earlier.length": 0}
+    assert [(row["id"], row["features"], row["label"]) for row in rows] == [
+        ("1", {"at": "1970-01-01T00:00:00+00:00"}, None),
+        (str(2**63 - 1), defaults | {"score": 0}, "WEB"),
+        ("3", defaults, "WEB"),
+    ]
+    assert [dict(letter.headers())["offset"] for letter in letters] == [b"1"]
 
 
 def test_damaged_values_give_a_record_or_a_refusal(decoder, payment, write):

@@ -1,5 +1,7 @@
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from random import Random
 
 import pytest
 
@@ -128,6 +130,31 @@ def test_the_id_is_the_key_or_else_the_field_called_id():
     assert reader.read(update, 0).id == "1"
     with pytest.raises(RejectedError, match="Set id"):
         reader.read(change("u", {"y": "yes"}), 0)
+
+
+@pytest.mark.parametrize("label", ["review.y", "after.review.y"])
+def test_an_update_may_bring_its_label_in_a_json_column(label):
+    event = changes(label).read(change("u", {"id": 1, "review": '{"y": "yes"}'}), 0)
+    assert (event.is_label, event.values[label]) == (True, "yes")
+
+
+def test_a_damaged_envelope_gives_an_event_or_a_refusal():
+    random, reader = Random(0), changes(id=None, time="source.ts_ms", default_label="no")
+    strays = [None, True, -1, 1e400, 10**30, "", "u", "struct", "{", [], [[1]], {}, {"value": 1}]
+
+    def damaged(value):
+        if random.random() < 0.06:
+            return random.choice(strays)
+        if isinstance(value, dict):
+            return {name: damaged(inner) for name, inner in value.items()}
+        return list(map(damaged, value)) if isinstance(value, list) else value
+
+    whole = in_connect(change("u", CLOSED | {"amount": cents(1)}, OPEN))
+    labels = 0
+    for place in range(2000):
+        with suppress(RejectedError):
+            labels += reader.read({part: damaged(whole[part]) for part in whole}, place).is_label
+    assert 500 < labels < 2000
 
 
 def test_a_mongodb_document_is_opened():
