@@ -9,7 +9,7 @@ from driftline.cells import Cells, is_given
 from driftline.errors import DriftlineError, RejectedError
 from driftline.producers.files.typed_files import nested_table, typed_chunks
 from driftline.producers.table import SAMPLE_ROWS, Record, Roles, Table, count, note
-from driftline.reading.changes import Changes
+from driftline.reading.changes import CHANGED_LABELS, Changes
 from driftline.reading.envelopes import Unwrapper
 from driftline.reading.field_names import FieldNames
 from driftline.settings.model import ModelSettings
@@ -17,6 +17,10 @@ from driftline.settings.source import SourceSettings
 
 UPDATES = "labels_from_updates"
 """In `Table.read`, which has it if the table is of change events."""
+PLACEHOLDER = (
+    "Every row starts with the same label, and updates change it, so only that one would be "
+    "learned. Set default_label to it, and max_waiting to how many rows later it is final."
+)
 
 
 def unwrapped(
@@ -45,6 +49,9 @@ def unwrapped(
                 raise DriftlineError(f"Record {place}: {error}") from None
             for advice in changes.advice:
                 note(read, "change_events", advice)
+            is_sampled = place == len(sample)
+            if is_sampled and CHANGED_LABELS in changes.advice and changes.rows_start_alike():
+                raise DriftlineError(PLACEHOLDER)
             if event.skipped:
                 count(read, event.skipped)
             elif event.is_label:

@@ -91,6 +91,10 @@ class Changes:
             envelope = envelope._replace(op=self._operation(own_id, place))
         return self._update(event, envelope) if envelope.op == UPDATE else self._create(event)
 
+    def rows_start_alike(self) -> bool:
+        """Whether every row so far was created with one and the same label."""
+        return len(self._first_labels) == 1 and None not in self._first_labels
+
     def _create(self, event: Event) -> Event:
         label = self._label_in(event.values)
         if len(self._first_labels) < 2:
@@ -109,8 +113,7 @@ class Changes:
             return event._replace(skipped=SKIPPED[UPDATE])
         if not self._id and event.id is None:
             raise RejectedError(NO_ID)
-        firsts = self._first_labels
-        if former is not None or (len(firsts) == 1 and firsts.isdisjoint((None, label))):
+        if former is not None or (self.rows_start_alike() and label not in self._first_labels):
             self.advice[CHANGED_LABELS] = None
         return event._replace(is_label=True)
 

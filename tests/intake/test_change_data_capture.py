@@ -101,6 +101,16 @@ def test_an_update_does_not_give_the_label_away(tmp_path, delay):
     assert 0.4 < result.summary["accuracy"] < 0.6
 
 
+def test_a_label_that_starts_as_no_is_learned_only_with_that_default(tmp_path):
+    text = json.dumps([*history(float)]).replace('"refunded": null', '"refunded": "no"')
+    path = json_lines(tmp_path, json.loads(text))
+    with pytest.raises(driftline.DriftlineError, match="Set default_label"):
+        driftline.evaluate(path)
+    summary = driftline.evaluate(path, default_label="no", max_waiting=10).summary
+    assert summary["rows"] == ORDERS
+    assert 0.4 < summary["accuracy"] < 0.6
+
+
 @pytest.mark.parametrize(("label", "delay"), [("label", 0), ("payload.label", 30)])
 def test_connects_decimals_are_learned_from(tmp_path, label, delay):
     amounts = Random(0).choices(range(30_000), k=600)

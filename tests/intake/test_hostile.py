@@ -1,4 +1,4 @@
-"""Whatever a user's topic holds, each record but a tombstone ends as a prediction or a dead letter."""
+"""Each record of a user's topic, tombstones apart, ends as a prediction or a dead letter."""
 
 import json
 import random
