@@ -6,7 +6,7 @@ word or id learns much from its first labels, and a common one is steady.
 """
 
 from dataclasses import dataclass
-from math import exp, log, nan
+from math import exp, log, nan, sqrt
 
 import numpy as np
 from numpy import float32
@@ -17,6 +17,7 @@ from driftline.features.terms import FAMILIES, Terms, list_terms, most_terms, ne
 from driftline.kernels import (
     DoubleMatrices,
     DoubleMatrix,
+    Doubles,
     IndexMatrix,
     Indices,
     Matrices,
@@ -32,8 +33,8 @@ ADVISERS = len(FAMILIES) * PACES
 PRIOR, DRIFT = range(2)
 BELIEFS = np.array(
     [
-        [[0.01, 0.0002], [0.1, 0.01]],
-        [[1.0, 0.0001], [30.0, 0.0005]],
+        [[0.015, 0.0001], [0.06, 0.004]],
+        [[1.0, 0.0001], [8.0, 0.0005]],
         [[0.15, 0.002], [0.6, 0.05]],
     ]
 )
@@ -47,8 +48,10 @@ SCORE, DOUBT, STEP, NARROWING, KEPT = range(5)
 ROW, LESSON, OUTPUTS = range(3)
 MOST_BYTES = 6 * 2**20
 FEWEST_KEYS = 4_096
-NOISE = 0.5
-"""A standardised number's variance around its prediction."""
+EVEN = 0.5
+"""The squared error of an even guess between two classes."""
+FIRST_LABELS, REMEMBERED = 50, 5_000
+LEAST_ERROR = EVEN / 64
 LEAST_CURVATURE = 0.25
 """Times the error. A confident mistake has almost no curvature, and would take a huge step."""
 
@@ -58,9 +61,17 @@ class SparseModels:
     table: Table = stored("table", Table)
     outputs: int = stored("outputs", 0)
     """How many classes they have learned of, or 1 for numbers."""
+    errors: np.ndarray = stored("errors", lambda: np.tile([FIRST_LABELS, EVEN], (len(FAMILIES), 1)))
+    """A count and a mean, of the squared errors of each family's steady model."""
 
     def check(self) -> None:
-        if self.outputs not in range(self.table.values.shape[1] // WIDTH + 1):
+        errors, most = self.errors, self.table.values.shape[1] // WIDTH
+        fits = errors.shape == (len(FAMILIES), 2) and errors.dtype == float
+        if not (
+            fits
+            and ((errors >= 0) & (errors <= REMEMBERED)).all()
+            and self.outputs in range(most + 1)
+        ):
             raise MisfitError("has sparse weights of the wrong shape")
 
     def fit(self, outputs: int) -> None:
@@ -78,7 +89,7 @@ class SparseModels:
         advice = np.full((len(keys), ADVISERS, room), nan, np.float32)
         progress = np.array([0, 0, self.outputs], np.int64)
         scratch = new_terms(most), np.empty((5, PACES * room), np.float32)
-        work = BELIEFS, keys, lessons, regression, progress, scratch, advice
+        work = BELIEFS, self.errors, keys, lessons, regression, progress, scratch, advice
         while needed := _follow(table.parts(), table.values, *work):
             table.reserve(needed)
         self.outputs = int(progress[OUTPUTS])
@@ -116,19 +127,30 @@ def _normalise(lanes: int, sums: Matrix) -> None:
 
 
 @kernel
-def _judge(label: float, regression: bool, beliefs: DoubleMatrix, lanes: int, sums: Matrix) -> None:
-    """Work out how a label moves a new weight in each lane, narrows it, and widens an old one."""
+def _judge(
+    label: float, regression: bool, beliefs: DoubleMatrix, errors: Doubles, lanes: int, sums: Matrix
+) -> None:
+    """Work out how a label moves a new weight in each lane, narrows it, and widens an old one.
+
+    Where errors are small, as with a rare class or a clear rule, effects are taken to be larger.
+    """
+    noise, squares = max(errors[1], LEAST_ERROR), 0.0
     for lane in range(lanes):
         prior, drift = beliefs[lane % PACES, PRIOR], beliefs[lane % PACES, DRIFT]
         if regression:
-            error, curvature = (label - sums[SCORE, lane]) / NOISE, 1 / NOISE
+            miss = label - sums[SCORE, lane]
+            error, curvature = miss / noise, 1 / noise
         else:
             chance = exp(sums[SCORE, lane])
-            error = (lane // PACES == label) - chance
+            error = miss = (lane // PACES == label) - chance
             curvature = max(chance * (1 - chance), LEAST_CURVATURE * abs(error))
+            prior *= sqrt(EVEN / noise)
+        squares += min(miss * miss, 100.0) if lane % PACES == 0 else 0
         gain = prior / (1 + curvature * prior * sums[DOUBT, lane])
         sums[STEP, lane], sums[NARROWING, lane] = gain * error, gain * curvature
-        sums[KEPT, lane] = 1 - drift * curvature
+        sums[KEPT, lane] = max(1 - drift * curvature, 0)
+    errors[0] = min(errors[0] + 1, REMEMBERED)
+    errors[1] += (squares - errors[1]) / errors[0]
 
 
 @kernel
@@ -157,6 +179,7 @@ def _follow(
     table: Parts,
     weights: Matrix,
     beliefs: DoubleMatrices,
+    errors: DoubleMatrix,
     keys: IndexMatrix,
     lessons: Taught,
     regression: bool,
@@ -189,7 +212,7 @@ def _follow(
             if not regression:
                 _normalise(lanes, sums)
             if is_lesson:
-                _judge(label, regression, beliefs[family], lanes, sums)
+                _judge(label, regression, beliefs[family], errors[family], lanes, sums)
                 _update(table, weights, terms, count, lanes, sums)
             for lane in range(0 if is_lesson else lanes):
                 advice[row, PACES * family + lane % PACES, lane // PACES] = sums[SCORE, lane]

@@ -24,8 +24,12 @@ FAMILIES = ("names", "words", "ratings")
 NAMES, WORDS, RATINGS = range(len(FAMILIES))
 MOST_CROSSED = 12
 """The first categories and ids of a row, up to this many, are also taken in pairs."""
+CATEGORY_SIZE, ID_SIZE, PAIR_SIZE, CONSTANT_SIZE = 1.0, 1.5, 0.7, 6.0
+"""A term's value says how large its effect is expected to be."""
+USUAL_TERMS = 20
+"""A row with more names than this expects less of each."""
+WORD_PAIR_SIZE = TEXT_CONSTANT_SIZE = 0.5
 SEEN = 2_048
-TUNE = np.array([0.4, 1.0, 0.5, 3.0, 0.6, 1.0, 1.0, 1.0])
 
 Terms = tuple[Indices, Indices, Doubles, Indices]
 """Each term's hash, its entry in the table, and its value. Last, the words just seen, by hash."""
@@ -37,12 +41,7 @@ def most_terms(keys: int) -> int:
 
 
 def new_terms(most: int) -> Terms:
-    return (
-        np.empty(most, int),
-        np.empty(most, int),
-        np.concatenate([np.empty(most), TUNE]),
-        np.zeros(SEEN, int),
-    )
+    return np.empty(most, int), np.empty(most, int), np.empty(most), np.zeros(SEEN, int)
 
 
 @kernel
@@ -55,24 +54,24 @@ def _add(table: Parts, terms: Terms, count: int, hashed: int, size: float) -> in
 @kernel
 def _names(table: Parts, keys: Indices, terms: Terms) -> int:
     """A pair waits until both its parts are known, so that rare values take little room."""
-    hashes, entries, tune, _ = terms
+    hashes, entries, sizes, _ = terms
     count = 0
     for key in keys:
         if key & KIND == CATEGORY or key & KIND == ID:
-            count = _add(
-                table, terms, count, key >> KIND_BITS, 1.0 if key & KIND == CATEGORY else tune[-3]
-            )
+            size = ID_SIZE if key & KIND == ID else CATEGORY_SIZE
+            count = _add(table, terms, count, key >> KIND_BITS, size)
+    if not count:
+        return 0
     for first in range(min(count, MOST_CROSSED)):
         for second in range(first if entries[first] != ABSENT else 0):
             if entries[second] != ABSENT:
-                count = _add(table, terms, count, mix(hashes[first], hashes[second]), tune[-8])
+                count = _add(table, terms, count, mix(hashes[first], hashes[second]), PAIR_SIZE)
     for key in keys:
-        if key & KIND == BIN and count:
-            count = _add(table, terms, count, key >> KIND_BITS, tune[-7])
-    share = (20 / max(count, 1)) ** (tune[-1] / 2)
+        if key & KIND == BIN:
+            count = _add(table, terms, count, key >> KIND_BITS, CATEGORY_SIZE)
     for term in range(count):
-        tune[term] *= share
-    return _add(table, terms, count, NAMES, tune[-5]) if count else 0
+        sizes[term] *= sqrt(USUAL_TERMS / count)
+    return _add(table, terms, count, NAMES, CONSTANT_SIZE)
 
 
 @kernel
@@ -94,11 +93,11 @@ def _words(table: Parts, keys: Indices, terms: Terms) -> int:
             continue
         word, stem = keys[at] >> KIND_BITS + HALF_BITS & HALF, keys[at] >> KIND_BITS & HALF
         count = _add_once(table, terms, count, word, 1.0)
-        count = _add_once(table, terms, count, stem, sizes[-2])
+        count = _add_once(table, terms, count, stem, 1.0)
         if find(table, word) == ABSENT:
             word = ABSENT
         elif before != ABSENT:
-            count = _add_once(table, terms, count, mix(before, word), sizes[-6])
+            count = _add_once(table, terms, count, mix(before, word), WORD_PAIR_SIZE)
         before = word
         if at + 1 == len(keys) or keys[at + 1] & KIND != WORD:
             words = 1
@@ -108,7 +107,7 @@ def _words(table: Parts, keys: Indices, terms: Terms) -> int:
                 sizes[term] /= sqrt(words)
                 seen[hashes[term] % SEEN] = 0
             start, before = count, ABSENT
-    return _add(table, terms, count, WORDS, sizes[-4]) if count else 0
+    return _add(table, terms, count, WORDS, TEXT_CONSTANT_SIZE) if count else 0
 
 
 @kernel
