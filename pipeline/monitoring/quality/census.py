@@ -16,7 +16,7 @@ from driftline.storage.fields import stored
 
 FIRST_ROWS = 1_000
 """All of these are counted. Later only one block in EVERY is, until something looks wrong."""
-EVERY = 3
+EVERY = 4
 MOST_UNUSED = 50
 """Of the columns that the stream has not taken up, no more than this many are followed."""
 

@@ -19,12 +19,12 @@ from driftline.monitoring.quality.rules import CUT, FILLED, LINE, TESTS, Rule
 from driftline.storage.fields import stored
 
 FEWEST_SAMPLED = 50
-LONGEST_REST = 3_000
+LONGEST_REST = 5_000
 """Labels between samples. In a young stream, a third of those so far."""
 MOST_SUSPECTS, MOST_TARGETS = 4, 3
 ERROR_COST, PROVEN, CLEARED = 25, 50, -30
 """A suspect gains a point at each change of label, and loses ERROR_COST at each of its errors."""
-PATIENCE = 5_000
+PATIENCE = 1_000
 """A suspect is dropped if it has had fewer changes than one in this many rows."""
 FEW_VALUES = 12
 """A column with more values than this, and two for each class, may be an id."""

@@ -79,11 +79,14 @@ class QualityMonitor:
         """At a window's end, with the rows whose labels came. `is_asked` if a command ended it."""
         state, features = self.state, self._features
         found = state.leaks.check(labelled, features.columns, classes.names(), self._is_exempt)
+        is_counted = not state.census.skipping
         if ends_block := state.census.block_rows > 0 and features.arrivals % BLOCK == 0:
             found += state.census.end_block(features.columns, features.recent)
         # At any other time, values may have been read ahead of the rows that have come this far.
         if is_asked or (ends_block and features.arrivals % REVIEW_ROWS == 0):
             found += self._review_values()
+        elif not (found or is_counted):
+            return Verdict({}, [])
         found, facts = self._remember(found), dict[str, Any]()
         if (basis := self._basis(classes)) != state.basis or found or is_asked:
             state.basis, (columns, unused) = basis, self._describe()

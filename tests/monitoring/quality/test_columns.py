@@ -35,7 +35,7 @@ def test_a_renamed_column_is_named_once_with_its_new_name(renamed_share):
 
     columns, alarms = said(rows_of(7_000, features_of))
     (alarm,) = [alarm for alarm in alarms if alarm.features == ["amount"]]
-    assert 2_050 < alarm.row < 2_550 and "'Amount' appeared" in alarm.message
+    assert 2_050 < alarm.row < 2_650 and "'Amount' appeared" in alarm.message
     assert columns["amount"].trouble == "vanished"
 
 
