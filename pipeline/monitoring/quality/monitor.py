@@ -85,7 +85,7 @@ class QualityMonitor:
         # At any other time, values may have been read ahead of the rows that have come this far.
         if is_asked or (ends_block and features.arrivals % REVIEW_ROWS == 0):
             found += self._review_values()
-        elif not (found or is_counted):
+        elif not (found or is_counted) and state.basis[-1:] == [len(classes.respelt)]:
             return Verdict({}, [])
         found, facts = self._remember(found), dict[str, Any]()
         if (basis := self._basis(classes)) != state.basis or found or is_asked:
@@ -136,6 +136,7 @@ class QualityMonitor:
         varied = int(np.count_nonzero(self._features.moments.spread[0]))
         age = census.blocks * BLOCK // FIRST_ROWS
         age += bisect((SETTLED_ROWS, UNREPEATED_ROWS, CONSTANT_ROWS), census.rows)
+        # `check` looks at the last of these in every window.
         parts = columns, columns.ids, columns.texts, census.columns, classes.respelt
         return [varied, age, self.state.is_full, *map(len, parts)]
 
