@@ -55,7 +55,7 @@ class History:
         kind, self._line = record["kind"], None
         self.alarm_counts[kind if kind in ("concept", "features", "data") else "model"] += 1
         self._alarms.append({name: record[name] for name in ("row", "kind", "message")})
-        for name in record["features"]:
+        for name in () if kind == "data" else record["features"]:
             if name in self._columns or len(self._columns) < MOST_COLUMNS:
                 column = self._columns.setdefault(name, {"name": name, "moved": 0, "effect": 0})
                 column["effect" if kind == "concept" else "moved"] += 1

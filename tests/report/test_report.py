@@ -39,7 +39,7 @@ def test_a_real_run_is_shown_as_its_predictions_say(report, tmp_path):
     rows = make_rows(4000, streams=1)
     evaluate(source(rows), ModelSettings(), tmp_path, lambda _: None)
     said = [record["prediction"] for record in lines(tmp_path / "predictions.jsonl")]
-    pairs = [(row.label.lower(), guess) for (_, row), guess in zip(rows, said, strict=True)]
+    pairs = [(row.label, guess) for (_, row), guess in zip(rows, said, strict=True)]
     right = [label == guess for label, guess in pairs]
     page = report(tmp_path)
 
@@ -49,7 +49,7 @@ def test_a_real_run_is_shown_as_its_predictions_say(report, tmp_path):
     assert plotted(scores, "Model") == [None, *windows]
     first = lines(tmp_path / "alarms.jsonl")[0]
     expect(scores).to_contain_text(f"Concept drift at row {first['row']:,}. {first['message']}")
-    classes = ("false", "true")
+    classes = ("False", "True")
     expect(card(page, "What it gets wrong").locator("td small")).to_have_text(
         [f"{pairs.count((label, guess)):,} rows" for label in classes for guess in classes]
     )
@@ -188,6 +188,7 @@ def test_a_leak_is_named_at_the_top_and_every_column_is_listed(report, tmp_path)
     expect(page.locator(".notice")).to_contain_text("in 1 of 2 streams, such as shop 0")
     expect(page.locator("#overview")).to_contain_text("try --label-delay")
     expect(card(page, "What was understood")).to_contain_text('another spelling: "')
+    expect(card(page, "Which columns moved")).not_to_contain_text("onerror")
     listed = card(page, "What was understood").locator("tbody tr")
     expect(listed).to_have_count(14)
     expect(listed.nth(1)).to_contain_text("notesunknownunusedhas always been empty")

@@ -51,7 +51,8 @@ class Census:
         filled, block = np.bincount(cells.columns, cells.words != NULL), self.block
         present = np.bincount(cells.columns).nonzero()[0]
         for column, count in zip(present.tolist(), filled[present].tolist(), strict=True):
-            block[name] = block.get(name := cells.names[column], 0) + int(count)
+            name = cells.names[column]
+            block[name] = block.get(name, 0) + int(count)
         if len(block) > MOST_UNUSED:
             # Keeping the first by name gives the same counts however the rows were batched.
             others = sorted(n for n in block if n not in self.columns and n not in known)

@@ -2,7 +2,7 @@
 
 import zlib
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -137,7 +137,7 @@ class QualityMonitor:
         age = census.blocks * BLOCK // FIRST_ROWS
         age += bisect((SETTLED_ROWS, UNREPEATED_ROWS, CONSTANT_ROWS), census.rows)
         # `check` looks at the last of these in every window.
-        parts = columns, columns.ids, columns.texts, census.columns, classes.respelt
+        parts: list[Sized] = [columns, columns.ids, columns.texts, census.columns, classes.respelt]
         return [varied, age, self.state.is_full, *map(len, parts)]
 
     def _describe(self) -> tuple[list[Column], list[Finding]]:
@@ -153,7 +153,9 @@ class QualityMonitor:
             }
             use = ", ".join([] if name in idle else columns.uses(name)) or description.NOT_USED
             column = Column(name, description.kind_of(name, columns, census), use)
-            column.read_as, column.trouble = state.read_as.get(name), next(iter(remarks), None)
+            if (how := state.read_as.get(name)) != f"an {column.kind}":
+                column.read_as = how
+            column.trouble = next(iter(remarks), None)
             column.remark = "; ".join(remarks.values()) or None
             described.append(column)
         unused = [Finding(n, UNUSED, why) for n, why in idle.items() if self._is_amiss(n, why)]

@@ -3,7 +3,7 @@
 const ALARM_KINDS = new Map([
   ["concept", { style: "concept", title: "Concept drift", means: "the rule from inputs to label changed" }],
   ["features", { style: "features", title: "Feature drift", means: "the inputs changed" }],
-  ["data", { style: "failure", title: "Trouble with the data", means: "records were lost, or do not fit the settings" }],
+  ["data", { style: "failure", title: "Trouble with the data", means: "a column cannot be trusted, or that records were lost or do not fit the settings" }],
 ]);
 const alarmKind = ({ kind }) => ALARM_KINDS.get(kind) ?? { style: "failure", title: "The model failed" };
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();

@@ -9,7 +9,7 @@ function describedColumns(summary) {
   const level = ({ trouble }) => TROUBLES[trouble] ?? -1;
   return Object.entries(summary.columns ?? {})
     .map(([name, column]) => ({ name, ...column, level: level(column) }))
-    .sort((a, b) => b.level - a.level);
+    .sort((a, b) => b.level - a.level || (b.trouble === "leak") - (a.trouble === "leak"));
 }
 
 function remarkOf(column, summary) {
