@@ -53,6 +53,8 @@ class Window(NamedTuple):
     """[rows], float32: a class's index or a number. NaN where there is none."""
     votes: np.ndarray
     """[members, rows, outputs]: how the members vote on these rows, before training on them."""
+    lag: float = 0
+    """How many later rows had come when the last of these got its label."""
 
 
 class Traits:

@@ -139,8 +139,8 @@ class TrainedModel:
         rescaled = self._rescale(moments, regression)
         converted = latest.converted if latest and not rescaled else self.scale.convert(values)
         votes = self._votes(steps, values) if votes is None else votes
-        window = Window(converted, labels.astype(np.float32), votes)
         self.mixing.lag = max(now - 1.0 - int(rows.rows[-1]), 0.0)
+        window = Window(converted, labels.astype(np.float32), votes, self.mixing.lag)
         if rows.votes.size:
             self.mixing.learn(rows.votes, window.labels, _voters(steps), regression)
         steps.learner.learn(self.state, window, self._encoding)

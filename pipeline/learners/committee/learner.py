@@ -4,7 +4,8 @@ Kernels trust their arguments' shapes. So `restore` checks a stored state, and `
 `learn` check what comes with it.
 """
 
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
+from operator import gt
 
 import numpy as np
 from numpy import float32
@@ -14,10 +15,11 @@ from driftline.learners.committee import bulk, migration, options, pace, replay
 from driftline.learners.committee.inputs import VIEWS, Scaler, interleave
 from driftline.learners.committee.linear import Linear
 from driftline.learners.committee.member import Members
-from driftline.learners.committee.mixer import Mixer
+from driftline.learners.committee.mixer import Ballot, Mixer
 from driftline.learners.committee.neighbours import Neighbours
 from driftline.learners.committee.nets import build_nets
 from driftline.learners.committee.pace import Pace
+from driftline.learners.committee.sleep import VERDICT_LABELS, Sleep
 from driftline.learners.committee.threshold import Threshold
 from driftline.learners.committee.trees.member import Trees
 from driftline.learners.estimator import (
@@ -56,8 +58,12 @@ class Committee(Estimator):
         self._groups.append(self._trees)
         self.names = [name for group in self._groups for name in group.names]
         self.members = len(self.names)
-        edges = accumulate((len(group.names) for group in self._groups), initial=0)
-        self._seats = [slice(*pair) for pair in pairwise(edges)]
+        sizes = [len(group.names) for group in self._groups]
+        self._group_of = np.arange(len(sizes)).repeat(sizes)
+        self._seats = [slice(*pair) for pair in pairwise(accumulate(sizes, initial=0))]
+        seated = zip(self._groups, self._seats, strict=True)
+        self._waged = np.array([(s.start, s.stop) if g.wage else (0, 0) for g, s in seated])
+        self._sleep = Sleep(self._groups)
         self._mixer = Mixer(self.members, self._regression, settings.window)
         # All the floats but remembered rows. Nothing computes those, and NaN marks what is missing.
         floats = (name for name, a in self.init(Shape(1, 1, 1)).items() if a.dtype == float32)
@@ -65,6 +71,7 @@ class Committee(Estimator):
 
     def init(self, shape: Shape) -> Arrays:
         state = replay.init(shape) | bulk.init(shape) | self._mixer.init() | pace.init()
+        state |= self._sleep.init()
         for group in self._groups:
             state |= group.init(shape)
         return state
@@ -87,22 +94,39 @@ class Committee(Estimator):
     @np.errstate(all="ignore")
     def learn(self, state: Arrays, window: Window, encoding: Encoding) -> None:
         (rows, scaler), labels = self._read(state, window.values, encoding), window.labels
+        before = self._sleep.awake(state)
         if replay.seen(state):  # Before that the members know nothing.
-            votes = np.zeros((self.members, len(labels), max(scaler.classes, 1)), float32)
-            # A class that is new in this window got no votes.
-            votes[..., : window.votes.shape[2]] = window.votes
-            if self._regression:
-                votes = (votes - encoding.label_centre) / encoding.label_spread
-            self._mixer.learn(state, scaler, votes, self._voting(state), labels)
+            self._judge(state, scaler, window)
+        awake = self._sleep.awake(state)
         replay.remember(state, rows, labels)
         chosen = pace.choose(state, len(labels), scaler.classes)
-        if not self._nets[0].is_whitened(state):
+        has_woken = any(map(gt, awake, before))
+        if has_woken or not all(net.is_whitened(state) for net in compress(self._nets, awake)):
             chosen = Pace.REFIT
         if chosen is Pace.REFIT:
             bulk.update(state, scaler, pace.since_refit(state, len(labels)))
-        for group in self._groups:
+        for group in compress(self._groups, awake):
             group.learn(state, scaler, chosen)
         pace.note(state, len(labels), scaler.classes, chosen)
+
+    def _judge(self, state: Arrays, scaler: Scaler, window: Window) -> None:
+        """Let the mixer learn from a window's votes, and decide who sleeps."""
+        given, labels = window.votes, window.labels
+        if np.count_nonzero(missing := np.isnan(labels)):
+            given, labels = given[:, ~missing], labels[~missing]
+        if not (count := len(labels)):
+            return
+        votes = np.zeros((self.members, count, max(scaler.classes, 1)), float32)
+        votes[..., : given.shape[2]] = given  # A class that is new in this window got no votes.
+        if self._regression:
+            votes = (votes - scaler.coding[1]) / scaler.coding[2]
+        ballot = Ballot(votes, self._voting(state), scaler.targets(labels), scaler.classes)
+        self._sleep.book(state, *self._mixer.earnings(state, ballot, self._waged), count)
+        self._mixer.learn(state, ballot)
+        if pace.has_jumped(state):
+            self._sleep.alarm(state)
+        elif replay.seen(state) % VERDICT_LABELS < count:
+            self._sleep.judge(state, window.lag)
 
     def most_rows(self, columns: int) -> int:
         return min(self.memory, max(self.memory * WIDE // columns, 256))
@@ -121,7 +145,7 @@ class Committee(Estimator):
             state = stored
             if migration.is_format_1(stored):
                 state = migration.from_format_1(stored)
-                state |= self._trees.init(_shape_of(state))
+                state |= self._trees.init(_shape_of(state)) | self._sleep.init()
             # This comes first, so that a new state is only made in a shape that the arrays have.
             fits = shape.rows > 0 and shape == _shape_of(state) and self._trees.fits(state, shape)
         except (ArithmeticError, LookupError, TypeError, ValueError):
@@ -135,8 +159,8 @@ class Committee(Estimator):
             "replay.labels": self._regression or np.isin(labels, range(shape.outputs)).all(),
             "pace.skimmed": 0 <= state["pace.skimmed"].item() <= pace.MOST_SKIMMED,
             "threshold.column": 0 <= state["threshold.column"].item() < shape.columns,
-            "mixer.shares": state["mixer.shares"] @ self._voting(state) > 0,
-        } | self._trees.in_range(state, shape)
+        }
+        in_range |= self._trees.in_range(state, shape) | self._sleep.in_range(state)
         for name, holds in in_range.items():
             if not holds:
                 raise StateFitError(f"has an impossible number in its array {name!r}")
@@ -154,7 +178,9 @@ class Committee(Estimator):
 
     def _voting(self, state: Arrays) -> Vector:
         """For each member, 1 if it votes, or else 0."""
-        return np.array([g.can_vote(state) for g in self._groups for _ in g.names], float32)
+        awake = zip(self._groups, self._sleep.awake(state), strict=True)
+        groups = [is_awake and group.can_vote(state) for group, is_awake in awake]
+        return np.array(groups, float32)[self._group_of]
 
     def _read(self, state: Arrays, values: np.ndarray, encoding: Encoding) -> tuple[Matrix, Scaler]:
         """The values as [rows, inputs], and how to scale them."""

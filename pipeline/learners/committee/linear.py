@@ -29,6 +29,7 @@ class Linear(Members):
     """Ridge regression on the latest rows, continued from the last window's weights."""
 
     names = ("linear",)
+    wage = 0.001
 
     def init(self, shape: Shape) -> Arrays:
         return {"linear.weights": np.zeros((1 + VIEWS * shape.columns, 1), float32)}

@@ -12,6 +12,12 @@ class Members(ABC):
     """One or more members that share their arrays in the state. They hold constants only."""
 
     names: tuple[str, ...]
+    wage: float = 0
+    """The share of the committee's error that they must remove. With 0, they never sleep."""
+    first_nap: int = 8_000
+    """In labels."""
+    lasting: bool = False
+    """Whether they learn the rules that last, more than the latest one."""
 
     @abstractmethod
     def init(self, shape: Shape) -> Arrays:

@@ -5,18 +5,21 @@ within a window or two. The second is a regression of the label on that average 
 in logarithms for classes. It calibrates, and it lets members that know different things add up.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import float32
 
-from driftline.kernels import Matrices, Matrix, Single, Vector, kernel
+from driftline.kernels import IndexMatrix, Matrices, Matrix, Single, Vector, kernel
 from driftline.learners.committee.elementwise import log, softmax
-from driftline.learners.committee.inputs import Scaler
 from driftline.learners.committee.matmul import matmul, matmul_into
 from driftline.learners.committee.transpose import transpose
 from driftline.learners.committee.whitening import inverse_cholesky, mean_diagonal
 from driftline.learners.estimator import Arrays
 
 SHARPNESS = 5.0
+LEAST_SHARE = float32(1e-20)
+"""Keeps the average defined, whichever members are left to vote."""
 LOSS_KEPT = 0.6
 EVIDENCE_KEPT = 0.95
 PRIOR = 120.0
@@ -29,6 +32,20 @@ LEAST_BRIER = 0.01
 LEAST_SQUARED_ERROR = 1e-8
 TEMPERING = 3.0
 """A number's errors are seldom independent, so count this many rows as one."""
+
+Pooling = tuple[Matrix, Vector, Vector, Matrix]
+"""The first four arguments of `_pool`."""
+
+
+class Ballot(NamedTuple):
+    """Votes that were cast before the members saw these rows' labels."""
+
+    votes: Matrices
+    voting: Vector
+    """For each member, 1 if it voted, or else 0."""
+    targets: Matrix
+    """[rows, outputs]"""
+    classes: int
 
 
 @kernel
@@ -44,9 +61,10 @@ def _pool(
     terms = np.empty((members + 1, size), np.float32)
     parts, total = np.empty((1, members), np.float32), float32(0)
     for member in range(members):
-        total += shares[member] * voting[member]
+        parts[0, member] = max(shares[member], LEAST_SHARE) * voting[member]
+        total += parts[0, member]
     for member in range(members):
-        parts[0, member] = shares[member] * voting[member] / total
+        parts[0, member] /= total
     average, floor = matmul(parts, votes), float32(DOUBT / max(classes, 1))
     for term in range(members + 1):
         given = votes[term] if term < members and voting[term] else average[0]
@@ -63,6 +81,35 @@ def _pool(
     logits = transpose(pooled)
     softmax(logits, classes)
     return terms, transpose(logits)
+
+
+@kernel
+def _squared_error(given: Matrix, targets: Matrix) -> float:
+    flat, wanted, total = given.ravel(), targets.ravel(), 0.0
+    for n in range(len(wanted)):
+        total += (flat[n] - wanted[n]) ** 2
+    return total
+
+
+@kernel
+def _earnings(
+    pooling: Pooling, classes: int, targets: Matrix, groups: IndexMatrix
+) -> tuple[Vector, float]:
+    """How much higher the squared error would be without each group of members, and that error.
+
+    Each of `groups` is a range of members. An empty one earns nothing.
+    """
+    votes, shares, voting, weights = pooling
+    error = _squared_error(_pool(votes, shares, voting, weights, classes)[1], targets)
+    earnings, others = np.zeros(len(groups), np.float32), np.empty(len(voting), np.float32)
+    for group in range(len(earnings)):
+        first, end = groups[group, 0], groups[group, 1]
+        if first < end and voting[first]:
+            for member in range(len(voting)):
+                others[member] = 0 if first <= member < end else voting[member]
+            without = _pool(votes, shares, others, weights, classes)[1]
+            earnings[group] = _squared_error(without, targets) - error
+    return earnings, error
 
 
 @kernel
@@ -91,11 +138,9 @@ def _update_shares(
     A member that does not vote gets no share, and the worst loss of those that do.
     """
     (losses, shares, voting), worst = standing, float32(0)
-    least, total, wanted = np.inf, 0.0, targets.ravel()
+    least, total = np.inf, 0.0
     for member in range(len(losses)):
-        given, loss = votes[member].ravel(), 0.0
-        for n in range(len(wanted)):
-            loss += (given[n] - wanted[n]) ** 2
+        loss = _squared_error(votes[member], targets)
         losses[member] += (loss / len(targets) - losses[member]) * (1 - kept)
         if voting[member]:
             least, worst = min(least, losses[member] + floor), max(worst, losses[member])
@@ -156,23 +201,19 @@ class Mixer:
 
     def mix(self, state: Arrays, votes: Matrices, voting: Vector, classes: int) -> Matrix:
         """[rows, outputs]"""
-        return self._pool(state, votes, voting, classes)[1]
+        return _pool(*self._pooling(state, votes, voting), classes)[1]
 
-    def learn(
-        self, state: Arrays, scaler: Scaler, votes: Matrices, voting: Vector, labels: Vector
-    ) -> None:
-        """Judge votes that were cast before the members saw these labels."""
-        if np.count_nonzero(missing := np.isnan(labels)):
-            votes, labels = np.ascontiguousarray(votes[:, ~missing]), labels[~missing]
-        if not len(labels):
-            return
-        targets, (terms, pooled) = (
-            scaler.targets(labels),
-            self._pool(state, votes, voting, scaler.classes),
-        )
+    def earnings(self, state: Arrays, ballot: Ballot, groups: IndexMatrix) -> tuple[Vector, float]:
+        """What each group of members took off the squared error, and the error that was left."""
+        votes, voting, targets, classes = ballot
+        return _earnings(self._pooling(state, votes, voting), classes, targets, groups)
+
+    def learn(self, state: Arrays, ballot: Ballot) -> None:
+        votes, voting, targets, classes = ballot
+        terms, pooled = _pool(*self._pooling(state, votes, voting), classes)
         standing = state["mixer.losses"], state["mixer.shares"], voting
         least = _update_shares(standing, votes, targets, self._loss_kept, self._least_loss)
-        if scaler.classes:
+        if classes:
             _subtract_expectation(terms.reshape(len(terms), *targets.shape), pooled)
             # Counting the true class keeps a step short where the pool was sure and wrong.
             weights, pulls = (pooled + targets) / 2, targets
@@ -184,8 +225,6 @@ class Mixer:
         sums = state["mixer.correction"], state["mixer.evidence"], state["mixer.curvature"]
         _update_correction(sums, terms, pulls.reshape(-1, 1), weights.ravel(), self._evidence_kept)
 
-    def _pool(
-        self, state: Arrays, votes: Matrices, voting: Vector, classes: int
-    ) -> tuple[Matrix, Matrix]:
+    def _pooling(self, state: Arrays, votes: Matrices, voting: Vector) -> Pooling:
         weights = state["mixer.correction"] + self._start
-        return _pool(votes.reshape(len(votes), -1), state["mixer.shares"], voting, weights, classes)
+        return votes.reshape(len(votes), -1), state["mixer.shares"], voting, weights

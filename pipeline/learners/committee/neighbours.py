@@ -102,6 +102,7 @@ class Neighbours(Members):
     """Rows are compared in two spaces: whitened values, and a net's view of values and context."""
 
     names = "neighbours", "learned_neighbours", "recent_labels"
+    wage = 0.002
 
     def __init__(self, count: int, window: int, net: Net) -> None:
         self._count, self._net, ages = count, net, np.arange(count)

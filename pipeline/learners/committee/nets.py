@@ -45,6 +45,8 @@ KINDS = (
 )
 LAYERS = ("first", "second", "last")
 
+CONTEXT_WAGE = 0.001
+"""Only the nets with context can sleep. The plain ones cost less, and every stream needs some."""
 STEADY_KNEE, QUICK_KNEE = 300.0, 70.0
 """Rows up to this age are drawn about equally often, and older ones in inverse to their age."""
 WHITENING_ROWS = 192
@@ -108,6 +110,7 @@ class Net(Members):
         self.names = kind.name, f"{kind.name}_averaged"
         self._kind, self._options, self._window = kind, options, window
         self._draws = draws
+        self.wage, self.lasting = CONTEXT_WAGE if kind.step == WITH_CONTEXT else 0, not kind.quick
         self._origins = lru_cache(16)(self._make_origins)
         self._homes = lru_cache(16)(self._make_homes)
         self._weights, self._averaged, self._peaks, self._preconditioners = (

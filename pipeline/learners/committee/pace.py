@@ -15,6 +15,8 @@ YOUTH = 200
 """None of a stream's first labels are skimmed: this many for each of its classes."""
 RISE, LEAST_RISE = 1.15, 0.01
 """The best member's recent loss is unusual above this multiple of its average, plus this much."""
+JUMP = 1.5
+"""Above this multiple, it has jumped."""
 USUAL_LABELS = 1_000
 
 
@@ -48,6 +50,11 @@ def choose(state: Arrays, labels: int, classes: int) -> Pace:
         return Pace.SKIM
     wait = min(REFIT_LABELS, replay.seen(state) * REFIT_SHARE)
     return Pace.REFIT if since_refit(state, labels) >= wait else Pace.TRAIN
+
+
+def has_jumped(state: Arrays) -> bool:
+    """Call once the members have been judged."""
+    return min(state["mixer.losses"].tolist()) > state["pace.usual_loss"].item() * JUMP + LEAST_RISE
 
 
 def note(state: Arrays, labels: int, classes: int, pace: Pace) -> None:

@@ -67,6 +67,8 @@ def test_an_array_that_is_missing_or_of_another_shape_or_type_is_refused(shape):
         ("replay.labels", [-1, 2, 0.5, np.inf]),
         ("threshold.column", [-1, 3]),
         ("pace.skimmed", [-1, 2**62]),
+        ("sleep.remaining", [-1, 1]),
+        ("sleep.naps", [-1, 64]),
         ("trees.columns", [-1, 4]),
         ("trees.fitted", [-1, 201]),
         ("trees.archived", [-1, 201]),

@@ -27,9 +27,8 @@ from driftline.learners.estimator import Arrays, Shape, embed
 
 TREES, NEW_TREES = 128, 16
 FADING = float32(0.75)
-WAIT_SHARE, LONGEST_WAIT = 1 / 8, 1_000
-"""Fits are this share of the stream's labels apart, up to this many labels for each class."""
-LEAST_WAIT = 100
+WAIT_SHARE, LEAST_WAIT, LONGEST_WAIT = 1 / 6, 100, 1_000
+"""Fits are this share of the stream's labels apart, within these counts for each class."""
 AGE_UNIT = 100
 """Ages are in steps of this many labels."""
 ARCHIVE_SHARE = 1.6
@@ -44,6 +43,7 @@ FOREST = "trees.columns", "trees.cuts", "trees.values"
 
 class Trees(Members):
     names = ("trees",)
+    wage, first_nap, lasting = 0.007, 16_000, True
 
     def __init__(self, most_rows: Callable[[int], int], window: int) -> None:
         self._most_rows, self._window = most_rows, window
@@ -139,7 +139,8 @@ def _blank(shape: Shape, trees: int, archived: int) -> Arrays:
 
 def _wait(seen: int, classes: int, most_rows: int) -> float:
     """The labels from a fit to the next."""
-    return min(max(seen * WAIT_SHARE, LEAST_WAIT), LONGEST_WAIT * max(classes, 2), most_rows / 2)
+    least, longest = (wait * max(classes, 2) for wait in (LEAST_WAIT, LONGEST_WAIT))
+    return min(max(seen * WAIT_SHARE, least), longest, most_rows / 2)
 
 
 def _age(number: Any, seen: int) -> Any:
