@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftline.records import Alarm, Metrics, Prediction
+from driftline.batch import NO_TIME
+from driftline.cells import Cells
+from driftline.records import Alarm, Metrics, Prediction, Reason
 
 
 class PredictionBatch(NamedTuple):
@@ -22,13 +24,19 @@ class PredictionBatch(NamedTuple):
     classes: list[str]
     """Empty unless `issued` holds probabilities."""
     model_version: int
+    times: np.ndarray | None = None
+    """int64, with NO_TIME for none."""
+    flagged: np.ndarray | None = None
+    reasons: dict[int, list[Reason]] | None = None
+    """Of the rows that were explained, by their places in the batch."""
+    kept: Cells | None = None
 
     def records(self, kind: Callable[..., Any] = Prediction) -> Iterator[Any]:
         """`kind` takes the fields of a `Prediction`."""
         count, classes = len(self.ids), self.classes
         values: Any = repeat(None)
         chances: Any = repeat(())
-        bounds = []
+        bounds: Any = repeat(None), repeat(None)
         if classes:
             values = map(classes.__getitem__, self.issued.argmax(1).tolist())
             chances = self.issued.tolist()
@@ -37,7 +45,13 @@ class PredictionBatch(NamedTuple):
         by_class = map(dict, map(zip, repeat(classes), chances))
         rows = range(self.first_row, self.first_row + count)
         fields = rows, self.ids, values, by_class, repeat(self.model_version), *bounds
-        return map(kind, repeat(self.stream), *fields)
+        times: Any = repeat(None)
+        if self.times is not None:
+            times = np.where(self.times == NO_TIME, np.array(None), self.times).tolist()
+        flagged = repeat(None) if self.flagged is None else self.flagged.tolist()
+        reasons = map((self.reasons or {}).get, range(count), map(list, repeat(())))
+        kept = map(dict, repeat(())) if self.kept is None else self.kept.records()
+        return map(kind, repeat(self.stream), *fields, times, flagged, reasons, kept)
 
 
 class Predictions(Sequence[Prediction]):

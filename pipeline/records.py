@@ -44,6 +44,16 @@ class Row:
 
 
 @dataclass
+class Reason:
+    """One of the user's columns, and how it moved a prediction."""
+
+    column: str
+    value: Value
+    effect: float
+    text: str
+
+
+@dataclass
 class Prediction:
     stream: str
     row: int
@@ -53,6 +63,10 @@ class Prediction:
     model_version: int
     lower: float | None = None
     upper: float | None = None
+    time: int | None = None
+    flagged: bool | None = None
+    reasons: list[Reason] = field(default_factory=list)
+    kept: dict[str, Value] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)

@@ -1,56 +1,89 @@
 """Writes batches of rows and of predictions as Avro. The tests compare it with fastavro."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from driftline.batch import NO_TIME, RowBatch
-from driftline.cells import NULL, NUMBER, offsets, split
+from driftline.cells import NULL, NUMBER, Cells, offsets, split
 from driftline.kernels import Buffer, Bytes, IndexMatrix, Indices, checked_kernel, load_kernels
 from driftline.output import PredictionBatch
+from driftline.records import Reason
 
 LONG_BYTES = 10
 """The most that a number, a length or a double takes, with the branch of its union."""
 ID, HAS_FEATURES, LABEL, LABEL_BITS, TIME, COMMAND = range(6)
-"""The columns of `heads`."""
+"""The columns of the rows' `heads`."""
+HAS_ID, BEST, EVENT_TIME, FLAGGED, REASONS, KEPT = range(6)
+"""Those of the predictions'. The last two say where a row's entries start."""
+NO_ENTRIES = np.empty((0, 5), np.int64)
 
 
 def write_rows(prefix: bytes, batch: RowBatch) -> list[bytes]:
     """Raises UnicodeEncodeError if a text has half of a surrogate pair."""
     load_kernels()
-    cells, texts = batch.features, dict[str, int]()
+    texts = dict[str, int]()
     ids, labels, commands = (
         split(c.tolist(), texts) for c in (batch.ids, batch.labels, batch.commands)
     )
     bits = labels[0].view(np.int64)
     heads = np.column_stack([ids[1], batch.has_features, labels[1], bits, batch.times, commands[1]])
-    names = cells.columns + len(texts)
-    words = np.where(cells.words < 0, cells.words, cells.words + len(texts) + len(cells.names))
-    data, ends = _packed([*texts, *cells.names, *cells.texts])
-    sizes = np.append(np.diff(ends), [0, 0])  # The last two are for NULL and NUMBER.
-    used = heads[:, [ID, LABEL, COMMAND]], names, words
-    size = sum(sizes[part].sum() + LONG_BYTES * part.size for part in used) + 3 * LONG_BYTES * len(
-        batch
-    )
+    entries = _entries(batch.features, listed := list(texts))
+    data, ends = _packed(listed)
+    size = _room(ends, heads[:, [ID, LABEL, COMMAND]], entries[:, :2]) + 3 * LONG_BYTES * len(batch)
     out, cuts = np.empty(size, np.uint8), np.zeros(len(batch) + 1, np.int64)
-    entries = np.column_stack([names, words, cells.numbers.view(np.int64)])
-    _write_rows(heads, cells.starts, entries, data, ends, out, cuts)
+    _write_rows(heads, batch.features.starts, entries, data, ends, out, cuts)
     return _messages(prefix, out, cuts)
 
 
 def write_predictions(prefix: bytes, batch: PredictionBatch) -> list[bytes]:
     load_kernels()
     count, classes = len(batch.ids), len(batch.classes)
-    # The texts are the classes, the stream, and then each row's id.
-    data, ends = _packed([*batch.classes, batch.stream, *[id or "" for id in batch.ids]])
-    has_id = np.array([id is not None for id in batch.ids], np.int64)
-    best = batch.issued.argmax(1) if classes else has_id
-    size = ends[-1] + count * (2 * ends[classes + 1] + LONG_BYTES * (2 * classes + 10))
+    # The texts begin with the classes, the stream, and then each row's id.
+    texts = [*batch.classes, batch.stream, *[id or "" for id in batch.ids]]
+    heads = np.zeros((count + 1, 6), np.int64)
+    heads[:-1, HAS_ID] = [id is not None for id in batch.ids]
+    heads[:-1, BEST] = batch.issued.argmax(1) if classes else NULL
+    heads[:-1, EVENT_TIME] = NO_TIME if batch.times is None else batch.times
+    heads[:-1, FLAGGED] = NULL if batch.flagged is None else batch.flagged
+    kept, reasons = NO_ENTRIES, NO_ENTRIES
+    if batch.kept is not None:
+        kept, heads[:, KEPT] = _entries(batch.kept, texts), batch.kept.starts
+    if batch.reasons:
+        listed = [batch.reasons.get(at, []) for at in range(count)]
+        heads[:, REASONS] = offsets(np.fromiter(map(len, listed), np.int64, count))
+        reasons = _reasons([*chain.from_iterable(listed)], texts)
+    data, ends = _packed(texts)
+    size = ends[-1] + count * (2 * ends[classes + 1] + LONG_BYTES * (2 * classes + 16))
+    size += _room(ends, kept[:, :2]) + 3 * LONG_BYTES * len(reasons) + _room(ends, reasons[:, :2])
     out, cuts = np.empty(size, np.uint8), np.zeros(count + 1, np.int64)
     bits, numbers = batch.issued.copy().view(np.int64), (batch.first_row, batch.model_version)
-    _write_predictions(*numbers, classes, has_id, best, bits, data, ends, out, cuts)
+    _write_predictions(*numbers, classes, heads, bits, reasons, kept, data, ends, out, cuts)
     return _messages(prefix, out, cuts)
+
+
+def _entries(cells: Cells, texts: list[str]) -> np.ndarray:
+    """Each cell's name, word and number's bits. Its names and words are added to `texts`."""
+    names = cells.columns + len(texts)
+    words = np.where(cells.words < 0, cells.words, cells.words + len(texts) + len(cells.names))
+    texts += [*cells.names, *cells.texts]
+    return np.column_stack([names, words, cells.numbers.view(np.int64)])
+
+
+def _reasons(reasons: list[Reason], texts: list[str]) -> np.ndarray:
+    """As `_entries`, and then each effect's bits and each text."""
+    entries = _entries(Cells.of_records([{r.column: r.value} for r in reasons]), texts)
+    effects = np.array([reason.effect for reason in reasons], float).view(np.int64)
+    sentences = np.arange(len(reasons)) + len(texts)
+    texts += [reason.text for reason in reasons]
+    return np.column_stack([entries, effects, sentences])
+
+
+def _room(ends: np.ndarray, *words: np.ndarray) -> int:
+    """The most bytes that these take."""
+    sizes = np.append(np.diff(ends), [0, 0])  # The last two are for NULL and NUMBER.
+    return sum(int(sizes[part].sum()) + LONG_BYTES * part.size for part in words)
 
 
 def _packed(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -105,6 +138,26 @@ def _union(
 
 
 @checked_kernel
+def _time(time: int, out: Buffer, at: int) -> int:
+    return _long(0, out, at) if time == NO_TIME else _long(time, out, _long(1, out, at))
+
+
+@checked_kernel
+def _items(
+    entries: IndexMatrix, start: int, stop: int, data: Bytes, ends: Indices, out: Buffer, at: int
+) -> int:
+    """A map of values, or an array of reasons, whose records begin just like a map's entries."""
+    if stop > start:
+        at = _long(stop - start, out, at)
+    for item in range(start, stop):
+        at = _string(entries[item, 0], data, ends, out, at)
+        at = _union(entries[item, 1], entries[item, 2], 2, data, ends, out, at)
+        if entries.shape[1] > 3:
+            at = _string(entries[item, 4], data, ends, out, _double(entries[item, 3], out, at))
+    return _long(0, out, at)
+
+
+@checked_kernel
 def _write_rows(
     heads: IndexMatrix,
     starts: Indices,
@@ -118,18 +171,10 @@ def _write_rows(
     for row in range(len(heads)):
         at = _union(heads[row, ID], 0, 1, data, ends, out, at)
         at = _long(heads[row, HAS_FEATURES], out, at)
-        if starts[row + 1] > starts[row]:
-            at = _long(starts[row + 1] - starts[row], out, at)
-        for cell in range(starts[row], starts[row + 1]):
-            at = _string(entries[cell, 0], data, ends, out, at)
-            at = _union(entries[cell, 1], entries[cell, 2], 2, data, ends, out, at)
         if heads[row, HAS_FEATURES]:
-            at = _long(0, out, at)  # The end of the map.
+            at = _items(entries, starts[row], starts[row + 1], data, ends, out, at)
         at = _union(heads[row, LABEL], heads[row, LABEL_BITS], 1, data, ends, out, at)
-        if heads[row, TIME] == NO_TIME:
-            at = _long(0, out, at)
-        else:
-            at = _long(heads[row, TIME], out, _long(1, out, at))
+        at = _time(heads[row, TIME], out, at)
         cuts[row + 1] = at = _union(heads[row, COMMAND], 0, 1, data, ends, out, at)
 
 
@@ -138,22 +183,23 @@ def _write_predictions(
     first_row: int,
     version: int,
     classes: int,
-    has_id: Indices,
-    best: Indices,
+    heads: IndexMatrix,
     bits: IndexMatrix,
+    reasons: IndexMatrix,
+    kept: IndexMatrix,
     data: Bytes,
     ends: Indices,
     out: Buffer,
     cuts: Indices,
 ) -> None:
     at, is_number = 0, classes == 0 and bits.shape[1] > 0
-    for row in range(len(has_id)):
+    for row in range(len(heads) - 1):
         at = _long(first_row + row, out, _string(classes, data, ends, out, at))
-        at = _union(classes + 1 + row if has_id[row] else NULL, 0, 1, data, ends, out, at)
+        at = _union(classes + 1 + row if heads[row, HAS_ID] else NULL, 0, 1, data, ends, out, at)
         if is_number:
             at = _union(NUMBER, bits[row, 0], 1, data, ends, out, at)
         else:
-            at = _union(best[row] if classes else NULL, 0, 1, data, ends, out, at)
+            at = _union(heads[row, BEST], 0, 1, data, ends, out, at)
         if classes:
             at = _long(classes, out, at)
         for index in range(classes):
@@ -164,4 +210,11 @@ def _write_predictions(
                 at = _double(bits[row, bound], out, _long(1, out, at))
             else:
                 at = _long(0, out, at)
+        at = _time(heads[row, EVENT_TIME], out, at)
+        at = _long(int(heads[row, FLAGGED] != NULL), out, at)
+        if heads[row, FLAGGED] != NULL:
+            out[at] = heads[row, FLAGGED]
+            at += 1
+        at = _items(reasons, heads[row, REASONS], heads[row + 1, REASONS], data, ends, out, at)
+        at = _items(kept, heads[row, KEPT], heads[row + 1, KEPT], data, ends, out, at)
         cuts[row + 1] = at

@@ -21,7 +21,10 @@ SCHEMA_FILES = {
     METRICS: "metrics.avsc",
     ALARMS: "alarm.avsc",
 }
-ADDED_FIELDS = {METRICS: ["columns", "respelt_labels"]}
+ADDED_FIELDS = {
+    PREDICTIONS: ["time", "flagged", "reasons", "kept"],
+    METRICS: ["columns", "respelt_labels"],
+}
 """Records that release 0.1.0 wrote lack these, and are still read."""
 SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"
 

@@ -1,6 +1,7 @@
 """The batch codec must do just what fastavro does, and survive any bytes."""
 
 import json
+from dataclasses import asdict
 from io import BytesIO
 from random import Random
 
@@ -9,13 +10,14 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftline.batch import RowBatch
+from driftline.batch import NO_TIME, RowBatch
+from driftline.cells import Cells
 from driftline.errors import RejectedError
 from driftline.kafka.batch_codec import decode_rows, encode_predictions, encode_rows
 from driftline.kafka.codec import Codec
 from driftline.output import PredictionBatch, Predictions
 from driftline.reading.avro_rows import read_rows
-from driftline.records import Row
+from driftline.records import Reason, Row
 from driftline.settings.kafka import KafkaSettings
 from tests.worker.outside import ROOT
 
@@ -82,10 +84,13 @@ def test_a_writer_may_have_only_some_fields_in_another_order():
 @given(texts, st.integers(0, 2**62), st.none() | texts, features, st.floats(allow_nan=False))
 def test_predictions_are_written_as_fastavro_writes_them(stream, row, id, classes, x):
     start, predictions = (stream, row, [id, None]), Predictions()
+    reasons = {1: [Reason(name, value, x, stream) for name, value in classes.items()]}
+    kept = Cells.of_records([classes, {"a": id}])
+    added = np.array([NO_TIME, -row]), np.array([True, False]), reasons, kept
     predictions.batches = [
         PredictionBatch(*start, np.empty((2, 0)), [], 0),
         PredictionBatch(*start, np.array([[x, -0.0, 1], [3, 2, x]]), [], row),
-        PredictionBatch(*start, np.eye(2, len(classes), 1), list(classes), 7),
+        PredictionBatch(*start, np.eye(2, len(classes), 1), list(classes), 7, *added),
     ]
-    assert len(expected := [PREDICTIONS.encode(vars(p)) for p in predictions]) == 6
+    assert len(expected := [PREDICTIONS.encode(asdict(p)) for p in predictions]) == 6
     assert encode_predictions(PREDICTIONS, predictions) == expected
