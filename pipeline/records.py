@@ -126,6 +126,8 @@ class Metrics(Measures):
     """All of the stream's columns, whenever what is known of them has changed. Else empty."""
     respelt_labels: dict[str, str] = field(default_factory=dict)
     """With `columns`: labels that differed from a class in case or padding, with that class."""
+    repeated: int = 0
+    wrong_times: int = 0
 
 
 @dataclass

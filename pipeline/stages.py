@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from driftline.batch import RowBatch
-from driftline.examples import BLOCK, Examples, Lessons
+from driftline.examples import BLOCK, NO_EXAMPLES, NO_LESSONS, Examples, Lessons
 from driftline.features.encoding import EncodedRows
 from driftline.features.stage import FeatureStage
 from driftline.labels.classes import LabelEncoder
 from driftline.labels.horizon import Horizon, with_present_values
 from driftline.labels.join import LabelJoin
-from driftline.labels.records import LabelSource, Records
+from driftline.labels.records import LabelSource
 from driftline.monitoring.stage import Monitor
 from driftline.output import Output, PredictionBatch, Predictions
 from driftline.reading.kinds import CATEGORICAL
@@ -31,6 +31,9 @@ from driftline.state.stream_state import (
 from driftline.storage import snapshot
 from driftline.training.stage import Issued, Trainer
 from driftline.training.steps import Steps
+
+MOST_LESSONS = 10_000
+"""At a time, since millions of rows can expire at once. No window is larger."""
 
 
 class Stages:
@@ -65,7 +68,7 @@ class Stages:
         self._features = FeatureStage(state.features, learner, settings, self._told)
         self._encoder = LabelEncoder(state.classes, settings)
         self._join = LabelJoin(state.join, store, settings, learner.views)
-        self._join.default = self._encoder.default()
+        self._join.set_default(self._encoder.default())
         self._labels: LabelSource = self._join
         if settings.horizon:
             self._labels = Horizon(state.ahead, settings.horizon)
@@ -113,7 +116,7 @@ class Stages:
     def _take_part(self, batch: RowBatch, labels: list[float]) -> None:
         cells = self._values.read(batch.features, self.arrivals)
         is_arrival, encoded = batch.has_features, np.array(labels)
-        records = Records(is_arrival.tolist(), batch.ids.tolist(), batch.times.tolist(), labels)
+        screened = self.state.screening.screen(batch, labels, self.settings)
         outputs = (
             1 if self.settings.task == "regression" else max(len(self.state.classes.indices), 2)
         )
@@ -121,6 +124,7 @@ class Stages:
             if left_out is not None:
                 self._say_left_out(left_out)
             end, done = start + len(values), 0
+            values.is_repeat[:] = screened.is_repeat[start:end]
             indices = is_arrival[start:end].nonzero()[0]
             places, values = (indices + start).tolist(), values[indices]
             known, ids = encoded[start:end][indices], batch.ids[start:end][indices].tolist()
@@ -129,7 +133,9 @@ class Stages:
                 size = self._trainer.block_size
                 last = done + min(BLOCK - self.arrivals % BLOCK, size - self.arrivals % size) - 1
                 stop = places[last] + 1 if last < len(places) else end
-                first, start = start, self._labels.scan(records, start, stop, self._wanted())
+                wants = self._wanted(), self._monitor.room()
+                first, start = start, self._labels.scan(screened.records, start, stop, *wants)
+                self._monitor.note_wrong_times(int(screened.wrong[start - 1]))
                 now = slice(done, done := bisect_left(places, start))
                 self._monitor.quality.count(cells, first, start, done - now.start)
                 # Copies, since the few rows that are kept must not keep the whole batch alive.
@@ -143,18 +149,29 @@ class Stages:
         ends_block = bool(ids) and self.arrivals % BLOCK == 0
         block = self._features.close_block() if ends_block else None
         while len(lessons.labels):
-            self._monitor.collect(labelled := lessons.rows(arrivals))
-            self._trainer.collect(labelled)
-            if self._monitor.room() <= 0:
-                self._report(None)
+            self._trainer.collect(labelled := lessons.rows(arrivals), self._join.fake_label())
+            if not self._matures():
+                self._score(labelled)
             if len((lessons := self._labels.lessons(self._wanted())).labels):
                 arrivals = self._predict(values[:0], labels[:0], [], lessons)
+        while len((matured := self._join.matured(max(self._monitor.room(), 1))).labels):
+            self._score(matured.rows(NO_EXAMPLES))
         if ends_block:
             self._report(block)
 
+    def _matures(self) -> bool:
+        """Whether rows are scored when they expire, and not as they are learned."""
+        return self._join.default is not None and not self.settings.horizon
+
+    def _score(self, labelled: Examples) -> None:
+        self._monitor.collect(labelled)
+        if self._monitor.room() <= 0:
+            self._report(None)
+
     def _wanted(self) -> int:
         """How many more labels can be taken before something must be done with them."""
-        return int(max(min(self._trainer.wanted(), self._monitor.room()), 1))
+        room = MOST_LESSONS if self._matures() else self._monitor.room()
+        return int(max(min(self._trainer.wanted(), room), 1))
 
     def _predict(
         self, values: EncodedRows, labels: np.ndarray, ids: list[str | None], lessons: Lessons
@@ -171,6 +188,8 @@ class Stages:
         arrivals, advice = self._features.record(
             values, labels, baselines, standard, training.frozen
         )
+        if self._join.fake_label() is not None:  # Fake labels say nothing of the next row.
+            lessons = NO_LESSONS
         parts, first = [], self.arrivals - len(ids)
         for issued in self._trainer.predict(arrivals, advice, self._known_classes(), lessons):
             part, arrivals = arrivals.split(count := len(issued.outputs))

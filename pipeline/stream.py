@@ -15,6 +15,7 @@ from driftline.examples import BLOCK
 from driftline.features.discovery import check_size, may_be_too_large
 from driftline.kernels import load_kernels
 from driftline.labels.horizon import with_present_values
+from driftline.labels.repeats import Repeats
 from driftline.output import Output
 from driftline.reading.stage import ValueStage
 from driftline.records import (
@@ -144,6 +145,7 @@ class Stream(Stages):
         examples = rows * (100 + 8 * slots * self.steps.learner.views)
         alarms, ids = 100_000 + 3_000 * slots, 200 * self._join.ids_in_memory()
         ids += state.features.histories.table.nbytes
+        ids += state.screening.repeats.table.nbytes
         return model * (1 + self.unsaved_versions) + examples + alarms + ids
 
     def _check_late_label(self, id: str | None, label: Label | None) -> None:
@@ -178,6 +180,7 @@ class Stream(Stages):
             self._features.replace_sparse(donor.sparse)
         else:
             self._adopt(donor)
+        self.state.screening.repeats = Repeats()  # Its rows may now be sent again, to be learned.
         kept_versions.distrust_after(kept["version"])
 
     def _start_from(self, donor: StreamState) -> None:
@@ -195,11 +198,11 @@ class Stream(Stages):
             donor.classes.include(old.classes)
             if not donor.model.version:  # With no columns, waiting rows would lose their values.
                 donor.columns = old.columns
-        translation = Translation(old, donor)
+        translation, state.screening.repeats = Translation(old, donor), Repeats()
         self._join.rewrite(translation.rows, translation.labels)
         state.ahead.append(translation.rows(state.ahead.take_all()))
         self._features.adopt(donor.columns, donor.moments, donor.histories, translation.rows)
         self._features.replace_sparse(donor.sparse)
         self._encoder.adopt(donor.classes)
-        self._join.default = self._encoder.default()
+        self._join.set_default(self._encoder.default())
         self._monitor.restart()

@@ -118,7 +118,8 @@ class Deriver:
         times = (
             np.full(len(rows), nan) if self._clock is None else rows.times[:, self._clock].copy()
         )
-        id_rows = IdRows(rows.keys, times, rows.values.take(self._amounts, 1), self._clock is None)
+        amounts = rows.values.take(self._amounts, 1)
+        id_rows = IdRows(rows.keys, times, amounts, rows.is_repeat, self._clock is None)
         if lessons is None:
             facts = histories.look(self._plan, id_rows)
         else:

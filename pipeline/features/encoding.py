@@ -29,13 +29,17 @@ class EncodedRows:
     """[rows, any]: one for each of `Columns.keyed`, or 0, and then those of the words."""
     times: np.ndarray
     """[rows, dates], in seconds since 1970."""
+    is_repeat: np.ndarray
+    """Such a row has come before, and adds nothing to the histories."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "EncodedRows":
         """A copy, since the few rows that are kept must not keep a whole batch alive."""
-        return EncodedRows(*[part[rows].copy() for part in (self.values, self.keys, self.times)])
+        return EncodedRows(
+            *[part[rows].copy() for part in (self.values, self.keys, self.times, self.is_repeat)]
+        )
 
 
 def encode(columns: Columns, cells: Cells) -> tuple[EncodedRows, np.ndarray]:
@@ -46,12 +50,13 @@ def encode(columns: Columns, cells: Cells) -> tuple[EncodedRows, np.ndarray]:
     values[:] = columns.blank
     _fill_numbers(cells.starts, slots, cells.numbers, cells.words, values)
     keys = np.zeros((len(cells), len(columns.keyed())), np.int64)
-    rows = EncodedRows(values, keys, np.full((len(cells), len(columns.dates)), nan))
+    times = np.full((len(cells), len(columns.dates)), nan)
+    rows = EncodedRows(values, keys, times, np.zeros(len(cells), bool))
     placed = (slots != NO_SLOT) | (cells.words == NULL)
     if len(of_text := (cells.words >= 0).nonzero()[0]):
         texts = _Texts(columns, cells, of_text)
         placed[of_text] = texts.fill_slots(rows)
-        rows = EncodedRows(values, texts.fill_keys(keys), rows.times)
+        rows = EncodedRows(values, texts.fill_keys(keys), times, rows.is_repeat)
     return rows, (~placed).nonzero()[0]
 
 

@@ -14,6 +14,7 @@ from driftline.kernels import (
     Doubles,
     IndexMatrix,
     Indices,
+    Marks,
     Matrix,
     Vector,
     checked_kernel,
@@ -61,6 +62,7 @@ class IdRows(NamedTuple):
     times: np.ndarray
     """NaN for a row that has none."""
     amounts: np.ndarray
+    is_repeat: np.ndarray
     counts_rows: bool
     """Whether a row with no time comes one tick after the last, and not at the same time."""
 
@@ -93,7 +95,7 @@ class Histories:
         facts = np.full((len(rows.keys), len(plan), len(FACTS) + 1), nan)
         self.table.reserve(len(rows.keys) * len(plan))
         state = self.table.parts(), self.table.values, self.averages
-        _follow(*state, plan, *rows[:3], rows.counts_rows, lessons, regression, facts)
+        _follow(*state, plan, *rows[:4], rows.counts_rows, lessons, regression, facts)
         return facts
 
     def set_clock(self, time: float) -> None:
@@ -209,6 +211,7 @@ def _follow(
     keys: IndexMatrix,
     times: Doubles,
     amounts: DoubleMatrix,
+    is_repeat: Marks,
     counts_rows: bool,
     lessons: Taught,
     regression: bool,
@@ -225,8 +228,10 @@ def _follow(
         if row == len(keys):
             break
         now = averages[NOW, 1] + counts_rows if isnan(times[row]) else times[row]
-        averages[NOW, 1] = now
         _look(table, entries, averages, plan, keys[row], now, amounts[row], facts[row])
+        if is_repeat[row]:
+            continue
+        averages[NOW, 1] = now
         for column in range(len(plan)):
             key = keys[row, plan[column, PLACE]]
             if key and (plan[column, RECURS] or table[3][SIZE] < CROWDED or not key & SAMPLE_BITS):

@@ -25,7 +25,7 @@ class Horizon:
         self._present = NOTHING
         """The values of the rows that were scanned last, until they are given as labels."""
 
-    def scan(self, records: Records, start: int, stop: int, wanted: float) -> int:
+    def scan(self, records: Records, start: int, stop: int, wanted: float, room: int) -> int:
         for at in range(start + self._horizon - min(len(self._ahead), self._horizon), stop):
             if (wanted := wanted - (not isnan(records.labels[at]))) <= 0:
                 stop = at + 1

@@ -11,17 +11,25 @@ class Records(NamedTuple):
     is_arrival: list[bool]
     """False for a late label."""
     ids: list[str | None]
-    times: list[int]
     labels: list[float]
     """A class's index or a number, or NaN."""
+    kinds: list[int]
+    """As `Repeats` sorts them."""
+    stamps: list[float]
+    nows: list[float]
+    believed_late: list[float]
+    """These three are from `Ticks`."""
 
 
 class LabelSource(Protocol):
     """Finds each row's label. In each step the stream calls `scan`, then `lessons`, predicts the
     step's arrivals, hands them to `keep`, and calls `lessons` again until there are none."""
 
-    def scan(self, records: Records, start: int, stop: int, wanted: float) -> int:
-        """Take records from `start`, until `wanted` rows have labels. Gives where it stopped."""
+    def scan(self, records: Records, start: int, stop: int, wanted: float, room: int) -> int:
+        """Take records from `start`, until there are `wanted` lessons or `room` rows have matured.
+
+        Gives where it stopped.
+        """
 
     def lessons(self, most: int) -> Lessons:
         """The next of the labels that the scan found. Those past `wanted` came after its rows."""

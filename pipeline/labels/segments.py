@@ -76,6 +76,10 @@ class Segments:
             self._open[index.issued // SEGMENT] = _Segment.unpack(index.newest, views)
         self._emptied: list[int] = []
 
+    @property
+    def issued(self) -> int:
+        return self._index.issued
+
     def in_memory(self) -> int:
         """How many rows."""
         return sum(len(segment.ids) for segment in self._open.values())
@@ -119,9 +123,15 @@ class Segments:
             del index.gone[number]
             self._emptied.append(int(number))
 
-    def fetch(self, number: int) -> Examples:
-        """All of a segment's examples."""
-        return self._segment(number).examples.whole()
+    def fetch(self, tickets: np.ndarray) -> Examples:
+        """The tickets must be in order, so that each segment is read only once."""
+        parts = []
+        while len(tickets):
+            number = int(tickets[0]) // SEGMENT
+            count = tickets.searchsorted((number + 1) * SEGMENT)
+            parts.append(self._segment(number).examples.whole()[tickets[:count] % SEGMENT])
+            tickets = tickets[count:]
+        return Examples.join(parts)
 
     def sweep(self) -> None:
         """Drop the segments that all rows have left."""

@@ -38,6 +38,9 @@ class MonitorState:
     quality: QualityState = stored("quality", QualityState)
     absent_positive: str | None = stored("absent_positive")
     """The value of `positive` that an alarm has said to be no class."""
+    wrong_times: int = stored("wrong_times", 0)
+    said_wrong_times: int = stored("said_wrong_times", 0)
+    """How many there were at the last alarm about them."""
 
 
 class _Window(NamedTuple):
@@ -71,8 +74,17 @@ class Monitor:
         self._alarms: list[Alarm] = []
 
     def room(self) -> int:
-        """How many more labelled rows it can hold before a window must end."""
-        return MOST_HELD_VALUES // (len(self._features.columns) + 1) + 1 - len(self.state.unscored)
+        """How many more labelled rows it can take before a window must end.
+
+        Labels that keep pace with the rows never end one. Those that come by themselves do.
+        """
+        features, state = self._features, self.state
+        most = MOST_HELD_VALUES // (len(features.columns) + 1) + 1
+        return min(most, BLOCK + features.arrivals - state.reported) - len(state.unscored)
+
+    def note_wrong_times(self, count: int) -> None:
+        """How many the stream has had."""
+        self.state.wrong_times = count
 
     def collect(self, labelled: Examples) -> None:
         self.state.unscored.append(labelled)
@@ -98,8 +110,9 @@ class Monitor:
         labelled, names = state.unscored.take_all(), classes.names()
         verdict = self.quality.check(labelled, classes, is_asked)
         state.reported, facts = features.arrivals, facts | verdict.facts
+        facts["wrong_times"], troubles = state.wrong_times, verdict.alarms + self._wrong_times()
         columns, moments = features.columns, features.moments
-        self._ended.append(_Window(labelled, block, columns, moments, names, facts, verdict.alarms))
+        self._ended.append(_Window(labelled, block, columns, moments, names, facts, troubles))
         self._held += (len(labelled) + BLOCK) * (len(features.columns) + len(names))
         if self._held > MOST_ENDED_VALUES:
             self._catch_up()
@@ -121,6 +134,18 @@ class Monitor:
         self.state.drift = DriftMonitor.starting_at(self._features.arrivals)
         self.state.reported = self._features.arrivals
 
+    def _wrong_times(self) -> list[tuple[list[str], str]]:
+        """An alarm for the first, and whenever there are ten times as many."""
+        state = self.state
+        if state.wrong_times <= 10 * state.said_wrong_times:
+            return []
+        state.said_wrong_times = state.wrong_times
+        message = (
+            f"So far, {state.wrong_times:,} of the rows had an event time that is far from those "
+            "around it. They took the stream's own time instead."
+        )
+        return [([], message)]
+
     def _catch_up(self) -> None:
         state, settings, ended = self.state, self._settings, self._ended
         self._ended, self._held = [], 0
@@ -129,7 +154,7 @@ class Monitor:
             self._metrics.append(Metrics(**window.facts, **measures))
         for labelled, block, columns, moments, classes, facts, troubles in ended:
             self._alarms += [Alarm(self._stream, facts["row"], DATA_ALARM, *t) for t in troubles]
-            if block is not None:
+            if block is not None or (labelled and moments.count.size):
                 found = state.drift.check(block, labelled, columns, moments, settings)
                 self._alarms += [Alarm(self._stream, facts["row"], *finding) for finding in found]
             self._check_positive(classes, facts["row"])

@@ -70,7 +70,7 @@ class ModelSettings(KindSettings, DateSettings):
         2_000_000, "The most rows of a stream that wait for labels. The oldest expire.", ge=1
     )
     default_label: str | None = setting(
-        None, "The label of a row that expires without one. Every row then trains as it expires."
+        None, "The label of a row that expires without one. For when only positives are reported."
     )
     keep_every: int = setting(1_000, "Keep a version for rollback after this many labels.", ge=1)
     keep_versions: int = setting(

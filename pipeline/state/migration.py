@@ -11,7 +11,8 @@ import numpy as np
 from driftline.examples import ExampleQueue
 from driftline.features.columns import DATE_SLOTS, MOST_KEYED, Columns
 from driftline.features.stage import FeatureState
-from driftline.labels.join import id_key
+from driftline.labels.join import JoinState, id_key
+from driftline.labels.screening import Screening
 from driftline.labels.segments import unpack_examples
 from driftline.monitoring.quality.monitor import QualityState
 from driftline.monitoring.sums import NO_CLASS
@@ -19,11 +20,12 @@ from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, C
 from driftline.reading.stage import ValueState
 from driftline.storage.fields import Tree, dump
 from driftline.training.mixing import Mixing
+from driftline.training.positives import FakeNegatives
 from driftline.training.recent_labels import RecentLabels
 
 LAYOUT = ("owners", "blank", "numbers", "dates", "categories", "shared", "category_slots")
 INDEX = ("issued", "size", "newest", "segments", "gone")
-JOIN = ("oldest", "held", "first_time", "last_time", "expired", "dropped_labels")
+JOIN = ("oldest", "held", "first_time", "expired", "dropped_labels")
 DEBEZIUM = ("before", "after", "op", "source", "transaction", "ts_ms", "ts_us", "ts_ns")
 ENVELOPES = {
     "after.": tuple(f"{name}." for name in DEBEZIUM),
@@ -71,7 +73,9 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             },
             "recent": recent | {"issued": recent["issued"][:, :0]},
         },
+        "screening": _screening(queue["last_time"]),
         "join": {
+            **dump(JoinState()),
             **_only(queue, *JOIN),
             "index": _only(queue, *INDEX),
             "early": {id_key(id): label for id, label in queue["early"].items()},
@@ -90,6 +94,8 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "drift": old["watch"],
             "quality": dump(QualityState()),
             "absent_positive": None,
+            "wrong_times": 0,
+            "said_wrong_times": 0,
         },
     }
 
@@ -128,8 +134,15 @@ def _columns(old: Tree) -> Tree:
     return dump(Columns(years=years, ids=ids)) | _only(old, *LAYOUT)
 
 
+def _screening(last_time: int | None) -> Tree:
+    """Format 1 believed its last row's time. Now that is one vote."""
+    screening = Screening()
+    screening.clock.votes[0, 0] = np.nan if last_time is None else last_time
+    return dump(screening)
+
+
 def _model(old: Tree) -> Tree:
-    return old | {"mixing": dump(Mixing())}
+    return old | {"mixing": dump(Mixing()), "fake_negatives": dump(FakeNegatives())}
 
 
 def _moments(old: Tree) -> Tree:

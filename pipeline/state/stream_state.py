@@ -11,6 +11,7 @@ from driftline.features.sparse import SparseModels
 from driftline.features.stage import FeatureState
 from driftline.labels.classes import Classes
 from driftline.labels.join import JoinState
+from driftline.labels.screening import Screening
 from driftline.monitoring.stage import MonitorState
 from driftline.reading.stage import ValueState
 from driftline.settings.model import ModelSettings
@@ -53,6 +54,7 @@ class StreamState:
     values: ValueState = stored("values", ValueState)
     features: FeatureState = stored("features", FeatureState)
     classes: Classes = stored("classes", Classes)
+    screening: Screening = stored("screening", Screening)
     join: JoinState = stored("join", JoinState)
     ahead: ExampleQueue = stored("ahead", ExampleQueue)
     """In a forecast, the rows whose horizon has not yet come."""
@@ -104,6 +106,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
     state = load(StreamState, tree)
     state.knowledge().resume(steps)
     state.training.recent.check()
+    state.screening.clock.check()
     return state
 
 

@@ -17,6 +17,7 @@ from driftline.storage.snapshot import MisfitError, checksum
 from driftline.training.faults import NotFiniteError
 from driftline.training.intervals import Interval
 from driftline.training.mixing import MEMBERS, MOST_CLASSES, Mixing, first_terms
+from driftline.training.positives import FakeNegatives
 from driftline.training.steps import Steps
 from driftline.training.units import Scale
 
@@ -34,8 +35,7 @@ class _Run(NamedTuple):
     """[1 + members, rows, outputs]"""
 
     def is_of(self, rows: Examples) -> bool:
-        first, last = rows.rows[0], rows.rows[-1]
-        return len(self.rows) == len(rows) and self.rows == range(first, last + 1)
+        return np.array_equal(rows.rows, np.arange(self.rows.start, self.rows.stop))
 
 
 class Draft(NamedTuple):
@@ -63,6 +63,7 @@ class TrainedModel:
     label_moments: Moments = stored("label_moments", Moments)
     label_scale: Scale = stored("label_scale", Scale)
     mixing: Mixing = stored("mixing", Mixing)
+    fake_negatives: FakeNegatives = stored("fake_negatives", FakeNegatives)
     interval: Interval = stored("interval", Interval)
     baselines: list[float] = stored("baselines", lambda: [nan, nan])
 
@@ -101,7 +102,7 @@ class TrainedModel:
         if recent is not None:
             outputs = self.mixing.correct(outputs, recent, not encoding.classes)
         if encoding.classes:
-            return outputs.astype(float, order="C")
+            return self.fake_negatives.calibrate(outputs.astype(float, order="C"))
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
         if recent is not None:
             outputs = (outputs - encoding.label_centre) / encoding.label_spread

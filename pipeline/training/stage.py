@@ -134,14 +134,17 @@ class Trainer:
                 yield Issued(model.version, model.issue(draft, recent), votes)
             first += count
 
-    def collect(self, labelled: Examples) -> None:
-        """Take no more labelled rows than are `wanted`, and train if they are that many."""
+    def collect(self, labelled: Examples, fake_label: float | None) -> None:
+        """Take no more labelled rows than are `wanted`, and train if they are that many.
+
+        `fake_label` is the class that every row first trains as, if there is one.
+        """
         if (wanted := self.wanted()) == inf:
             return
         self.state.unlearned.append(labelled)
         if len(labelled) >= wanted:
             try:
-                self._train(self.state.unlearned.take_all())
+                self._train(self.state.unlearned.take_all(), fake_label)
             except Exception as error:
                 self._recover(error, self._features.state.arrivals - 1)
 
@@ -208,7 +211,7 @@ class Trainer:
         """How many of the rows before this one the learner must be given with it."""
         return row % self.block_size if self._steps.learner.looks_back else 0
 
-    def _train(self, rows: Examples) -> None:
+    def _train(self, rows: Examples, fake_label: float | None) -> None:
         model, versions, count = self.state.model, self.state.versions, len(rows)
         if model.version and self.kept_versions.is_due():
             self._keep()
@@ -217,8 +220,9 @@ class Trainer:
             gaps = between[~np.isin(between.rows, rows.rows)]
             rows = Examples.join([rows, gaps.with_labels(np.full(len(gaps), nan))])
         if (rows.rows[1:] < rows.rows[:-1]).any():
-            rows = rows[rows.rows.argsort()]
+            rows = rows[rows.rows.argsort(kind="stable")]
         model.learn(self._steps, rows, self._features.moments(), self._features.state.arrivals)
+        model.fake_negatives.note(fake_label, count, model.learned)
         versions.labels += count
         if versions.labels % BLOCK < count:  # Once per 100 labels at most.
             model.check_finite(self._steps)

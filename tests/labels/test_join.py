@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from driftline.conformance import scripts
-from driftline.labels.join import DAY
+from driftline.labels.clock import DAY
 from driftline.records import REPORT, Row
 from tests.streams import new_stream, restored
 
@@ -30,7 +30,8 @@ def test_labels_join_rows_whether_late_early_or_twice():
         ]
     )
     assert learned(stream) == [(2, "a"), (0, "0")]
-    assert (output.metrics[0].waiting, output.metrics[0].unmatched_labels) == (1, 1)
+    (metrics,) = output.metrics
+    assert (metrics.waiting, metrics.unmatched_labels, metrics.repeated) == (1, 0, 1)
 
 
 def test_a_late_label_scores_the_prediction_that_was_issued():
@@ -54,27 +55,71 @@ def test_the_oldest_rows_expire_past_the_size_limit():
     assert (output.metrics[0].expired, output.metrics[0].waiting) == (1, 1)
 
 
-def test_rows_expire_by_event_time_but_not_by_one_wrong_date():
-    stream = new_stream(wait_days=10)
-    first = stream.consume([row("x", 0), row("wrong", 9_999), row("y", 5), END])
-    second = stream.consume([row("u", 11), row("v", 11), END])
-    assert [output.metrics[0].expired for output in (first, second)] == [0, 1]
-
-
-@pytest.mark.parametrize("day", [None, 9_999])
+@pytest.mark.parametrize("day", [None, 9_999, -9_999])
 def test_a_row_with_no_date_or_a_wrong_one_does_not_hold_up_the_rest(day):
-    stream = new_stream(default_label="fine", wait_days=10)
+    stream = new_stream(wait_days=10)
     stream.consume([row("w", None), row("x", 0), row("y", day), row("z", 1)])
-    stream.consume([row("u", 13), row("v", 13)])
-    assert [number for number, _ in learned(stream)] == [0, 1, 2, 3]
+    (early,) = stream.consume([*(row(f"u{n}", 7) for n in range(3)), END]).metrics
+    (late,) = stream.consume([*(row(f"v{n}", 13) for n in range(6)), END]).metrics
+    assert (early.expired, late.expired) == (0, 4)
 
 
-def test_with_a_default_label_rows_train_in_order_as_they_mature():
+def test_with_a_default_label_a_row_trains_at_once_and_again_when_it_is_reported():
     stream = new_stream(default_label="fine", wait_days=10)
-    stream.consume([row("x", 0), row("y", 1), row(None, 2), Row("y", label="fraud")])
-    assert learned(stream) == []
-    stream.consume([row("u", 13), row("v", 13)])
-    assert learned(stream) == [(0, "fine"), (1, "fraud"), (2, "fine")]
+    stream.consume([row("x", 0), row("y", 1), Row("x", label="fine"), Row("y", label="fraud")])
+    stream.consume([replace(row(None, 2), label="fraud")])
+    assert learned(stream) == [(0, "fine"), (1, "fine"), (1, "fraud"), (2, "fine"), (2, "fraud")]
+
+
+def test_with_a_default_number_rows_train_in_order_as_they_mature():
+    stream = new_stream(task="regression", default_label="0", wait_days=10)
+    stream.consume([row("x", 0), row("y", 1), row(None, 2), Row("y", label=7.0)])
+    assert not stream.state.training.unlearned
+    stream.consume([row(f"u{n}", 13) for n in range(8)])
+    assert stream.state.training.unlearned.whole().labels.tolist() == [0, 7, 0]
+
+
+def test_a_repeated_row_is_predicted_again_but_learned_once():
+    stream, fraud = new_stream(default_label="fine"), Row("x", label="fraud")
+    output = stream.consume([row("x", 0), row("x", 0), fraud, row("x", 1), fraud, END])
+    assert learned(stream) == [(0, "fine"), (0, "fraud")]
+    assert (len(output.predictions), output.metrics[0].repeated) == (3, 3)
+
+
+def test_a_repeated_row_counts_once_in_the_histories():
+    random = Random(0)
+    rows = [
+        Row(str(n), {"customer": f"c{random.randrange(100)}"}, str(n % 2)) for n in range(1_200)
+    ]
+    once, twice = new_stream(), new_stream()
+    once.consume(rows)
+    twice.consume(rows[:1_000] + [copy for row in rows[1_000:] for copy in (row, row)])
+    counts = [s.state.features.histories.table.to_tree()["values"][:, 0] for s in (once, twice)]
+    assert counts[0].sum() > 500 and counts[0].tolist() == counts[1].tolist()
+
+
+@pytest.mark.parametrize("between", [[Row("x", label="a")] * 2, [row("y"), Row("x", label="a")]])
+def test_a_label_that_is_repeated_or_too_late_does_not_go_to_the_next_row_with_its_id(between):
+    stream = new_stream(max_waiting=1)
+    stream.consume([row("x"), *between])
+    before = learned(stream)
+    stream.consume([Row("x", {"a": 2.0}), Row("x", label="b")])
+    assert learned(stream)[len(before) :] == [(stream.arrivals - 1, "b")]
+
+
+def test_rows_that_are_sent_again_after_a_reset_are_learned():
+    stream, rows = new_stream(), [Row(str(n), {"a": 1.0}, "a") for n in range(5)]
+    stream.consume([*rows, Row(command="reset"), *rows])
+    assert len(learned(stream)) == 5
+
+
+def test_labels_that_come_with_no_further_rows_give_metrics():
+    rows, stream = scripts.flipping(1_200, flip=2_000), new_stream()
+    stream.consume(rows[:200])
+    stream.consume(replace(row, id=str(n), label=None) for n, row in enumerate(rows[200:]))
+    output = stream.consume(Row(str(n), label=row.label) for n, row in enumerate(rows[200:]))
+    assert [metrics.scored for metrics in output.metrics] == [100] * 10
+    assert not stream.state.monitoring.unscored
 
 
 def test_waiting_rows_leave_memory_for_the_store_and_leave_that_when_labelled():

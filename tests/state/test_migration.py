@@ -17,7 +17,7 @@ from tests.streams import new_stream, restored
     ("name", "settings", "version"),
     [
         ("early", {}, 4),
-        ("held", {"default_label": "False", "max_waiting": 200}, 2),
+        ("held", {"default_label": "False", "max_waiting": 200}, 3),
         ("no-columns", {}, 4),
     ],
 )

@@ -121,8 +121,8 @@ def test_rows_that_wait_through_an_import_are_scored_and_learned_in_the_new_mode
     stream.import_model(donor.export())
     assert answers(stream) == answers(donor)
     labels = [Row(str(n), label=row.label) for n, row in enumerate(GOOD[:2_000])]
-    (metrics,) = (stream := restored(stream)).consume([*labels, command(REPORT)]).metrics
-    assert metrics.scored == 2_000 and metrics.accuracy > 0.9
+    *_, metrics = (stream := restored(stream)).consume([*labels, command(REPORT)]).metrics
+    assert metrics.so_far.scored == 2_000 and metrics.so_far.accuracy > 0.9
     assert metrics.model_version == 30 and accuracy(stream) > 0.9
 
 

@@ -27,20 +27,22 @@ class DriftMonitor:
 
     def check(
         self,
-        block: np.ndarray,
+        block: np.ndarray | None,
         labelled: Examples,
         columns: Columns,
         moments: Moments,
         settings: ModelSettings,
     ) -> list[Finding]:
-        """Look at a window: its arrivals, as [rows, slots], and the rows whose labels came."""
+        """Look at a window: the rows whose labels came, and any full block of [rows, slots]."""
         scale = (
             widen(moments.centre[0], len(columns), 0.0),
             widen(moments.spread[0], len(columns), 0.0).copy(),
         )
         # Derived slots follow the labels, and would hide a drift. What has no spread is left out.
         scale[1][columns.derived()] = 0
-        moved = self.inputs.check(block, columns, scale[1], settings.false_alarms)
+        moved = block is not None and self.inputs.check(
+            block, columns, scale[1], settings.false_alarms
+        )
         drifts = self.concept.check(labelled, self.inputs.moves, columns, scale, settings)
         findings = [("features", *moved)] if moved else []
         return findings + [("concept", *drift) for drift in drifts]
