@@ -73,4 +73,5 @@ def with_late_labels(batch: RowBatch, read: dict[str, object]) -> RowBatch:
     if not read.get(UPDATES):
         return batch
     read.pop("rows_without_a_label", None)  # They get theirs later.
+    read.pop("rows_without_a_time", None)
     return replace(batch, has_features=(batch.features.counts() > 0) | ~is_given(batch.labels))

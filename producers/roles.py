@@ -22,18 +22,21 @@ MOST_NUMBERED_CLASSES = 100
 def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettings) -> Roles:
     id_ = _find(reading.id, columns, "--id") if reading.id else None
     stream_by = _find(reading.stream_by, columns, "--stream-by") if reading.stream_by else None
+    time = _find(reading.event_time, columns, "--event-time") if reading.event_time else None
     unwanted = {
         column for name in reading.ignore for column in _with_nested(name, columns, "--ignore")
     }
-    ignored = sorted(unwanted - {id_, stream_by})
+    ignored = sorted(unwanted - {id_, stream_by, time})
     outermost_first = sorted(told_names(model), key=lambda told: len(told[1]))
     told = {c: kind for kind, name in outermost_first for c in _with_nested(name, columns, kind)}
     categorical = [column for column, kind in told.items() if kind == CATEGORICAL]
-    free = [column for column in columns if column not in {id_, stream_by, *ignored}]
-    label = _find(model.label, columns, "--label") if model.label else _default_label(free)
-    if label not in free:
+    free = [column for column in columns if column not in {id_, stream_by, *unwanted}]
+    targets = [column for column in free if column != time]
+    label = _find(model.label, columns, "--label") if model.label else _default_label(targets)
+    if label not in targets:
         raise DriftlineError(
-            f"The label {label!r} cannot also be given to --id, --stream-by or --ignore."
+            f"The label {label!r} cannot also be given to --id, --stream-by, --event-time or "
+            "--ignore."
         )
     features = [column for column in free if column != label]
     if not features and not model.horizon:
@@ -48,7 +51,7 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
             f"Raise it, as in --set max_columns={len(features) + 1}."
         )
     classifying = model.task == "classification"
-    return Roles(label, classifying, id_, stream_by, ignored, categorical, features, told)
+    return Roles(label, classifying, id_, stream_by, ignored, categorical, features, told, time)
 
 
 def check_labels(sample: Cells, roles: Roles) -> None:

@@ -10,19 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from driftline.batch import RowBatch
+from driftline.batch import NO_TIME, RowBatch
 from driftline.cells import Cells, is_given, objects
 from driftline.errors import DriftlineError
 from driftline.labels.classes import means_no_class
 from driftline.producers.change_files import UPDATES, unwrapped, with_late_labels
 from driftline.producers.datasets import DATASETS, find_copy, open_dataset
 from driftline.producers.embedded import with_embedded
+from driftline.producers.event_time import followed_time, named_time
 from driftline.producers.files.opening import open_file
 from driftline.producers.generators import GENERATORS
 from driftline.producers.roles import assign_roles, check_labels
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table, first_rows
+from driftline.producers.time_order import in_time_order
 from driftline.reading.flatten import text
 from driftline.reading.kinds import CATEGORICAL, marked, told_names
+from driftline.reading.times import TimeField
 from driftline.reading.words import BOOLEANS
 from driftline.records import Row, Value
 from driftline.settings.model import ModelSettings
@@ -45,6 +48,8 @@ class Source:
     """The columns to learn from, in the source's order."""
     labels_ride: bool = False
     """Whether each row's own label comes with it."""
+    places: np.ndarray | None = None
+    """Where each row stood in the source, if they had to be put in time order."""
 
 
 def open_source(name: str, reading: SourceSettings, model: ModelSettings) -> Source:
@@ -62,7 +67,7 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
             "--label-delay cannot be used with --horizon, whose labels come from later rows."
         )
     table, reading = unwrapped(table, reading, model)
-    named = [model.label, reading.id, reading.stream_by, *reading.ignore]
+    named = [model.label, reading.id, reading.stream_by, reading.event_time, *reading.ignore]
     table = with_embedded(table, [*filter(None, named), *(name for _, name in told_names(model))])
     roles = assign_roles(table.columns, reading, model)
     chunks, opening = table.chunks(roles), list[Cells]()
@@ -71,18 +76,37 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
     if not any(opening):
         raise DriftlineError(f"{name} has no rows.")
     check_labels(sample := Cells.join(opening)[:SAMPLE_ROWS], roles)
+    needs_order = bool(model.horizon)
+    time: TimeField | None
+    if roles.time:
+        time = named_time(sample, roles.time, reading.date_order, "--event-time")
+    else:
+        time = followed_time(sample, roles, reading.date_order, needs_order)
     given = {"label": roles.label, "id": roles.id, "stream_by": roles.stream_by}
+    given["event_time"] = time.name if time else None
+    if not time and model.wait_days != ModelSettings().wait_days:
+        table.read["wait_days"] = "It has no effect, since the rows follow no date column."
     table.read |= {key: v for key, v in (given | {"ignored_columns": roles.ignored}).items() if v}
     chunks = first_rows(chain(opening, chunks), reading.limit)
-    batches: Iterator[RowBatch] = (_batch(chunk, roles, table.read) for chunk in chunks)
+    batches: Iterator[RowBatch] = (_batch(chunk, roles, time, table.read) for chunk in chunks)
     batches = (with_late_labels(batch, table.read) for batch in batches)
+    places = None
+    if time and needs_order and UPDATES not in table.read:
+        batches, places, starts_again = in_time_order(batches)
+        if starts_again and model.horizon and not roles.stream_by:
+            raise DriftlineError(
+                f"The rows go through the same values of {time.name!r} several times, so they "
+                "are not one series. Name the column that tells them apart with --stream-by."
+            )
+        if places is not None:
+            table.read["order"] = f"The rows were not in order of {time.name}, and were put in it."
     if reading.label_delay:
         if UPDATES not in table.read:
             _check_ids_differ(sample, roles)
         batches = _delay_labels(batches, reading.label_delay)
     total = min(filter(None, (table.total, reading.limit)), default=None)
     labels_ride = not (reading.label_delay or model.horizon or UPDATES in table.read)
-    return Source(name, batches, total, table.read, roles.features, labels_ride)
+    return Source(name, batches, total, table.read, roles.features, labels_ride, places)
 
 
 def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Table:
@@ -102,7 +126,7 @@ def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Tab
     raise DriftlineError(f"There is no dataset or file named {name!r}. {hint}")
 
 
-def _batch(chunk: Cells, roles: Roles, read: dict[str, Any]) -> RowBatch:
+def _batch(chunk: Cells, roles: Roles, time: TimeField | None, read: dict[str, Any]) -> RowBatch:
     ids, labels = roles.id and _as_names(chunk, roles.id), _labels(chunk, roles, read)
     streams = [DEFAULT_STREAM] * len(chunk)
     if roles.stream_by:
@@ -110,8 +134,20 @@ def _batch(chunk: Cells, roles: Roles, read: dict[str, Any]) -> RowBatch:
     inside_ignored = tuple(f"{name}." for name in roles.ignored)
     others = {roles.label, roles.id, roles.stream_by, *roles.ignored}
     others |= {name for name in chunk.names if name.startswith(inside_ignored)}
+    if roles.time not in roles.features:
+        others.add(roles.time)
     features = with_marks(chunk.without(others), roles.told)
-    return RowBatch.of_table(features, streams, ids or None, labels)
+    batch = RowBatch.of_table(features, streams, ids or None, labels)
+    if not time:
+        return batch
+    times = time.times(values := chunk.column(time.name))
+    if undated := int((times == NO_TIME).sum()):
+        read["rows_without_a_time"] = read.get("rows_without_a_time", 0) + undated
+    if roles.time and roles.time not in others and float in set(map(type, values)):
+        # As a count it would only grow. As a date it has phases.
+        dates = [at.isoformat() if at else None for at in map(time.moment, values)]
+        features = features.with_column(roles.time, dates)
+    return replace(batch, features=features, times=times)
 
 
 def _labels(chunk: Cells, roles: Roles, read: dict[str, Any]) -> list[Value]:

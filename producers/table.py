@@ -29,6 +29,8 @@ class Roles:
     features: list[str]
     told: dict[str, str] = field(default_factory=dict)
     """The kind of each column that `categorical`, `text` or `numeric` lists."""
+    time: str | None = None
+    """The column that `event_time` names. It is read even if it is no feature."""
 
     @property
     def names(self) -> set[str]:

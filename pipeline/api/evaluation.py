@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from driftline.api.keywords import AnyPath, path_of, settings_of
 from driftline.api.tuning import restoring_collector, restoring_threads
 from driftline.api.values import Frame
@@ -79,7 +81,7 @@ def evaluate(
             write_report(folder)
     if summary["refusal"]:
         raise DriftlineError(summary["refusal"])
-    return _in_order(summary, results)
+    return _in_order(summary, results, source)
 
 
 def _open(data: object, reading: SourceSettings, model: ModelSettings) -> Source:
@@ -95,11 +97,13 @@ def _open(data: object, reading: SourceSettings, model: ModelSettings) -> Source
     return source_of(FRAME, read_frame(as_arrow(data)), reading, model)
 
 
-def _in_order(summary: dict[str, Any], results: list[run.Result]) -> Evaluation:
+def _in_order(summary: dict[str, Any], results: list[run.Result], source: Source) -> Evaluation:
     """Predictions in the data's order, and the rest by stream, as in the files."""
     predictions: dict[int, Prediction] = {}
     metrics, alarms, refused = [], [], {}
     for stream, output, positions in sorted(results, key=lambda result: result.stream):
+        if source.places is not None:
+            positions = np.where(positions < 0, -1, source.places[positions])
         for at, reason in output.rejected:
             if (position := int(positions[at])) >= 0:
                 refused[position] = reason

@@ -12,13 +12,13 @@ from confluent_kafka import KafkaException
 from driftline.api.keywords import AnyPath, settings_of
 from driftline.api.values import features_of, single
 from driftline.errors import DriftlineError
-from driftline.intake.times import milliseconds, moment
 from driftline.kafka.clients import explained
 from driftline.kafka.topics import ROWS, ensure_topics, topic_name
 from driftline.producers.kafka import DELIVERY_SECONDS, RowProducer
 from driftline.producers.table import SAMPLE_ROWS
 from driftline.reading.flatten import label_of, text
 from driftline.reading.kinds import CATEGORICAL, is_named, marked, told_kind, told_names
+from driftline.reading.times import TimeField, milliseconds
 from driftline.records import Features, Label, Row
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import KindSettings
@@ -141,7 +141,7 @@ def _name(value: object, what: str) -> str | None:
 def _time(value: object) -> int | None:
     if (value := single(value, "time")) is None:
         return None
-    if (time := moment(value)) is None:
+    if (time := TimeField("time").moment(value)) is None:
         raise DriftlineError(
             f"{value!r:.50} is not a time. Use a datetime, ISO 8601 text, or a count since 1970."
         )

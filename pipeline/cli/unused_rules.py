@@ -71,7 +71,7 @@ INTAKE, MODEL, SOURCE = names_in(IntakeSettings), names_in(ModelSettings), names
 SECURITY = names_in(KafkaSettings, "security_", "ssl_", "sasl_", "oauth_", "schema_registry")
 OAUTH = names_in(KafkaSettings, "oauth_")
 NEED_A_WORKER = {"template", "expire_days", "formerly"}
-COLUMN_ROLES = {"stream_by", "id", "ignore"}
+COLUMN_ROLES = {"stream_by", "id", "event_time", "ignore"}
 KINDS = names_in(KindSettings)
 FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"} | KINDS
 IN_A_MODEL_FILE = {"model", "preset", "learner", "task", "window", "horizon"}
@@ -94,7 +94,6 @@ GROUP_REASONS = {
 RULES = (
     # What a command never uses, of the groups that it takes.
     Rule(NEED_A_WORKER, "it runs no worker", ["evaluate"]),
-    Rule({"wait_days"}, "a file's rows have no event time", ["evaluate", "replay"]),
     Rule({"template"}, "a new pipeline has no templates", ["replay"]),
     Rule({"log_format"}, "it does not show its worker's log", ["replay"]),
     Rule({"partitions"}, "it creates no topics", when=lambda s: s.command not in TOPIC_CREATORS),
@@ -111,6 +110,7 @@ RULES = (
         lambda s: _format(s) not in ("CSV", "TSV", "workbook"),
     ),
     Rule({"date_order"}, "the source is generated", READERS, _is_generated),
+    Rule({"wait_days"}, "generated rows have no event time", READERS, _is_generated),
     Rule(
         {"date_order"},
         "it sends this source's dates as they are written, for the worker to read",

@@ -8,9 +8,9 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from driftline.errors import RejectedError
-from driftline.intake.times import milliseconds, moment
 from driftline.reading.flatten import Leaves, feature, label_of, open_inside, paths, text
 from driftline.reading.kinds import CATEGORICAL, TEXT, Told, told_kind
+from driftline.reading.times import TimeField, milliseconds
 from driftline.records import Row, Value, is_missing
 from driftline.settings.source import DEFAULT_STREAM
 
@@ -25,6 +25,7 @@ class Fields(ABC):
     stream: str | None = None
     time: str | None = None
     label: str | None = None
+    date_order: str | None = None
 
     def names(self) -> list[str]:
         return [name for name in (self.id, self.stream, self.time, self.label) if name]
@@ -48,7 +49,8 @@ class Fields(ABC):
     def _moment(self, leaves: Leaves) -> datetime | None:
         if not self.time:
             return None
-        if (time := moment(value := _required(leaves, self.time))) is None:
+        value = _required(leaves, self.time)
+        if (time := TimeField(self.time, self.date_order).moment(value)) is None:
             raise RejectedError(
                 f"The field {self.time!r} is not a time: {value!r:.50}. "
                 "Use a timestamp, ISO 8601 text, or a count since 1970."

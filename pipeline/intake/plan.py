@@ -40,7 +40,8 @@ def plan_feeds(
     events = EventFields(
         id=reading.id,
         stream=reading.stream_by,
-        time=intake.event_time,
+        time=reading.event_time,
+        date_order=model.date_order,
         label=model.label,
         ignore=tuple(reading.ignore),
         told=told_names(model),
@@ -48,7 +49,7 @@ def plan_feeds(
         late_labels=bool(reading.id) and not model.horizon,
     )
     changes = Changes(
-        FieldNames(reading, model, events.time),
+        FieldNames(reading, model),
         id=events.id,
         label=None if model.horizon else events.label,
         default_label=model.default_label,
@@ -61,6 +62,7 @@ def plan_feeds(
             id=intake.labels_id or reading.id,
             stream=reading.stream_by,
             time=intake.labels_time,
+            date_order=model.date_order,
             label=None if intake.labels_value else intake.labels_field or model.label,
             value=intake.labels_value,
         )

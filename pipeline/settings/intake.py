@@ -20,9 +20,6 @@ class IntakeSettings:
     source_start: Literal["earliest", "latest"] = setting(
         "earliest", "Where a new pipeline starts to read source_topic and labels_topic."
     )
-    event_time: str | None = setting(
-        None, "The field that says when a row happened. Default: its Kafka timestamp."
-    )
     labels_topic: str | None = setting(
         None, "A topic of labels, joined to source_topic by id.", flag=True, pattern=TOPIC
     )

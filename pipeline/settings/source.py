@@ -24,6 +24,12 @@ class SourceSettings(DateSettings):
         None, "The column whose value names a row's stream. Default: one stream.", flag=True
     )
     id: str | None = setting(None, "The column that identifies a row.", flag=True)
+    event_time: str | None = setting(
+        None,
+        "The column that says when a row happened. Default: the date column that a file's rows "
+        "follow, or a record's Kafka timestamp.",
+        flag=True,
+    )
     ignore: list[str] = setting([], "A column that is no feature. Repeat for more.", flag=True)
     limit: int | None = setting(None, "Stop after this many rows.", flag=True, ge=1)
     label_delay: int = setting(0, "Send each label this many rows late.", flag=True, ge=0)

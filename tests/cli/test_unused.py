@@ -52,7 +52,7 @@ def run(line):
     ("line", "setting", "reason"),
     [
         (EVALUATE, "source_topic=orders", "worker"),
-        (EVALUATE, "event_time=at", "worker"),
+        (EVALUATE, "merge_wait=1", "worker"),
         (EVALUATE, "bootstrap=localhost:9092", "Kafka"),
         (EVALUATE, "max_streams=5", "no worker"),
         (EVALUATE, "wait_days=5", "event time"),
@@ -153,8 +153,8 @@ def test_a_keyword_is_refused_like_an_option():
         return pytest.raises(DriftlineError, match=f"^{name} would have no effect")
 
     driftline.evaluate("sea", model=Linear, limit=150, save="m.safetensors")
-    with refused("event_time"):
-        driftline.evaluate("sea", model=Linear, limit=5, event_time="at")
+    with refused("source_topic"):
+        driftline.evaluate("sea", model=Linear, limit=5, source_topic="orders")
     with refused("separator"):
         driftline.evaluate(pd.read_csv("rows.csv"), model=Linear, separator=";")
     with refused("default_label"):

@@ -64,7 +64,7 @@ def as_json():
 def test_nested_and_typed_values_become_the_same_features(read, write):
     source = read(write(), "data", id="id")
     assert source.all[0] == Row(
-        str(BIG), {"card.age": 3.0, "price": 1.5, "day": "2024-02-01"}, "true"
+        str(BIG), {"card.age": 3.0, "price": 1.5, "day": "2024-02-01"}, "true", 1_706_745_600_000
     )
     assert type(source.all[0].features["card.age"]) is float
     assert source.all[1].label == "false"
