@@ -10,15 +10,14 @@ from typing import Any, Self
 from confluent_kafka import KafkaException
 
 from driftline.api.keywords import AnyPath, settings_of
-from driftline.api.values import features_of, single
+from driftline.api.values import features_of, name_of, single, time_of
 from driftline.errors import DriftlineError
 from driftline.kafka.clients import explained
 from driftline.kafka.topics import ROWS, ensure_topics, topic_name
 from driftline.producers.kafka import DELIVERY_SECONDS, RowProducer
 from driftline.producers.table import SAMPLE_ROWS
-from driftline.reading.flatten import label_of, text
+from driftline.reading.flatten import label_of
 from driftline.reading.kinds import CATEGORICAL, is_named, marked, told_kind, told_names
-from driftline.reading.times import TimeField, milliseconds
 from driftline.records import Features, Label, Row
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import KindSettings
@@ -63,13 +62,13 @@ class Sender:
         found = features_of(features, self._told)
         if self._unseen:
             self._look_for_names(found)
-        self._queue(stream, Row(_name(id, "id"), found, self._label(label), _time(time)))
+        self._queue(stream, Row(name_of(id, "id"), found, self._label(label), time_of(time)))
 
     def send_label(
         self, id: object, label: object, *, stream: object = DEFAULT_STREAM, time: object = None
     ) -> None:
         """Queue the label of the row that has this `id` in this `stream`."""
-        row = Row(_name(id, "id"), None, self._label(label), _time(time))
+        row = Row(name_of(id, "id"), None, self._label(label), time_of(time))
         if row.id is None or row.label is None:
             raise DriftlineError("A late label needs both an id and a label.")
         self._queue(stream, row)
@@ -107,7 +106,7 @@ class Sender:
             log.warning("The Sender's settings list %s, which no row so far has had.", names)
 
     def _queue(self, stream: object, row: Row) -> None:
-        if (name := _name(stream, "stream")) is None:
+        if (name := name_of(stream, "stream")) is None:
             raise DriftlineError(f"A stream needs a name, not {stream!r}.")
         with self._lock, _reporting(self._producer, self._topic):
             if not self._finish.alive:
@@ -132,17 +131,3 @@ def _reporting(producer: RowProducer, topic: str) -> Iterator[None]:
         lost = f"Kafka did not confirm {len(producer.failures):,} of the messages for {topic}"
         with explained(lost if producer.failures else f"Cannot send the row to {topic}"):
             raise
-
-
-def _name(value: object, what: str) -> str | None:
-    return None if (value := single(value, what)) is None else text(value)
-
-
-def _time(value: object) -> int | None:
-    if (value := single(value, "time")) is None:
-        return None
-    if (time := TimeField("time").moment(value)) is None:
-        raise DriftlineError(
-            f"{value!r:.50} is not a time. Use a datetime, ISO 8601 text, or a count since 1970."
-        )
-    return milliseconds(time)

@@ -6,8 +6,9 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from driftline.errors import DriftlineError
-from driftline.reading.flatten import DEEPEST, feature, leaves
+from driftline.reading.flatten import DEEPEST, feature, leaves, text
 from driftline.reading.kinds import Told, marked, told_kind
+from driftline.reading.times import TimeField, milliseconds
 from driftline.records import Features, is_missing
 
 
@@ -34,6 +35,20 @@ def single(value: Any, what: str) -> Any:
     if isinstance(value := plain(value), (dict, list)):
         raise DriftlineError(f"The {what} must be one value, not {value!r:.50}.")
     return value
+
+
+def name_of(value: object, what: str) -> str | None:
+    return None if (value := single(value, what)) is None else text(value)
+
+
+def time_of(value: object) -> int | None:
+    if (value := single(value, "time")) is None:
+        return None
+    if (time := TimeField("time").moment(value)) is None:
+        raise DriftlineError(
+            f"{value!r:.50} is not a time. Use a datetime, ISO 8601 text, or a count since 1970."
+        )
+    return milliseconds(time)
 
 
 def plain(value: Any, depth: int = DEEPEST) -> Any:

@@ -74,9 +74,6 @@ NEED_A_WORKER = {"template", "expire_days", "formerly"}
 COLUMN_ROLES = {"stream_by", "id", "event_time", "ignore"}
 KINDS = names_in(KindSettings)
 FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"} | KINDS
-IN_A_MODEL_FILE = {"model", "preset", "learner", "task", "window", "horizon"}
-FOR_PREDICTING = {"label", "seed", "device", "compile", "compile_cache", "lanes", "max_columns"}
-FOR_PREDICTING |= KINDS | {"date_order"}
 READERS = ("evaluate", "replay", "produce")
 TOPIC_CREATORS = ("worker", "replay", "produce", "Sender")
 
@@ -93,14 +90,14 @@ GROUP_REASONS = {
 # no SASL, or labels_id with no labels_topic.
 RULES = (
     # What a command never uses, of the groups that it takes.
-    Rule(NEED_A_WORKER, "it runs no worker", ["evaluate"]),
+    Rule(NEED_A_WORKER, "it runs no worker", ["evaluate", "load"]),
     Rule({"template"}, "a new pipeline has no templates", ["replay"]),
     Rule({"log_format"}, "it does not show its worker's log", ["replay"]),
     Rule({"partitions"}, "it creates no topics", when=lambda s: s.command not in TOPIC_CREATORS),
     Rule(SOURCE - MODEL - COLUMN_ROLES, "it reads no file or dataset", ["worker"]),
     Rule(SOURCE - {"data_dir"}, "it only lists the datasets", ["datasets"]),
     Rule(MODEL - SOURCE - FOR_PRODUCING, "it runs no model", ["produce"]),
-    Rule(MODEL - IN_A_MODEL_FILE - FOR_PREDICTING, "the model only predicts", ["load"]),
+    Rule({"false_alarms"}, "it raises no alarms", ["load"]),
     # What the source leaves unused.
     Rule({"seed"}, "the source is not generated", ["produce"], lambda s: not _is_generated(s)),
     Rule(

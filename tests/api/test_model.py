@@ -1,14 +1,10 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import driftline
-from driftline.batch import in_batches, in_rows
-from driftline.local.evaluate import outputs
-from driftline.producers.sources import open_source
-from driftline.records import FREEZE, Row
-from driftline.settings.model import ModelSettings
-from driftline.settings.source import SourceSettings
 from tests.learners.linear import Linear
 
 pytestmark = pytest.mark.usefixtures("no_settings")
@@ -28,26 +24,54 @@ def answers(predictions):
     return [(p.prediction, p.probabilities, p.model_version) for p in predictions]
 
 
-def test_it_predicts_what_the_frozen_stream_would_however_the_rows_come(orders):
-    orders.to_parquet("orders.parquet")
-    driftline.evaluate(orders[:650], **READING, window=50, save=FILE)
-    settings = ModelSettings(categorical=["zip"], window=50)
-    rows = list(
-        in_rows(open_source("orders.parquet", SourceSettings(id="order"), settings).batches)
-    )
-    rows.insert(650, ("default", Row(command=FREEZE)))
-    expected = answers(
-        p for _, output in outputs(in_batches(rows), settings) for p in output.predictions
-    )[650:]
-    assert {version for _, _, version in expected} == {13}
+def test_a_row_gets_the_same_score_in_any_order_and_company(orders):
+    rng = np.random.default_rng(0)
+    words = rng.choice(["late", "broken", "fine", "thanks", "again", "box"], (len(orders), 6))
+    orders.insert(0, "note", [" ".join(row[: 3 + at % 4]) for at, row in enumerate(words)])
+    orders.insert(0, "customer_id", rng.integers(150, size=len(orders)))
+    driftline.evaluate(orders[:650], **READING, text=["note"], window=50, save=FILE)
+    model, later = driftline.load(FILE), orders[650:]
+    assert set(model.columns) == {"customer_id", "note", "shop", "amount", "zip", "kind", "at"}
+    model.save("before.safetensors")
 
-    later, model = orders[650:], driftline.load(FILE)
-    assert set(model.columns) == {"shop", "amount", "zip", "kind", "at"}
-    assert answers(model.predict(later)) == expected
-    model = driftline.load(FILE)
-    singly = [model.predict_one(row) for _, row in later[:60].iterrows()]
-    assert answers(singly + model.predict(later[60:].to_dict("records"))) == expected
+    expected, rows = answers(model.predict(later)), later.to_dict("records")
+    assert len({probabilities["true"] for _, probabilities, _ in expected}) > 200
+    assert answers(map(model.predict_one, rows[::-3])) == expected[::-3]
+    odd = [{"amount": "n/a", "kind": "NEW", "zip": "x"}, {"at": 1.7e9, "note": "why " * 50}]
+    assert answers(model.predict(odd + rows[::-1]))[2:] == expected[::-1]
+    assert answers(model.predict(odd[::-1])) == answers(map(model.predict_one, odd[::-1]))
     assert model.predict([]) == model.predict(later[:0]) == []
+    model.save("after.safetensors")
+    assert Path("before.safetensors").read_bytes() == Path("after.safetensors").read_bytes()
+
+
+def test_it_learns_and_is_saved_as_its_stream_would_go_on(orders):
+    whole = driftline.evaluate(orders, **READING, window=50)
+    driftline.evaluate(orders[:600], **READING, window=50, save=FILE)
+    driftline.load(FILE).save(FILE)
+    model, rows = driftline.load(FILE), orders.to_dict("records")
+    model.learn_many(orders[600:700], orders["refunded"][600:700])
+    model.save(FILE)
+    model = driftline.load(FILE)
+    model.learn_one(rows[700], rows[700]["refunded"])
+    for at, row in enumerate(rows[701:820], 701):
+        assert model.predict_proba_one(row) == whole.predictions[at].probabilities
+        if at % 2:
+            model.learn_one(row, row["refunded"])
+        else:
+            assert model.record_one(row, id=at).row == at
+            model.learn_label(at, row["refunded"])
+    assert model.predict_one(rows[820]).model_version == 16
+
+
+def test_a_file_does_not_take_every_row_for_the_one_after_its_last_label():
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame({"noise": rng.normal(size=2_990), "on": np.arange(2_990) // 20 % 2 == 1})
+    driftline.evaluate(runs, save=FILE)
+    model, rows = driftline.load(FILE), [{"noise": x} for x in rng.normal(size=50)]
+    assert np.mean([p.probabilities["true"] for p in model.predict(rows)]) < 0.7
+    model.learn_one(rows[0], True)
+    assert np.mean([p.probabilities["true"] for p in model.predict(rows)]) > 0.85
 
 
 def test_a_forecast_takes_its_settings_from_the_file_and_follows_the_present_value(orders):
@@ -71,16 +95,22 @@ def test_files_and_rows_that_cannot_be_used_are_refused(orders):
     refused("Row 1 has none of the model's columns", model.predict, [{"zip": 1}, {"Zip": 1}])
     refused("predict_one", model.predict, {"zip": 1})
     refused("dict of features", model.predict, [[1, 2]])
+    refused("2 rows, but 1 labels", model.learn_many, [{"zip": 1}] * 2, [True])
+    refused("an id and a label", model.learn_label, None, True)
+    Path("notes.txt").write_text("Mine.")
+    refused("not overwritten", model.save, "notes.txt")
     Path(FILE).write_bytes(Path(FILE).read_bytes()[:-1])
     refused("damaged", driftline.load, FILE, model=Linear)
 
 
-def test_a_model_that_fails_says_so_from_then_on(orders):
+def test_a_learner_that_raises_is_halted_only_if_the_row_was_recorded(orders):
     driftline.evaluate(
         orders[:200].assign(amount=[0, 1] * 100)[["amount", "kind"]], model=Fragile, save=FILE
     )
     model = driftline.load(FILE, model=Fragile)
+    with pytest.raises(driftline.DriftlineError, match="too large"):
+        model.predict_one({"amount": 3})
     assert model.predict_one({"amount": 1}).prediction
-    for amount in (3, 1):
+    for call, amount in (model.record_one, 3), (model.predict_one, 1):
         with pytest.raises(driftline.DriftlineError, match="too large"):
-            model.predict_one({"amount": amount})
+            call({"amount": amount})

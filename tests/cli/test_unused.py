@@ -157,8 +157,8 @@ def test_a_keyword_is_refused_like_an_option():
         driftline.evaluate("sea", model=Linear, limit=5, source_topic="orders")
     with refused("separator"):
         driftline.evaluate(pd.read_csv("rows.csv"), model=Linear, separator=";")
-    with refused("default_label"):
-        driftline.load("m.safetensors", model=Linear, default_label="0")
+    with refused("template"):
+        driftline.load("m.safetensors", model=Linear, template="warm")
     with refused("stream_by"):
         driftline.Sender(stream_by="shop", categorical=["zip"])
 
