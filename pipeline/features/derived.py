@@ -6,13 +6,25 @@ from math import exp, log, nan
 import numpy as np
 
 from driftline.examples import Lessons
-from driftline.features.bins import fill_bins
 from driftline.features.columns import Columns
 from driftline.features.encoding import EncodedRows
 from driftline.features.histories import FACTS, MOST_IDS, Histories, IdRows
-from driftline.features.keys import AWAY, BIN, CATEGORY, HOME, KIND, KIND_BITS, Taught, salt
+from driftline.features.keys import (
+    AWAY,
+    CATEGORY,
+    DERIVED_NUMBER,
+    FACT,
+    HOME,
+    KIND,
+    KIND_BITS,
+    NUMBER,
+    Taught,
+    salt,
+)
+from driftline.features.numbers import fill_number_keys
+from driftline.features.relevance import MODELS
 from driftline.features.scaling import Moments
-from driftline.features.sparse import ADVISERS, PACES, SparseModels
+from driftline.features.sparse import ADVISERS, SparseModels
 from driftline.features.terms import FAMILIES
 from driftline.kernels import DoubleMatrix, IndexMatrix, Matrices, checked_kernel
 
@@ -62,10 +74,15 @@ class Deriver:
         )
         self._amounts = [columns.numbers[name] for name in columns.amounts]
         self._clock = None if columns.clock is None else list(columns.dates).index(columns.clock)
-        binned = list(columns.numbers.items())[:MOST_BINNED]
-        binned += [(f"{ids[at]}\0{FACTS[fact]}", slot) for at, fact, slot in self._told.tolist()]
-        self._binned = _table((slot, salt(name), 0) for name, slot in binned)
-        self._class_keys = np.array([salt(f"{name}\0class") | BIN for name in ids], np.int64)
+        numbers = list(columns.numbers.items())[:MOST_BINNED]
+        self._binned = _table(
+            [(slot, salt(name), NUMBER) for name, slot in numbers]
+            + [
+                (slot, salt(f"{ids[at]}\0{FACTS[fact]}"), DERIVED_NUMBER)
+                for at, fact, slot in self._told.tolist()
+            ]
+        )
+        self._class_keys = np.array([salt(f"{name}\0class") | FACT for name in ids], np.int64)
         self._rated = _table(
             (keyed.index(name), salt(name) ^ salt(f"{min(name, partner)}\0"), side)
             for name, partner in partners.items()
@@ -139,13 +156,13 @@ class Deriver:
             if rows.times.size:
                 self._fill_times(rows.times[:, self._clock or 0], times)
             parts.append(bins := np.zeros((len(rows), len(self._binned)), np.int64))
-            fill_bins(rows.values, self._binned, *moments.of_values(len(self.columns)), bins)
+            fill_number_keys(rows.values, self._binned, *moments.of_values(len(self.columns)), bins)
         if len(self._rated):
             places, swaps, sides = self._rated.T
             own = rows.keys[:, places]
             parts.append(rated := ((own ^ swaps) & ~KIND | sides) * (own != 0))
             # Partners are listed side by side. This key is the same whichever way round they come.
-            parts.append((rated[:, ::2] & ~KIND) + (rated[:, 1::2] & ~KIND) | BIN)
+            parts.append((rated[:, ::2] & ~KIND) + (rated[:, 1::2] & ~KIND) | FACT)
         return np.concatenate([*parts, words[:, : words.any(0).sum()]], 1)
 
     def _fill_times(self, times: np.ndarray, keys: np.ndarray) -> None:
@@ -174,9 +191,9 @@ def _fill_advice(
         family, output, slot = wanted[at, 0], wanted[at, 1], wanted[at, 2]
         for row in range(len(values) if output < advice.shape[2] else 0):
             total = 0.0
-            for pace in range(PACES):
-                vote = advice[row, PACES * family + pace, output] * 1.0
+            for model in range(MODELS):
+                vote = advice[row, MODELS * family + model, output] * 1.0
                 total += vote
                 if not regression:
                     total -= log(1 + 1e-7 - exp(vote))
-            values[row, slot] = total / PACES
+            values[row, slot] = total / MODELS

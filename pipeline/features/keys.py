@@ -22,11 +22,13 @@ ID = 2
 """The same, and it has a history."""
 UNPROVEN_ID = 3
 """It has only a history, since no value of its column has been seen to recur."""
-BIN = 4
-"""A number's range, or another fact that the sparse models learn by itself."""
+FACT = 4
+"""A fact that the sparse models learn by itself."""
 HOME, AWAY = 5, 6
 """Of two columns that share their values. A rating counts for the one, and against the other."""
 FIRST_WORD, WORD = 7, 8
+NUMBER, DERIVED_NUMBER = 9, 10
+"""See numbers.py."""
 
 Taught = tuple[IndexMatrix, Doubles, Indices]
 """For each label of a step: its row's keys, the label, and how many of the rows came before it."""

@@ -4,6 +4,7 @@ That is to ids whose values recur, to pairs of ids that share values, and to dat
 have come round. The first reviews come before a model is first trained.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, combinations
@@ -19,6 +20,7 @@ from driftline.features.table import ABSENT
 from driftline.storage.fields import stored
 
 FIRST_REVIEW, LONGEST_WAIT = 48, 3_072
+MONEY = re.compile("amount|amt|price|total|cost|value|fare|spend|paid|sum", re.IGNORECASE)
 YEAR = 365 * 86_400
 RECURRING = 2
 """This many of the latest rows must have a value that has come more than once."""
@@ -96,7 +98,10 @@ def _tell(columns: Columns, name: str, facts: Iterable[str]) -> None:
 
 
 def _amounts(columns: Columns, rows: Examples) -> list[str]:
-    """Amounts take many values, and have a long tail. Counters and clocks have none."""
+    """Amounts take many values, and have a long tail. Counters and clocks have none.
+
+    Those that are named like money come first. With no such name, one is enough.
+    """
     tails, values = {}, widen(rows.values[:, 0], len(columns))
     for name, slot in columns.numbers.items():
         ordered = np.sort(values[:, slot][~np.isnan(values[:, slot])])
@@ -104,4 +109,5 @@ def _amounts(columns: Columns, rows: Examples) -> list[str]:
         if len(set(ordered.tolist())) > len(values) / 5 and (steps < 0).mean() > 0.1:
             low, middle, high = ordered[np.array([1, 10, 19]) * len(ordered) // 20]
             tails[name] = (high - middle) / (high - low) if high > low else 0
-    return sorted(tails, key=tails.__getitem__, reverse=True)[: len(AMOUNT_FACTS)]
+    ranked = sorted(tails, key=tails.__getitem__, reverse=True)
+    return [name for name in ranked if MONEY.search(name)][: len(AMOUNT_FACTS)] or ranked[:1]

@@ -1,4 +1,9 @@
-"""The terms of the sparse models: what each family of them makes of a row's keys."""
+"""The terms of the sparse models: what each family of them makes of a row's keys.
+
+A term has a hash, which finds its weights, and a size, which they are multiplied by. The larger the
+size, the larger the effect that is expected. Terms of one origin, such as one column or one pair of
+columns, form a group, whose sizes relevance.py adjusts.
+"""
 
 from math import sqrt
 
@@ -6,108 +11,154 @@ import numpy as np
 
 from driftline.features.keys import (
     AWAY,
-    BIN,
     CATEGORY,
+    DERIVED_NUMBER,
+    FACT,
     FIRST_WORD,
     HOME,
     ID,
     KIND,
     KIND_BITS,
+    NUMBER,
     WORD,
     mix,
 )
-from driftline.features.table import ABSENT, Parts, find
+from driftline.features.numbers import read_number
+from driftline.features.table import ABSENT, MOST_USES, Parts, find
 from driftline.features.words import HALF, HALF_BITS
-from driftline.kernels import Doubles, Indices, kernel
+from driftline.kernels import Doubles, IndexMatrix, Indices, kernel
 
 FAMILIES = ("names", "words", "ratings")
 NAMES, WORDS, RATINGS = range(len(FAMILIES))
-MOST_CROSSED = 12
+CROSSED = 16
 """The first categories and ids of a row, up to this many, are also taken in pairs."""
-CATEGORY_SIZE, ID_SIZE, PAIR_SIZE, CONSTANT_SIZE = 1.0, 1.5, 0.7, 6.0
-"""A term's value says how large its effect is expected to be."""
+MOST_PAIRS = 66
+MOST_SLOPES = 96
+ID_SIZE, PAIR_SIZE, SLOPE_SIZE, CONSTANT_SIZE = 1.5, 0.7, 0.5, 6.0
 USUAL_TERMS = 20
-"""A row with more names than this expects less of each."""
+"""A row with more names and bins than this expects less of each."""
 WORD_PAIR_SIZE = TEXT_CONSTANT_SIZE = 0.5
 SEEN = 2_048
 
-Terms = tuple[Indices, Indices, Doubles, Indices]
-"""Each term's hash, its entry in the table, and its value. Last, the words just seen, by hash."""
+PLACES = CROSSED**2
+OF_KEY, OF_PAIR, OF_SLOPE, OF_WORDS = range(0, 4 * PLACES, PLACES)
+"""The first group of each sort. The rest go by their keys' places in the row."""
+OF_STEMS, OF_WORD_PAIRS, OF_RATINGS, OF_CONSTANTS, GROUPS = range(OF_WORDS + 1, OF_WORDS + 6)
+
+HASH, ENTRY, GROUP = range(3)
+Terms = tuple[IndexMatrix, Doubles, Indices]
+"""Each term's HASH, ENTRY in the table and GROUP; its size; and a text's terms so far, by hash."""
 
 
-def most_terms(keys: int) -> int:
-    """Of a row with this many keys, in all families."""
-    return len(FAMILIES) + 3 * keys + min(keys, MOST_CROSSED) ** 2 // 2
-
-
-def new_terms(most: int) -> Terms:
-    return np.empty(most, int), np.empty(most, int), np.empty(most), np.zeros(SEEN, int)
+def new_terms(keys: int) -> Terms:
+    """With room for those of all families, in a row with this many keys."""
+    most = len(FAMILIES) + 3 * keys + min(keys**2, MOST_PAIRS + MOST_SLOPES)
+    return np.empty((most, 3), int), np.empty(most), np.zeros(SEEN, int)
 
 
 @kernel
-def _add(table: Parts, terms: Terms, count: int, hashed: int, size: float) -> int:
-    hashes, entries, sizes, _ = terms
-    hashes[count], entries[count], sizes[count] = hashed, find(table, hashed), size
+def _add(table: Parts, terms: Terms, count: int, hashed: int, group: int, size: float) -> int:
+    found, sizes, _ = terms
+    found[count, HASH], found[count, ENTRY] = hashed, find(table, hashed)
+    found[count, GROUP], sizes[count] = group, size
     return count + 1
 
 
 @kernel
-def _names(table: Parts, keys: Indices, terms: Terms) -> int:
+def _pairs(table: Parts, terms: Terms, names: int) -> int:
     """A pair waits until both its parts are known, so that rare values take little room."""
-    hashes, entries, sizes, _ = terms
-    count = 0
-    for key in keys:
-        if key & KIND == CATEGORY or key & KIND == ID:
-            size = ID_SIZE if key & KIND == ID else CATEGORY_SIZE
-            count = _add(table, terms, count, key >> KIND_BITS, size)
-    if not count:
-        return 0
-    for first in range(min(count, MOST_CROSSED)):
-        for second in range(first if entries[first] != ABSENT else 0):
-            if entries[second] != ABSENT:
-                count = _add(table, terms, count, mix(hashes[first], hashes[second]), PAIR_SIZE)
-    for key in keys:
-        if key & KIND == BIN:
-            count = _add(table, terms, count, key >> KIND_BITS, CATEGORY_SIZE)
-    for term in range(count):
-        sizes[term] *= sqrt(USUAL_TERMS / count)
-    return _add(table, terms, count, NAMES, CONSTANT_SIZE)
+    found, count = terms[0], names
+    for first in range(min(names, CROSSED)):
+        for second in range(first if found[first, ENTRY] != ABSENT else 0):
+            if found[second, ENTRY] != ABSENT and count < names + MOST_PAIRS:
+                hashed = mix(found[first, HASH], found[second, HASH])
+                group = found[first, GROUP] % CROSSED * CROSSED + found[second, GROUP] % CROSSED
+                count = _add(table, terms, count, hashed, OF_PAIR + group, PAIR_SIZE)
+    return count
 
 
 @kernel
-def _add_once(table: Parts, terms: Terms, count: int, hashed: int, size: float) -> int:
-    seen = terms[3]
+def _slopes(table: Parts, keys: Indices, terms: Terms, names: int, count: int) -> int:
+    """Each number's slope, and how that differs for each of the row's common names."""
+    (found, sizes, _), uses, first = terms, table[2], count
+    for at in range(len(keys)):
+        if keys[at] & KIND == NUMBER:
+            column, _, value = read_number(keys[at])
+            count = _add(table, terms, count, column, OF_SLOPE + at % PLACES, value)
+    last = count
+    for name in range(names):
+        entry, group = found[name, ENTRY], OF_SLOPE + found[name, GROUP]
+        if entry != ABSENT and uses[entry] == MOST_USES and count - first <= MOST_SLOPES:
+            for slope in range(first, last):
+                hashed = mix(found[name, HASH], found[slope, HASH])
+                size = SLOPE_SIZE * sizes[slope] / sqrt(names)
+                count = _add(table, terms, count, hashed, group, size)
+    for at in range(len(keys)):
+        if keys[at] & KIND == DERIVED_NUMBER:
+            column, _, value = read_number(keys[at])
+            count = _add(table, terms, count, column, OF_SLOPE + at % PLACES, 0.3 * value)
+    return count
+
+
+@kernel
+def _names(table: Parts, keys: Indices, terms: Terms) -> int:
+    """Categories and ids, their pairs, and numbers."""
+    sizes, names = terms[1], 0
+    for at in range(len(keys)):
+        if keys[at] & KIND == CATEGORY or keys[at] & KIND == ID:
+            size = ID_SIZE if keys[at] & KIND == ID else 1.0
+            names = _add(table, terms, names, keys[at] >> KIND_BITS, OF_KEY + at % PLACES, size)
+    if not names:
+        return 0
+    count = _pairs(table, terms, names)
+    for at in range(len(keys)):
+        kind, group = keys[at] & KIND, OF_KEY + at % PLACES
+        if kind == FACT:
+            count = _add(table, terms, count, keys[at] >> KIND_BITS, group, 1.0)
+        elif kind in (NUMBER, DERIVED_NUMBER):
+            count = _add(table, terms, count, read_number(keys[at])[1], group, 1.0)
+    for term in range(count):
+        sizes[term] *= sqrt(USUAL_TERMS / count)
+    count = _slopes(table, keys, terms, names, count)
+    return _add(table, terms, count, NAMES, OF_CONSTANTS, CONSTANT_SIZE)
+
+
+@kernel
+def _add_once(table: Parts, terms: Terms, count: int, hashed: int, group: int) -> int:
+    seen = terms[2]
     if seen[hashed % SEEN] == hashed:
         return count
     seen[hashed % SEEN] = hashed
-    return _add(table, terms, count, hashed, size)
+    return _add(
+        table, terms, count, hashed, group, WORD_PAIR_SIZE if group == OF_WORD_PAIRS else 1.0
+    )
 
 
 @kernel
 def _words(table: Parts, keys: Indices, terms: Terms) -> int:
-    """Words, stems and pairs of words. Each text's terms have a length of about 1."""
-    hashes, _, sizes, seen = terms
+    """Words, stems and pairs of known words. Each text's terms have a length of about 1."""
+    found, sizes, seen = terms
     count, start, before = 0, 0, ABSENT
     for at in range(len(keys)):
         if keys[at] & KIND != WORD and keys[at] & KIND != FIRST_WORD:
             continue
         word, stem = keys[at] >> KIND_BITS + HALF_BITS & HALF, keys[at] >> KIND_BITS & HALF
-        count = _add_once(table, terms, count, word, 1.0)
-        count = _add_once(table, terms, count, stem, 1.0)
+        count = _add_once(table, terms, count, word, OF_WORDS)
+        count = _add_once(table, terms, count, stem, OF_STEMS)
         if find(table, word) == ABSENT:
             word = ABSENT
         elif before != ABSENT:
-            count = _add_once(table, terms, count, mix(before, word), WORD_PAIR_SIZE)
+            count = _add_once(table, terms, count, mix(before, word), OF_WORD_PAIRS)
         before = word
         if at + 1 == len(keys) or keys[at + 1] & KIND != WORD:
             words = 1
             for term in range(start, count):
-                words += 0 <= hashes[term] <= HALF
+                words += found[term, GROUP] != OF_WORD_PAIRS
             for term in range(start, count):
                 sizes[term] /= sqrt(words)
-                seen[hashes[term] % SEEN] = 0
+                seen[found[term, HASH] % SEEN] = 0
             start, before = count, ABSENT
-    return _add(table, terms, count, WORDS, TEXT_CONSTANT_SIZE) if count else 0
+    return _add(table, terms, count, WORDS, OF_CONSTANTS, TEXT_CONSTANT_SIZE) if count else 0
 
 
 @kernel
@@ -115,8 +166,9 @@ def _ratings(table: Parts, keys: Indices, terms: Terms) -> int:
     count = 0
     for key in keys:
         if key & KIND == HOME or key & KIND == AWAY:
-            count = _add(table, terms, count, key >> KIND_BITS, 1.0 if key & KIND == HOME else -1.0)
-    return _add(table, terms, count, RATINGS, 1.0) if count else 0
+            side = 1.0 if key & KIND == HOME else -1.0
+            count = _add(table, terms, count, key >> KIND_BITS, OF_RATINGS, side)
+    return _add(table, terms, count, RATINGS, OF_CONSTANTS, 1.0) if count else 0
 
 
 @kernel
