@@ -1,1 +1,1 @@
-"""From a row's cells to the numbers that a learner gets: columns, scaling and context."""
+"""From a row's cells to the numbers that a learner gets: columns, histories, words, scaling."""

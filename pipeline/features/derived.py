@@ -21,7 +21,7 @@ from driftline.features.keys import (
     Taught,
     salt,
 )
-from driftline.features.numbers import fill_number_keys
+from driftline.features.numbers import COLUMN, fill_number_keys
 from driftline.features.relevance import MODELS
 from driftline.features.scaling import Moments
 from driftline.features.sparse import ADVISERS, SparseModels
@@ -31,9 +31,11 @@ from driftline.kernels import DoubleMatrix, IndexMatrix, Matrices, checked_kerne
 MOST_ADVISED = 16
 """Further classes have no slots, and reach only the last stage of mixing."""
 MOST_BINNED = 64
+HOUR, DAY, MONTH = 3_600, 86_400, 2_629_746
 GROUP_BITS = 32
-TIME_KEYS = 2
-"""A row's stored keys start with these: its hour, and its day of the week or its month."""
+"""From this bit on, each bit of a key puts it in one half of its column's values or the other."""
+TIME_KEYS = 3
+"""A row's stored keys start with these: its hour, its day of the week and its month."""
 
 
 def advised(columns: Columns, outputs: int) -> Columns:
@@ -162,15 +164,18 @@ class Deriver:
             own = rows.keys[:, places]
             parts.append(rated := ((own ^ swaps) & ~KIND | sides) * (own != 0))
             # Partners are listed side by side. This key is the same whichever way round they come.
-            parts.append((rated[:, ::2] & ~KIND) + (rated[:, 1::2] & ~KIND) | FACT)
+            both = (rated[:, ::2] & ~KIND) + (rated[:, 1::2] & ~KIND)
+            parts.append(both & ~COLUMN | FACT)
         return np.concatenate([*parts, words[:, : words.any(0).sum()]], 1)
 
     def _fill_times(self, times: np.ndarray, keys: np.ndarray) -> None:
-        hours = np.nan_to_num(times).astype(np.int64) // 3_600
-        is_seasonal = bool(self.columns.years)
-        days = hours * 12 // 8_766 % 12 + 7 if is_seasonal else hours // 24 % 7
-        keys[:, 0], keys[:, 1] = hours % 24, days + 24
-        keys[:] = (keys << KIND_BITS ^ salt("\0time") | CATEGORY) * ~np.isnan(times)[:, None]
+        """A date with no time has no hour, and a month counts once a year has passed."""
+        seconds = np.nan_to_num(times).astype(np.int64)
+        parts = seconds // HOUR % 24, seconds // DAY % 7, seconds // MONTH % 12
+        has = seconds % DAY != 0, True, bool(self.columns.years)
+        for at in range(TIME_KEYS):
+            key = parts[at] << KIND_BITS ^ salt(f"\0time{at}") | CATEGORY
+            keys[:, at] = key * (has[at] & ~np.isnan(times))
 
 
 def _table(triples: Iterable[tuple[int, int, int]]) -> np.ndarray:

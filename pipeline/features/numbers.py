@@ -9,7 +9,8 @@ from math import floor, isnan, log2
 from driftline.features.keys import KIND_BITS, mix
 from driftline.kernels import DoubleMatrix, Doubles, IndexMatrix, checked_kernel, kernel
 
-COLUMN = -(2**40)
+COLUMN_SHIFT = 40
+COLUMN = -(1 << COLUMN_SHIFT)
 LEVEL_BITS = 12
 REACH, LEVELS = 3.0, 512
 """A value is clipped at this many spreads, and kept in this many steps to a spread."""
@@ -45,7 +46,11 @@ def fill_number_keys(
 
 
 @kernel
-def read_number(key: int) -> tuple[int, int, float]:
-    """The hashes of its column and of its bin, and its standardised value."""
-    level = key >> KIND_BITS & 2**LEVEL_BITS - 1
-    return key & COLUMN, key >> LEVEL_BITS + KIND_BITS, level / LEVELS - REACH
+def bin_of(key: int) -> int:
+    """A hash of the column and the bin."""
+    return key >> LEVEL_BITS + KIND_BITS
+
+
+@kernel
+def value_of(key: int) -> float:
+    return (key >> KIND_BITS & 2**LEVEL_BITS - 1) / LEVELS - REACH

@@ -47,7 +47,7 @@ BELIEFS = np.array(
         [[0.15, 0.002], [0.6, 0.05]],
     ]
 )
-"""[families, models, 2]: a new weight's variance, and the share of it that each label gives back."""
+"""[families, models, 2]: a new weight's variance, and how fast an old one gets it back."""
 ROW, LESSON, OUTPUTS = range(3)
 MOST_BYTES = 6 * 2**20
 FEWEST_KEYS = 4_096
@@ -60,13 +60,14 @@ class SparseModels:
     """How many classes they have learned of, or 1 for numbers."""
     errors: np.ndarray = stored("errors", lambda: np.tile([FIRST_LABELS, EVEN], (len(FAMILIES), 1)))
     """A count and a mean, of the squared errors of each family's bold model."""
-    relevance: np.ndarray = stored("relevance", new_relevance)
+    relevance: np.ndarray = stored("relevance", lambda: new_relevance()[:0])
+    """Empty in a stream that has no use for it."""
 
     def check(self) -> None:
-        new = SparseModels()
-        for array, like in (self.errors, new.errors), (self.relevance, new.relevance):
+        relevance = new_relevance()[: GROUPS if self.table.values.shape[1] else 0]
+        for array, like in (self.errors, SparseModels().errors), (self.relevance, relevance):
             is_like = (array.shape, array.dtype) == (like.shape, like.dtype)
-            if not (is_like and 0 <= array.min() <= array.max() < LARGEST):
+            if not (is_like and ((array >= 0) & (array < LARGEST)).all()):
                 raise MisfitError("has impossible numbers in its sparse models")
         if self.outputs not in range(self.table.values.shape[1] // WIDTH + 1):
             raise MisfitError("has sparse weights of the wrong shape")
@@ -74,6 +75,7 @@ class SparseModels:
     def fit(self, outputs: int) -> None:
         """Make room for this many outputs. The more there are, the fewer keys are kept."""
         width = max(WIDTH * outputs, self.table.values.shape[1])
+        self.relevance = self.relevance if self.relevance.size else new_relevance()
         self.table.fit(width, max(MOST_BYTES // (4 * width + 9), FEWEST_KEYS))
 
     def follow(self, keys: np.ndarray, lessons: Taught, regression: bool) -> np.ndarray:

@@ -23,7 +23,7 @@ from driftline.features.keys import (
     WORD,
     mix,
 )
-from driftline.features.numbers import read_number
+from driftline.features.numbers import COLUMN, COLUMN_SHIFT, bin_of, value_of
 from driftline.features.table import ABSENT, MOST_USES, Parts, find
 from driftline.features.words import HALF, HALF_BITS
 from driftline.kernels import Doubles, IndexMatrix, Indices, kernel
@@ -33,16 +33,18 @@ NAMES, WORDS, RATINGS = range(len(FAMILIES))
 CROSSED = 16
 """The first categories and ids of a row, up to this many, are also taken in pairs."""
 MOST_PAIRS = 66
-MOST_SLOPES = 96
-ID_SIZE, PAIR_SIZE, SLOPE_SIZE, CONSTANT_SIZE = 1.5, 0.7, 0.5, 6.0
+MOST_SLOPES = 80
+ID_SIZE, PAIR_SIZE, SLOPE_SIZE, DERIVED_SIZE, CONSTANT_SIZE = 1.5, 0.7, 0.5, 0.3, 6.0
 USUAL_TERMS = 20
 """A row with more names and bins than this expects less of each."""
 WORD_PAIR_SIZE = TEXT_CONSTANT_SIZE = 0.5
 SEEN = 2_048
 
-PLACES = CROSSED**2
-OF_KEY, OF_PAIR, OF_SLOPE, OF_WORDS = range(0, 4 * PLACES, PLACES)
-"""The first group of each sort. The rest go by their keys' places in the row."""
+PLACES, COLUMNS = CROSSED**2, 512
+OF_NAME, OF_PAIR, OF_NAMES_SLOPES, OF_BIN = range(0, 4 * PLACES, PLACES)
+OF_SLOPE, OF_WORDS = OF_BIN + COLUMNS, OF_BIN + 2 * COLUMNS
+"""The first group of each sort. A name's goes by its key's place in the row, and a number's by its
+column's hash. Neither changes when the stream gains a column."""
 OF_STEMS, OF_WORD_PAIRS, OF_RATINGS, OF_CONSTANTS, GROUPS = range(OF_WORDS + 1, OF_WORDS + 6)
 
 HASH, ENTRY, GROUP = range(3)
@@ -65,6 +67,11 @@ def _add(table: Parts, terms: Terms, count: int, hashed: int, group: int, size: 
 
 
 @kernel
+def _column(key: int) -> int:
+    return (key >> COLUMN_SHIFT) % COLUMNS
+
+
+@kernel
 def _pairs(table: Parts, terms: Terms, names: int) -> int:
     """A pair waits until both its parts are known, so that rare values take little room."""
     found, count = terms[0], names
@@ -80,23 +87,21 @@ def _pairs(table: Parts, terms: Terms, names: int) -> int:
 @kernel
 def _slopes(table: Parts, keys: Indices, terms: Terms, names: int, count: int) -> int:
     """Each number's slope, and how that differs for each of the row's common names."""
-    (found, sizes, _), uses, first = terms, table[2], count
-    for at in range(len(keys)):
-        if keys[at] & KIND == NUMBER:
-            column, _, value = read_number(keys[at])
-            count = _add(table, terms, count, column, OF_SLOPE + at % PLACES, value)
-    last = count
+    (found, sizes, _), uses = terms, table[2]
+    first, last, crossed = count, count, 0
+    for key in keys:
+        if key & KIND == NUMBER or key & KIND == DERIVED_NUMBER:
+            size = value_of(key) * (1.0 if key & KIND == NUMBER else DERIVED_SIZE)
+            count = _add(table, terms, count, key & COLUMN, OF_SLOPE + _column(key), size)
+            last += key & KIND == NUMBER  # These come first.
     for name in range(names):
-        entry, group = found[name, ENTRY], OF_SLOPE + found[name, GROUP]
-        if entry != ABSENT and uses[entry] == MOST_USES and count - first <= MOST_SLOPES:
+        entry, group = found[name, ENTRY], OF_NAMES_SLOPES + found[name, GROUP]
+        if entry != ABSENT and uses[entry] == MOST_USES and crossed < MOST_SLOPES:
+            crossed += last - first
             for slope in range(first, last):
                 hashed = mix(found[name, HASH], found[slope, HASH])
                 size = SLOPE_SIZE * sizes[slope] / sqrt(names)
                 count = _add(table, terms, count, hashed, group, size)
-    for at in range(len(keys)):
-        if keys[at] & KIND == DERIVED_NUMBER:
-            column, _, value = read_number(keys[at])
-            count = _add(table, terms, count, column, OF_SLOPE + at % PLACES, 0.3 * value)
     return count
 
 
@@ -107,16 +112,14 @@ def _names(table: Parts, keys: Indices, terms: Terms) -> int:
     for at in range(len(keys)):
         if keys[at] & KIND == CATEGORY or keys[at] & KIND == ID:
             size = ID_SIZE if keys[at] & KIND == ID else 1.0
-            names = _add(table, terms, names, keys[at] >> KIND_BITS, OF_KEY + at % PLACES, size)
+            names = _add(table, terms, names, keys[at] >> KIND_BITS, OF_NAME + at % PLACES, size)
     if not names:
         return 0
     count = _pairs(table, terms, names)
-    for at in range(len(keys)):
-        kind, group = keys[at] & KIND, OF_KEY + at % PLACES
-        if kind == FACT:
-            count = _add(table, terms, count, keys[at] >> KIND_BITS, group, 1.0)
-        elif kind in (NUMBER, DERIVED_NUMBER):
-            count = _add(table, terms, count, read_number(keys[at])[1], group, 1.0)
+    for key in keys:
+        if key & KIND in (FACT, NUMBER, DERIVED_NUMBER):
+            hashed = key >> KIND_BITS if key & KIND == FACT else bin_of(key)
+            count = _add(table, terms, count, hashed, OF_BIN + _column(key), 1.0)
     for term in range(count):
         sizes[term] *= sqrt(USUAL_TERMS / count)
     count = _slopes(table, keys, terms, names, count)

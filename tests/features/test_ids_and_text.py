@@ -172,3 +172,15 @@ def test_histories_that_fill_up_raise_no_alarm_but_a_new_mix_of_ids_does():
 def test_labels_with_nothing_to_learn_raise_no_alarm(classes):
     labels = np.random.default_rng(0).integers(classes, size=6_000)
     assert not committee().consume(Row(None, {"x": 1.0}, str(y)) for y in labels).alarms
+
+
+def test_a_numbers_effect_is_learned_for_each_id():
+    rng = np.random.default_rng(0)
+    slopes, shops, prices = (
+        rng.normal(size=40),
+        rng.integers(40, size=3_000),
+        rng.normal(size=3_000),
+    )
+    sales = zip(shops, prices.tolist(), (slopes[shops] * prices).tolist(), strict=True)
+    rows = [Row(None, {"shop": f"s{shop}", "change": x}, y) for shop, x, y in sales]
+    assert skill(rows, task="regression") > 90

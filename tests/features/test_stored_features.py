@@ -130,3 +130,13 @@ def test_an_impossible_state_is_refused(path, value):
     part[path[-1]] = value
     with pytest.raises(StateError):
         read_state(tree, stream.steps)
+
+
+def test_a_new_column_leaves_a_frozen_models_scores_as_they_were():
+    stream = trained([*ROWS, Row(command="freeze")])
+    plain = restored(stream)
+    later = [replace(row, label=None) for row in payments(300, seed=3)]
+    plain.consume(later)
+    stream.consume(replace(row, features=row.features | {"app": "new"}) for row in later)
+    assert "app" in stream.state.features.columns
+    assert scores(stream) == scores(plain)
