@@ -15,8 +15,9 @@ from driftline.kafka.clients import MESSAGE_BYTES
 from driftline.kafka.codec import Codec
 from driftline.kafka.dead_letters import Headers, Origin, dead_letter, origin_of
 from driftline.kafka.topics import DEAD_LETTERS, ROWS
-from driftline.reading.changes import Changes
+from driftline.reading.changes import Changes, Event
 from driftline.reading.envelopes import NO_VALUE
+from driftline.reading.flatten import Leaves
 from driftline.records import Row
 
 AT_ONCE = -(2**63)
@@ -72,13 +73,21 @@ class Feed:
             self.audit.saw(values)
         if event.skipped:
             return Parcel(message.offset() or 0, AT_ONCE, SKIPPED, None, None, reason=event.skipped)
-        stream, row = self._fields.row(values, event.id or place, origin.timestamp)
-        if event.is_label and row.features is not None:
-            row = Row(row.id, None, row.label)
-        elif row.features and (hidden := {*event.key_fields, *event.metadata}):
-            features = {name: value for name, value in row.features.items() if name not in hidden}
-            row = Row(row.id, features, row.label, row.time)
+        stream, row = row_of(event, values, self._fields, place, origin.timestamp)
         return _Draft(self, origin, stream, row)
+
+
+def row_of(
+    event: Event, values: Leaves, fields: Fields, place: str, timestamp: int | None
+) -> tuple[str, Row]:
+    """The stream's name and its row. `values` are the event's, as `fields` opened them."""
+    stream, row = fields.row(values, event.id or place, timestamp)
+    if event.is_label and row.features is not None:
+        row = Row(row.id, None, row.label)
+    elif row.features and (hidden := {*event.key_fields, *event.metadata}):
+        features = {name: value for name, value in row.features.items() if name not in hidden}
+        row = Row(row.id, features, row.label, row.time)
+    return stream, row
 
 
 def route(feeds: Mapping[str, Feed], codec: Codec, messages: Sequence[Message]) -> list[Parcel]:

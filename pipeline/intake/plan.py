@@ -37,23 +37,8 @@ def plan_feeds(
 
     format = intake.source_format or ("avro" if intake.source_schema or registry else "json")
     decoder = _decoder("source", format, intake.source_schema, registry)
-    events = EventFields(
-        id=reading.id,
-        stream=reading.stream_by,
-        time=reading.event_time,
-        date_order=model.date_order,
-        label=model.label,
-        ignore=tuple(reading.ignore),
-        told=told_names(model),
-        has_labels_topic=bool(intake.labels_topic),
-        late_labels=bool(reading.id) and not model.horizon,
-    )
-    changes = Changes(
-        FieldNames(reading, model),
-        id=events.id,
-        label=None if model.horizon else events.label,
-        default_label=model.default_label,
-    )
+    events = event_fields(reading, model, bool(intake.labels_topic))
+    changes = event_changes(FieldNames(reading, model), reading, model)
     feeds = [Feed(intake.source_topic, decoder, changes, events, largest)]
     if intake.labels_topic:
         format = intake.labels_format or ("avro" if intake.labels_schema else format)
@@ -75,6 +60,31 @@ def plan_feeds(
         )
         feeds.append(Feed(intake.labels_topic, decoder, changes, labels, largest))
     return feeds
+
+
+def event_fields(
+    reading: SourceSettings, model: ModelSettings, has_labels_topic: bool
+) -> EventFields:
+    return EventFields(
+        id=reading.id,
+        stream=reading.stream_by,
+        time=reading.event_time,
+        date_order=model.date_order,
+        label=model.label,
+        ignore=tuple(reading.ignore),
+        told=told_names(model),
+        has_labels_topic=has_labels_topic,
+        late_labels=bool(reading.id) and not model.horizon,
+    )
+
+
+def event_changes(names: FieldNames, reading: SourceSettings, model: ModelSettings) -> Changes:
+    return Changes(
+        names,
+        id=reading.id,
+        label=None if model.horizon else model.label,
+        default_label=model.default_label,
+    )
 
 
 def _decoder(side: str, format: str, schema: str | None, registry: Registry | None) -> Decoder:
