@@ -36,7 +36,8 @@ class Examples:
         self.labels = labels
         """A class's index or a number. NaN until it is known."""
         self.baselines = baselines
-        """[rows, 2]: what the majority (or the mean) and the last label would have predicted."""
+        """[rows, 2]: what the majority (or the mean) and the last label would have predicted.
+        A forecast of numbers has the seasonal naive forecast as a third."""
         self.values = values
         """[rows, views, slots], unscaled. NaN in the slots that were added after a row came."""
         self.issued = issued

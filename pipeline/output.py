@@ -30,6 +30,9 @@ class PredictionBatch(NamedTuple):
     reasons: dict[int, list[Reason]] | None = None
     """Of the rows that were explained, by their places in the batch."""
     kept: Cells | None = None
+    series: list[str] | None = None
+    forecast_times: np.ndarray | None = None
+    """Like `times`. A row of `issued` is NaN if its series has had no value."""
 
     def records(self, kind: Callable[..., Any] = Prediction) -> Iterator[Any]:
         """`kind` takes the fields of a `Prediction`."""
@@ -41,17 +44,23 @@ class PredictionBatch(NamedTuple):
             values = map(classes.__getitem__, self.issued.argmax(1).tolist())
             chances = self.issued.tolist()
         elif self.issued.size:
-            values, *bounds = self.issued.T.tolist()
+            values, *bounds = _or_none(self.issued.T, np.isnan(self.issued.T))
         by_class = map(dict, map(zip, repeat(classes), chances))
         rows = range(self.first_row, self.first_row + count)
         fields = rows, self.ids, values, by_class, repeat(self.model_version), *bounds
-        times: Any = repeat(None)
-        if self.times is not None:
-            times = np.where(self.times == NO_TIME, np.array(None), self.times).tolist()
+        times, later = (
+            repeat(None) if times is None else _or_none(times, times == NO_TIME)
+            for times in (self.times, self.forecast_times)
+        )
         flagged = repeat(None) if self.flagged is None else self.flagged.tolist()
         reasons = map((self.reasons or {}).get, range(count), map(list, repeat(())))
         kept = map(dict, repeat(())) if self.kept is None else self.kept.records()
-        return map(kind, repeat(self.stream), *fields, times, flagged, reasons, kept)
+        added = times, flagged, reasons, kept, self.series or repeat(None), later
+        return map(kind, repeat(self.stream), *fields, *added)
+
+
+def _or_none(values: np.ndarray, is_absent: np.ndarray) -> Any:
+    return (np.where(is_absent, np.array(None), values) if is_absent.any() else values).tolist()
 
 
 class Predictions(Sequence[Prediction]):

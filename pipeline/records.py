@@ -67,6 +67,9 @@ class Prediction:
     flagged: bool | None = None
     reasons: list[Reason] = field(default_factory=list)
     kept: dict[str, Value] = field(default_factory=dict)
+    series: str | None = None
+    forecast_time: int | None = None
+    """The time that a forecast is for, in milliseconds since 1970."""
 
 
 @dataclass(kw_only=True)
@@ -90,6 +93,7 @@ class Measures:
     coverage: float | None = None
     mean_mae: float | None = None
     last_label_mae: float | None = None
+    seasonal_mae: float | None = None
 
 
 @dataclass

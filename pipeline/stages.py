@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from driftline.batch import RowBatch
-from driftline.examples import BLOCK, NO_EXAMPLES, NO_LESSONS, Examples, Lessons
+from driftline.examples import BLOCK, NO_EXAMPLES, NO_LESSONS, Examples, Lessons, widen
 from driftline.features.encoding import EncodedRows
 from driftline.features.stage import FeatureStage
 from driftline.labels.classes import LabelEncoder
-from driftline.labels.horizon import Horizon, with_present_values
 from driftline.labels.join import LabelJoin
 from driftline.labels.records import LabelSource
 from driftline.monitoring.stage import Monitor
@@ -24,6 +23,9 @@ from driftline.records import (
     Label,
     Row,
 )
+from driftline.series.forecasts import Forecasts
+from driftline.series.reading import with_present_values, without_series
+from driftline.series.stage import SeriesStage
 from driftline.state.stream_state import (
     KeptKnowledge,
     StreamState,
@@ -53,12 +55,16 @@ class Stages:
     def score(self, rows: Iterable[Row]) -> Predictions:
         """Predict each row as if it were the next. It changes nothing, and raises if it fails."""
         batch, predictions = RowBatch.of(rows), Predictions()
-        if self.settings.horizon:
+        if self._series:
             batch = with_present_values(batch, self.settings)
-        cells = self._values.look(batch.features, self.arrivals)
-        values, advice = self._features.look(cells)
-        issued = self._trainer.score(values, advice, self._known_classes())
-        predictions.batches.append(self._batch(self.arrivals, batch.ids.tolist(), issued))
+        cells = self._values.look(without_series(batch.features, self.settings), self.arrivals)
+        encoded, forecasts = self._features.encode_known(cells), None
+        if self._series:
+            forecasts = self._series.look(batch, encoded)
+        values, advice = self._features.look(encoded)
+        issued = self._trainer.score(values, self._advice(advice, forecasts), self._known_classes())
+        ids = batch.ids.tolist()
+        predictions.batches.append(self._batch(self.arrivals, ids, issued, forecasts))
         return predictions
 
     def _attach(self, state: StreamState) -> None:
@@ -69,9 +75,10 @@ class Stages:
         self._encoder = LabelEncoder(state.classes, settings)
         self._join = LabelJoin(state.join, store, settings, learner.views)
         self._join.set_default(self._encoder.default())
-        self._labels: LabelSource = self._join
+        self._series = None
         if settings.horizon:
-            self._labels = Horizon(state.ahead, settings.horizon)
+            self._series = SeriesStage(state.series, state.features, learner.views, settings)
+        self._labels: LabelSource = self._series or self._join
         self._monitor = Monitor(
             state.monitoring, self.name, state.features, lambda: state.values.understood(), settings
         )
@@ -114,12 +121,14 @@ class Stages:
                     self._monitor.alarm(self.arrivals, message, DATA_ALARM)
 
     def _take_part(self, batch: RowBatch, labels: list[float]) -> None:
-        cells = self._values.read(batch.features, self.arrivals)
+        cells = self._values.read(without_series(batch.features, self.settings), self.arrivals)
         is_arrival, encoded = batch.has_features, np.array(labels)
         screened = self.state.screening.screen(batch, labels, self.settings)
         outputs = (
             1 if self.settings.task == "regression" else max(len(self.state.classes.indices), 2)
         )
+        if self._series:
+            self._series.read(batch, encoded)
         for start, values, left_out in self._features.encode(cells, is_arrival, outputs):
             if left_out is not None:
                 self._say_left_out(left_out)
@@ -128,6 +137,8 @@ class Stages:
             indices = is_arrival[start:end].nonzero()[0]
             places, values = (indices + start).tolist(), values[indices]
             known, ids = encoded[start:end][indices], batch.ids[start:end][indices].tolist()
+            if self._series:
+                self._series.offer(start, values)
             while start < end:
                 # A step ends with the row that closes a block, or the label that fills a window.
                 size = self._trainer.block_size
@@ -148,8 +159,13 @@ class Stages:
         self._labels.keep(arrivals)
         ends_block = bool(ids) and self.arrivals % BLOCK == 0
         block = self._features.close_block() if ends_block else None
+        if ends_block and self._series:
+            self._series.close_block()
         while len(lessons.labels):
-            self._trainer.collect(labelled := lessons.rows(arrivals), self._join.fake_label())
+            taught = labelled = lessons.rows(arrivals)
+            if self._series:
+                taught, labelled = self._series.in_both_terms(labelled)
+            self._trainer.collect(taught, self._join.fake_label())
             if not self._matures():
                 self._score(labelled)
             if len((lessons := self._labels.lessons(self._wanted())).labels):
@@ -178,8 +194,8 @@ class Stages:
     ) -> Examples:
         """Predict each row by the labels that came before it. There may be labels and no rows."""
         baselines = self._trainer.baselines(len(ids), lessons)
-        if self.settings.horizon:  # A forecast must beat "no change".
-            np.copyto(baselines[:, 1], labels, where=~np.isnan(labels))
+        if forecasts := self._series.forecasts if self._series and ids else None:
+            baselines = forecasts.baselines(baselines)
         training, standard = self.state.training, lessons
         if self.settings.task == "regression":
             standard = lessons._replace(
@@ -191,20 +207,33 @@ class Stages:
         if self._join.fake_label() is not None:  # Fake labels say nothing of the next row.
             lessons = NO_LESSONS
         parts, first = [], self.arrivals - len(ids)
+        advice = self._advice(advice, forecasts)
         for issued in self._trainer.predict(arrivals, advice, self._known_classes(), lessons):
             part, arrivals = arrivals.split(count := len(issued.outputs))
+            own, forecasts = forecasts.split(count) if forecasts else (None, None)
+            made = self._batch(first, ids[:count], issued, own)
             if count:
-                self._predictions.batches.append(self._batch(first, ids[:count], issued))
-            parts.append(part.with_issued(issued.outputs, issued.votes))
+                self._predictions.batches.append(made)
+            parts.append(part.with_issued(made.issued, issued.votes))
             first, ids = first + count, ids[count:]
         return Examples.join(parts)
 
     def _known_classes(self) -> int:
         return len(self.state.classes.indices) - self._unseen
 
-    def _batch(self, first: int, ids: list[str | None], issued: Issued) -> PredictionBatch:
+    def _advice(self, advice: np.ndarray, forecasts: Forecasts | None) -> np.ndarray:
+        """In a forecast of numbers, the naive forecasts advise the last stack too."""
+        if forecasts is None or self.settings.task != "regression":
+            return advice
+        opinions = self.state.training.model.label_scale.standardise(forecasts.opinions())
+        return np.concatenate([widen(advice, 1), opinions[..., None]], 1, dtype=np.float32)
+
+    def _batch(
+        self, first: int, ids: list[str | None], issued: Issued, forecasts: Forecasts | None
+    ) -> PredictionBatch:
         classes = self.state.classes.names()[: issued.outputs.shape[1]]
-        return PredictionBatch(self.name, first, ids, issued.outputs, classes, issued.version)
+        batch = PredictionBatch(self.name, first, ids, issued.outputs, classes, issued.version)
+        return forecasts.issue(batch, bool(self.state.training.halted)) if forecasts else batch
 
     def _report(self, block: np.ndarray | None, is_asked: bool = False) -> None:
         gauges, state = self._trainer.gauges(), self.state

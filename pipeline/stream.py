@@ -14,7 +14,6 @@ from driftline.errors import RejectedError, StateError
 from driftline.examples import BLOCK
 from driftline.features.discovery import check_size, may_be_too_large
 from driftline.kernels import load_kernels
-from driftline.labels.horizon import with_present_values
 from driftline.labels.repeats import Repeats
 from driftline.output import Output
 from driftline.reading.stage import ValueStage
@@ -28,6 +27,7 @@ from driftline.records import (
     Label,
     Row,
 )
+from driftline.series.reading import lack_series, with_present_values
 from driftline.stages import Stages
 from driftline.state import exports
 from driftline.state.adoption import Translation
@@ -58,7 +58,8 @@ class Stream(Stages):
             batch = with_present_values(batch, settings)
         is_doubtful = ~batch.has_features | is_given(batch.commands)
         suspects = may_be_too_large(batch.features, settings.max_columns)
-        doubts = set((is_doubtful | suspects).nonzero()[0].tolist())
+        is_nameless = lack_series(batch, settings)
+        doubts = set((is_doubtful | suspects | is_nameless).nonzero()[0].tolist())
         run, labels, rejected = list[int](), list[float](), []
 
         def catch_up() -> None:
@@ -74,6 +75,8 @@ class Stream(Stages):
                         catch_up()
                         self._apply_command(command, batch.row(at).features or {})
                         continue
+                    if batch.has_features[at] and is_nameless[at]:
+                        raise RejectedError(f"--series: the row has no {settings.series!r}.")
                     if batch.has_features[at]:
                         catch_up()
                         features = batch.row(at).features or {}
@@ -138,7 +141,7 @@ class Stream(Stages):
         state, slots = self.state, len(self.state.features.columns)
         model = sum([array.nbytes for array in state.training.model.state.values()])
         model += state.features.sparse.table.nbytes
-        held = state.features.recent, state.ahead, state.training.unlearned
+        held = state.features.recent, state.training.unlearned
         rows = (
             sum(map(len, held)) + len(state.monitoring.unscored) + self._join.segments.in_memory()
         )
@@ -146,6 +149,7 @@ class Stream(Stages):
         alarms, ids = 100_000 + 3_000 * slots, 200 * self._join.ids_in_memory()
         ids += state.features.histories.table.nbytes
         ids += state.screening.repeats.table.nbytes
+        examples += state.series.store.nbytes + state.series.waiting.nbytes
         return model * (1 + self.unsaved_versions) + examples + alarms + ids
 
     def _check_late_label(self, id: str | None, label: Label | None) -> None:
@@ -194,13 +198,15 @@ class Stream(Stages):
         self._report_unfinished()
         state, old = self.state, self.state.knowledge()
         self._trainer.replace(donor.model, same_lineage=False)
-        if state.join.index.size or state.join.early or state.ahead:
+        if self._series and donor.columns.lags != old.columns.lags:
+            self._series.forget()  # One of the two predicts labels, and the other their changes.
+        if state.join.index.size or state.join.early or state.series.waiting:
             donor.classes.include(old.classes)
             if not donor.model.version:  # With no columns, waiting rows would lose their values.
                 donor.columns = old.columns
         translation, state.screening.repeats = Translation(old, donor), Repeats()
         self._join.rewrite(translation.rows, translation.labels)
-        state.ahead.append(translation.rows(state.ahead.take_all()))
+        state.series.waiting.rewrite(translation.rows)
         self._features.adopt(donor.columns, donor.moments, donor.histories, translation.rows)
         self._features.replace_sparse(donor.sparse)
         self._encoder.adopt(donor.classes)

@@ -23,6 +23,7 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
     id_ = _find(reading.id, columns, "--id") if reading.id else None
     stream_by = _find(reading.stream_by, columns, "--stream-by") if reading.stream_by else None
     time = _find(reading.event_time, columns, "--event-time") if reading.event_time else None
+    series = _series(model, columns, [id_, stream_by, *reading.ignore])
     unwanted = {
         column for name in reading.ignore for column in _with_nested(name, columns, "--ignore")
     }
@@ -30,13 +31,13 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
     outermost_first = sorted(told_names(model), key=lambda told: len(told[1]))
     told = {c: kind for kind, name in outermost_first for c in _with_nested(name, columns, kind)}
     categorical = [column for column, kind in told.items() if kind == CATEGORICAL]
-    free = [column for column in columns if column not in {id_, stream_by, *unwanted}]
+    free = [column for column in columns if column not in {id_, stream_by, series, *unwanted}]
     targets = [column for column in free if column != time]
     label = _find(model.label, columns, "--label") if model.label else _default_label(targets)
     if label not in targets:
         raise DriftlineError(
-            f"The label {label!r} cannot also be given to --id, --stream-by, --event-time or "
-            "--ignore."
+            f"The label {label!r} cannot also be given to --id, --stream-by, --series, "
+            "--event-time or --ignore."
         )
     features = [column for column in free if column != label]
     if not features and not model.horizon:
@@ -52,6 +53,19 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
         )
     classifying = model.task == "classification"
     return Roles(label, classifying, id_, stream_by, ignored, categorical, features, told, time)
+
+
+def _series(model: ModelSettings, columns: list[str], taken: list[str | None]) -> str | None:
+    """Streams look for this column themselves, so its letter case must be right."""
+    if not model.series:
+        return None
+    if (found := _find(model.series, columns, "--series")) != model.series:
+        raise DriftlineError(f"--series: there is no {model.series!r}. Did you mean {found!r}?")
+    if found in taken:
+        raise DriftlineError(
+            f"--series {found} cannot also be given to --id, --stream-by or --ignore."
+        )
+    return found
 
 
 def check_labels(sample: Cells, roles: Roles) -> None:

@@ -84,6 +84,7 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
         time = followed_time(sample, roles, reading.date_order, needs_order)
     given = {"label": roles.label, "id": roles.id, "stream_by": roles.stream_by}
     given["event_time"] = time.name if time else None
+    given["series"] = model.series
     if not time and model.wait_days != ModelSettings().wait_days:
         table.read["wait_days"] = "It has no effect, since the rows follow no date column."
     table.read |= {key: v for key, v in (given | {"ignored_columns": roles.ignored}).items() if v}
@@ -93,10 +94,10 @@ def source_of(name: str, table: Table, reading: SourceSettings, model: ModelSett
     places = None
     if time and needs_order and UPDATES not in table.read:
         batches, places, starts_again = in_time_order(batches)
-        if starts_again and model.horizon and not roles.stream_by:
+        if starts_again and model.horizon and not (roles.stream_by or model.series):
             raise DriftlineError(
                 f"The rows go through the same values of {time.name!r} several times, so they "
-                "are not one series. Name the column that tells them apart with --stream-by."
+                "are not one series. Name the column that tells them apart with --series."
             )
         if places is not None:
             table.read["order"] = f"The rows were not in order of {time.name}, and were put in it."

@@ -50,6 +50,7 @@ class Model:
         readers = stream.state.values.readers
         self._exact = [name for name, reader in readers.items() if reader.told in VERBATIM]
         self._told = tuple((readers[name].told, name) for name in self._exact)
+        self._exact += filter(None, [stream.settings.series])
         self._recent: RecentLabels | None = set_recent_labels_aside(stream)
         """They count again once the stream goes on."""
 
@@ -165,7 +166,8 @@ class Model:
 def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Model:
     """Read a file of `evaluate(save=...)`, `Model.save` or `driftline models export`.
 
-    The file gives `model`, `preset`, `learner`, `task`, `window` and `horizon`.
+    The file gives `model`, `preset`, `learner`, `task`, `window`, `horizon`, `series` and
+    `estimate`.
     """
 
     def resolve(stored: dict[str, Any]) -> ModelSettings:

@@ -27,6 +27,7 @@ MEASURES = {
     "precision": "{precision:.2%}",
     "recall": "{recall:.2%}",
     "mae": "{mae:.5g} (mean {mean_mae:.5g}, last label {last_label_mae:.5g})",
+    "seasonal_mae": "{seasonal_mae:.5g} for the value one season before the target",
     "rmse": "{rmse:.5g}",
     "r2": "{r2:.4f}",
     "coverage": "{coverage:.1%} within their 90% interval",
@@ -46,6 +47,7 @@ BASELINES = {
     "majority": {"accuracy": "majority_accuracy"},
     "mean": {"mae": "mean_mae"},
     "last label": {"accuracy": "last_label_accuracy", "mae": "last_label_mae"},
+    "seasonal naive": {"mae": "seasonal_mae"},
 }
 LISTED = 12
 

@@ -73,7 +73,7 @@ OAUTH = names_in(KafkaSettings, "oauth_")
 NEED_A_WORKER = {"template", "expire_days", "formerly"}
 COLUMN_ROLES = {"stream_by", "id", "event_time", "ignore"}
 KINDS = names_in(KindSettings)
-FOR_PRODUCING = {"label", "task", "horizon", "seed", "max_columns"} | KINDS
+FOR_PRODUCING = {"label", "task", "horizon", "series", "seed", "max_columns"} | KINDS
 READERS = ("evaluate", "replay", "produce")
 TOPIC_CREATORS = ("worker", "replay", "produce", "Sender")
 
@@ -147,6 +147,8 @@ RULES = (
         "with horizon, no row waits for a label",
         when=lambda s: s.horizon,
     ),
+    Rule({"series"}, "it is for forecasts, and horizon is not set", when=lambda s: not s.horizon),
+    Rule({"estimate"}, "it is for regression", when=lambda s: s.task != "regression"),
     Rule({"keep_every"}, "keep_versions is 0", when=lambda s: not s.keep_versions),
     Rule(
         {"compile"},

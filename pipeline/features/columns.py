@@ -56,6 +56,9 @@ class Columns:
     """The numbers whose usual sizes the histories keep."""
     clock: str | None = stored("clock")
     """The date by which histories tell the time. Without one, they count rows."""
+    lags: list[str] = stored("lags", list)
+    """In a forecast of numbers, the first slots are derived from the past of the row's series.
+    Without them, as in a state of format 1, the model predicts the label and not its change."""
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -87,7 +90,7 @@ class Columns:
     def derived(self) -> list[int]:
         """The slots that are worked out from earlier rows and labels. `owners` says whose."""
         groups = *self.histories.values(), *self.advice.values()
-        return [slot for slots in groups for slot in slots.values()]
+        return [*range(len(self.lags)), *(slot for slots in groups for slot in slots.values())]
 
     def uses(self, name: str) -> list[str]:
         """How a column reaches the learner. Nothing, for text whose values have not recurred."""
@@ -103,6 +106,7 @@ class Columns:
 
     def meanings(self) -> Iterator[tuple[Meaning, int]]:
         """What each slot means, and its number."""
+        yield from ((("lag", "", name), slot) for slot, name in enumerate(self.lags))
         blocks = {
             "number": (self.numbers, 1),
             "date": (self.dates, DATE_SLOTS),

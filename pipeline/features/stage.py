@@ -73,12 +73,15 @@ class FeatureStage:
         self._remembered = SEQUENCE_GAPS if learner.sequential else BLOCK
         self._deriver = Deriver(state.columns, settings.task == "regression")
 
-    def look(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    def encode_known(self, cells: Cells) -> EncodedRows:
+        """With the columns that there are."""
+        return encode(self.state.columns, cells)[0]
+
+    def look(self, rows: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
         """[rows, views, slots] and the advice, with each row as if it were the next.
 
         It changes nothing.
         """
-        rows, _ = encode(self.state.columns, cells)
         _, advice = self._derive(rows, None, NO_LESSONS)
         values = rows.values
         return self.state.context.look(values) if self._views > 1 else values[:, None], advice
@@ -179,7 +182,7 @@ class FeatureStage:
         """Go on with other columns. `translate` puts rows in their terms."""
         state, recent = self.state, translate(self.state.recent.whole())
         if columns is not state.columns:
-            state.sightings = Sightings(rows=SIGHTINGS if len(columns) else 0)
+            state.sightings = Sightings(rows=SIGHTINGS if len(columns) > len(columns.lags) else 0)
         state.columns, state.moments, state.recent = columns, moments, ExampleQueue(recent)
         state.context, state.adopted = Context(), state.arrivals
         state.histories, state.calendar = histories, Calendar()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain, pairwise
+from math import isnan
 
 import numpy as np
 
@@ -15,7 +16,7 @@ LONG_BYTES = 10
 """The most that a number, a length or a double takes, with the branch of its union."""
 ID, HAS_FEATURES, LABEL, LABEL_BITS, TIME, COMMAND = range(6)
 """The columns of the rows' `heads`."""
-HAS_ID, BEST, EVENT_TIME, FLAGGED, REASONS, KEPT = range(6)
+HAS_ID, BEST, EVENT_TIME, FLAGGED, SERIES, FORECAST_TIME, REASONS, KEPT = range(8)
 """Those of the predictions'. The last two say where a row's entries start."""
 NO_ENTRIES = np.empty((0, 5), np.int64)
 
@@ -42,11 +43,14 @@ def write_predictions(prefix: bytes, batch: PredictionBatch) -> list[bytes]:
     count, classes = len(batch.ids), len(batch.classes)
     # The texts begin with the classes, the stream, and then each row's id.
     texts = [*batch.classes, batch.stream, *[id or "" for id in batch.ids]]
-    heads = np.zeros((count + 1, 6), np.int64)
+    heads = np.zeros((count + 1, 8), np.int64)
     heads[:-1, HAS_ID] = [id is not None for id in batch.ids]
     heads[:-1, BEST] = batch.issued.argmax(1) if classes else NULL
     heads[:-1, EVENT_TIME] = NO_TIME if batch.times is None else batch.times
     heads[:-1, FLAGGED] = NULL if batch.flagged is None else batch.flagged
+    heads[:-1, SERIES] = np.arange(count) + len(texts) if batch.series else NULL
+    heads[:-1, FORECAST_TIME] = NO_TIME if batch.forecast_times is None else batch.forecast_times
+    texts += batch.series or ()
     kept, reasons = NO_ENTRIES, NO_ENTRIES
     if batch.kept is not None:
         kept, heads[:, KEPT] = _entries(batch.kept, texts), batch.kept.starts
@@ -55,7 +59,7 @@ def write_predictions(prefix: bytes, batch: PredictionBatch) -> list[bytes]:
         heads[:, REASONS] = offsets(np.fromiter(map(len, listed), np.int64, count))
         reasons = _reasons([*chain.from_iterable(listed)], texts)
     data, ends = _packed(texts)
-    size = ends[-1] + count * (2 * ends[classes + 1] + LONG_BYTES * (2 * classes + 16))
+    size = ends[-1] + count * (2 * ends[classes + 1] + LONG_BYTES * (2 * classes + 18))
     size += _room(ends, kept[:, :2]) + 3 * LONG_BYTES * len(reasons) + _room(ends, reasons[:, :2])
     out, cuts = np.empty(size, np.uint8), np.zeros(count + 1, np.int64)
     bits, numbers = batch.issued.copy().view(np.int64), (batch.first_row, batch.model_version)
@@ -192,8 +196,9 @@ def _write_predictions(
     out: Buffer,
     cuts: Indices,
 ) -> None:
-    at, is_number = 0, classes == 0 and bits.shape[1] > 0
+    at, numbers = 0, bits.view(np.float64)
     for row in range(len(heads) - 1):
+        is_number = classes == 0 and bits.shape[1] > 0 and not isnan(numbers[row, 0])
         at = _long(first_row + row, out, _string(classes, data, ends, out, at))
         at = _union(classes + 1 + row if heads[row, HAS_ID] else NULL, 0, 1, data, ends, out, at)
         if is_number:
@@ -217,4 +222,5 @@ def _write_predictions(
             at += 1
         at = _items(reasons, heads[row, REASONS], heads[row + 1, REASONS], data, ends, out, at)
         at = _items(kept, heads[row, KEPT], heads[row + 1, KEPT], data, ends, out, at)
-        cuts[row + 1] = at
+        at = _union(heads[row, SERIES], 0, 1, data, ends, out, at)
+        cuts[row + 1] = at = _time(heads[row, FORECAST_TIME], out, at)

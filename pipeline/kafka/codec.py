@@ -22,8 +22,8 @@ SCHEMA_FILES = {
     ALARMS: "alarm.avsc",
 }
 ADDED_FIELDS = {
-    PREDICTIONS: ["time", "flagged", "reasons", "kept"],
-    METRICS: ["columns", "respelt_labels"],
+    PREDICTIONS: ["time", "flagged", "reasons", "kept", "series", "forecast_time"],
+    METRICS: ["columns", "respelt_labels", "repeated", "wrong_times", "seasonal_mae"],
 }
 """Records that release 0.1.0 wrote lack these, and are still read."""
 SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"
@@ -40,7 +40,9 @@ class Codec:
         self._schema: Any = parse_schema(json.loads(self._text))
         self._single_object = _single_object(self._schema)
         older, added = json.loads(self._text), ADDED_FIELDS.get(kind, ())
-        older["fields"] = [field for field in older["fields"] if field["name"] not in added]
+        for record in (older, *(f["type"] for f in older["fields"] if "fields" in f["type"])):
+            record["fields"] = [field for field in record["fields"] if field["name"] not in added]
+        self._known_fields = _fields(older) + _fields(self._schema)
         self._writers = {_single_object(s): s for s in (parse_schema(older), self._schema)}
 
     def encode(self, record: dict[str, Any]) -> bytes:
@@ -92,7 +94,7 @@ class Codec:
         number = int.from_bytes(prefix[1:])
         writer = parse_avro(self._registry.schema(number).text)["fields"][0]["type"]
         # Only known field types are read: an array of nulls can claim any length in a few bytes.
-        theirs, ours = _fields(writer), _fields(self._schema)
+        theirs, ours = _fields(writer), self._known_fields
         if not theirs or any(field not in ours or theirs.count(field) > 1 for field in theirs):
             raise RejectedError(f"Schema {number} is not {self.title}, or some of its fields.")
         self._writers[prefix] = parse_schema(json.loads(to_parsing_canonical_form(writer)))

@@ -1,1 +1,1 @@
-"""From labels as they are sent to the rows that they teach: classes, the join, the horizon."""
+"""From labels as they are sent to the rows that they teach: classes and the join."""

@@ -153,7 +153,8 @@ def _confusion(
 def _number_measures(sums: Sums) -> Fields:
     if not (rows := sums["rows"][0]):
         return {}
-    _, mae, mse, covered, mean_mae, last_mae, mean, square = (sums["rows"] / rows).tolist()
+    means = (sums["rows"] / rows).tolist()
+    _, mae, mse, covered, mean_mae, last_mae, mean, square, seasonal_mae = means
     variance = square - mean * mean
     measures = {
         "scored": int(rows),
@@ -163,5 +164,6 @@ def _number_measures(sums: Sums) -> Fields:
         "coverage": covered,
         "mean_mae": mean_mae,
         "last_label_mae": last_mae,
+        "seasonal_mae": seasonal_mae,
     }
     return {name: value for name, value in measures.items() if value == value}

@@ -3,7 +3,7 @@
 A row is scored if it has a label and had a prediction. With no model, that is NaN or absent.
 """
 
-from math import isnan, log
+from math import isnan, log, nan
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def positive_sums(rows: Examples, tracked: list[int], threshold: float) -> Sums:
 
 
 def number_sums(rows: Examples, origin: float) -> Sums:
-    sums = np.zeros(8)
+    sums = np.zeros(9)
     _add_numbers(rows.issued, rows.labels, rows.baselines, origin, sums)
     return {"rows": sums}
 
@@ -125,3 +125,4 @@ def _add_numbers(
         sums[5] += abs(baselines[row, 1] - label)
         sums[6] += label - origin
         sums[7] += (label - origin) ** 2
+        sums[8] += abs(baselines[row, 2] - label) if baselines.shape[1] > 2 else nan

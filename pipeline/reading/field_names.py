@@ -16,7 +16,14 @@ class FieldNames:
 
     def __init__(self, reading: SourceSettings, model: ModelSettings, *roles: str | None) -> None:
         """`roles` are further fields that, like the id, may lie in a change event's metadata."""
-        roles = (*roles, model.label, reading.id, reading.stream_by, reading.event_time)
+        roles = (
+            *roles,
+            model.label,
+            reading.id,
+            reading.stream_by,
+            reading.event_time,
+            model.series,
+        )
         self._roles = [name for name in dict.fromkeys(roles) if name]
         self._others = [*reading.ignore, *model.categorical, *model.text, *model.numeric]
         named = [*self._roles, *self._others]

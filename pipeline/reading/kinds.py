@@ -40,7 +40,9 @@ def marked(value: Any, kind: str) -> str | None:
 
 
 def told_names(settings: KindSettings) -> Told:
-    return tuple((kind, name) for kind in MARKS for name in getattr(settings, kind))
+    """The column of a forecast's series holds names too."""
+    told = tuple((kind, name) for kind in MARKS for name in getattr(settings, kind))
+    return (*told, (CATEGORICAL, series)) if (series := getattr(settings, "series", None)) else told
 
 
 @lru_cache(16_384)

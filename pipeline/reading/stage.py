@@ -148,7 +148,7 @@ class ValueStage:
             (kind, name)
             for kind, name in self._told
             if not any(is_named(column, name) for column in self.state.readers)
-            if not is_named(self._settings.label or "label", name)
+            if not is_named(self._settings.label or "label", name) and name != self._settings.series
         ]
 
     def _minds_numbers(self, name: str) -> bool:

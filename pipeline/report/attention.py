@@ -19,7 +19,7 @@ ALARMS = {
 }
 SCORES = {
     "accuracy": ("majority_accuracy", "last_label_accuracy"),
-    "mae": ("mean_mae", "last_label_mae"),
+    "mae": ("mean_mae", "last_label_mae", "seasonal_mae"),
 }
 """Each task's main measure, and its baselines."""
 

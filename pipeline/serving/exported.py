@@ -52,8 +52,8 @@ def set_recent_labels_aside(stream: Stream) -> RecentLabels:
 
 
 def columns_of(stream: Stream) -> list[str]:
-    columns = stream.state.features.columns
-    return list(dict.fromkeys([*columns.owners, *columns.texts]))
+    columns, series = stream.state.features.columns, filter(None, [stream.settings.series])
+    return list(dict.fromkeys([*columns.owners, *columns.texts, *series]))
 
 
 def fields_of(stream: Stream) -> set[str]:

@@ -54,6 +54,14 @@ class ModelSettings(KindSettings, DateSettings):
     horizon: int = setting(
         0, "Predict the label column's value this many rows ahead.", flag=True, ge=0, le=10_000
     )
+    series: str | None = setting(
+        None,
+        "With horizon: the column that names each row's series. One model serves all.",
+        flag=True,
+    )
+    estimate: Literal["mean", "median"] | None = setting(
+        None, "What regression predicts. Default: the mean, or with horizon the median.", flag=True
+    )
     positive: str | None = setting(
         None, "The class for PR-AUC, precision and recall. Default: the rarer of two.", flag=True
     )

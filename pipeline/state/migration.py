@@ -18,6 +18,7 @@ from driftline.monitoring.quality.monitor import QualityState
 from driftline.monitoring.sums import NO_CLASS
 from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, ColumnReader
 from driftline.reading.stage import ValueState
+from driftline.series.stage import one_series
 from driftline.storage.fields import Tree, dump
 from driftline.training.mixing import Mixing
 from driftline.training.positives import FakeNegatives
@@ -55,6 +56,7 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
         _with_recent_values(_examples(old[name], views), recent)
         for name in ("ahead", "unlearned", "unscored")
     )
+    series = one_series(old["settings"]["horizon"], ExampleQueue().from_tree(ahead).whole())
     return {
         "format": 2,
         "settings": old["settings"],
@@ -80,7 +82,7 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "index": _only(queue, *INDEX),
             "early": {id_key(id): label for id, label in queue["early"].items()},
         },
-        "ahead": ahead,
+        "series": dump(series),
         "training": {
             **_only(old, "versions", "frozen", "halted"),
             "model": _model(old["model"]),
@@ -158,4 +160,4 @@ def _with_recent_values(examples: Tree, recent: Tree) -> Tree:
     """Format 1 left out a list's values, as an array of no slots, if `recent` had them all."""
     if examples["values"].size or not np.isin(examples["rows"], recent["rows"]).all():
         return examples
-    return examples | {"values": None}
+    return examples | {"values": recent["values"][recent["rows"].searchsorted(examples["rows"])]}

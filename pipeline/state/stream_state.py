@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from driftline.examples import ExampleQueue
 from driftline.features.columns import Columns
 from driftline.features.histories import Histories
 from driftline.features.scaling import Moments
@@ -14,6 +13,7 @@ from driftline.labels.join import JoinState
 from driftline.labels.screening import Screening
 from driftline.monitoring.stage import MonitorState
 from driftline.reading.stage import ValueState
+from driftline.series.stage import SeriesState, first_columns
 from driftline.settings.model import ModelSettings
 from driftline.state import migration
 from driftline.storage.fields import Tree, dump, load, stored
@@ -22,7 +22,7 @@ from driftline.training.model import TrainedModel
 from driftline.training.stage import TrainingState
 from driftline.training.steps import Steps
 
-FIXED_SETTINGS = ("model", "task", "window", "horizon")
+FIXED_SETTINGS = ("model", "task", "window", "horizon", "series", "estimate")
 
 
 @dataclass
@@ -42,6 +42,8 @@ class Knowledge:
     def resume(self, steps: Steps) -> None:
         """Check what was just loaded, and have the learner take it over."""
         self.columns.check()
+        if self.columns.lags not in ([], first_columns(steps.settings).lags):
+            raise MisfitError("has columns that contradict each other")
         self.histories.check()
         self.sparse.check()
         self.model.resume(steps)
@@ -56,8 +58,7 @@ class StreamState:
     classes: Classes = stored("classes", Classes)
     screening: Screening = stored("screening", Screening)
     join: JoinState = stored("join", JoinState)
-    ahead: ExampleQueue = stored("ahead", ExampleQueue)
-    """In a forecast, the rows whose horizon has not yet come."""
+    series: SeriesState = stored("series", SeriesState)
     training: TrainingState = stored("training", TrainingState)
     monitoring: MonitorState = stored("monitoring", MonitorState)
 
@@ -82,7 +83,8 @@ class StreamState:
 
 
 def new_state(settings: ModelSettings) -> StreamState:
-    return StreamState(settings={name: getattr(settings, name) for name in FIXED_SETTINGS})
+    fixed = {name: getattr(settings, name) for name in FIXED_SETTINGS}
+    return StreamState(settings=fixed, features=FeatureState(columns=first_columns(settings)))
 
 
 def write_state(state: StreamState) -> Tree:
@@ -106,6 +108,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
     state = load(StreamState, tree)
     state.knowledge().resume(steps)
     state.training.recent.check()
+    state.series.store.check(steps.settings.horizon)
     state.screening.clock.check()
     return state
 
@@ -132,10 +135,10 @@ class KeptKnowledge:
 
 
 def _overlapping(tree: Tree) -> tuple[Tree, ...]:
-    return tree["ahead"], tree["training"]["unlearned"], tree["monitoring"]["unscored"]
+    return tree["training"]["unlearned"], tree["monitoring"]["unscored"]
 
 
 def _check_settings(found: dict[str, Any], settings: ModelSettings) -> None:
     for name in FIXED_SETTINGS:
-        if found[name] != (value := getattr(settings, name)):
-            raise MisfitError(f"was trained with --{name} {found[name]}, not {value}")
+        if found.get(name) != (value := getattr(settings, name)):
+            raise MisfitError(f"was trained with --{name} {found.get(name)}, not {value}")

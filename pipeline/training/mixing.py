@@ -15,11 +15,12 @@ from math import inf, isnan
 import numpy as np
 from numpy import float32
 
+from driftline.features.sparse import ADVISERS
 from driftline.kernels import Doubles, Matrices, Matrix, Single, Vector, checked_kernel, kernel
 from driftline.learners.committee.elementwise import exp, log
 from driftline.storage.fields import stored
 from driftline.training import recent_labels
-from driftline.training.stacking import Stack
+from driftline.training.stacking import LOG, Stack
 
 MOST_CLASSES = 100
 """With more, the terms would make each waiting row too large, and the committee speaks alone."""
@@ -60,15 +61,15 @@ class Mixing:
                 outputs[rows] = stack.combine(recent[:-1], regression)[rows]
         return outputs
 
-    def learn(self, votes: Matrix, labels: Vector, voters: int, regression: bool) -> None:
+    def learn(self, votes: Matrix, labels: Vector, voters: int, loss: int) -> None:
         """From `pack`'s rows, of which the first stack had this many terms."""
-        size = voters + recent_labels.TERMS
+        size, regression = voters + recent_labels.TERMS, loss != LOG
         by_class = np.ascontiguousarray(votes).reshape(len(votes), -1, size)
         terms, taught = _unpack(by_class, labels, 0, voters, 0, inf, regression)
-        self.issued.learn(terms, taught, regression, FIRMNESS, KEPT)
+        self.issued.learn(terms, taught, loss, FIRMNESS, KEPT)
         for stack, band in zip(self._banded(), BANDS, strict=True):
             terms, taught = _unpack(by_class, labels, voters, size - 1, *band, regression)
-            stack.learn(terms, taught, regression, RECENT_FIRMNESS, RECENT_KEPT)
+            stack.learn(terms, taught, loss, RECENT_FIRMNESS, RECENT_KEPT)
 
     def fits(self, voters: int) -> bool:
         """For a state that was just loaded."""
@@ -114,6 +115,8 @@ def first_terms(
                 _take_logs(opinions[voter], doubt if voter else usual[c] * float32(LEAST_DOUBT))
         for i in range(rows):
             start = opinions[0, i] + caution * (opinions[members, i] - opinions[0, i])
+            if advice.shape[1] > ADVISERS and not isnan(advice[i, ADVISERS, c]):
+                start = advice[i, ADVISERS, c]  # A forecast starts from its blend.
             terms[START, i, c], terms[PRIOR, i, c] = start, prior - start
             for member in range(members):
                 terms[MEMBERS + member, i, c] = opinions[1 + member, i] - start

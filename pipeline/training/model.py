@@ -12,12 +12,14 @@ from driftline.features.scaling import Moments
 from driftline.features.sparse import ADVISERS
 from driftline.learners.committee.inputs import standardise
 from driftline.learners.estimator import Arrays, Encoding, Shape, StateFitError, Window, layout_of
+from driftline.series.layout import OPINIONS
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError, checksum
 from driftline.training.faults import NotFiniteError
 from driftline.training.intervals import Interval
 from driftline.training.mixing import MEMBERS, MOST_CLASSES, Mixing, first_terms
 from driftline.training.positives import FakeNegatives
+from driftline.training.stacking import loss_of
 from driftline.training.steps import Steps
 from driftline.training.units import Scale
 
@@ -143,7 +145,7 @@ class TrainedModel:
         self.mixing.lag = max(now - 1.0 - int(rows.rows[-1]), 0.0)
         window = Window(converted, labels.astype(np.float32), votes, self.mixing.lag)
         if rows.votes.size:
-            self.mixing.learn(rows.votes, window.labels, _voters(steps), regression)
+            self.mixing.learn(rows.votes, window.labels, _voters(steps), loss_of(steps.settings))
         steps.learner.learn(self.state, window, self._encoding)
 
     def check_finite(self, steps: Steps) -> None:
@@ -256,7 +258,8 @@ def _finite(outputs: np.ndarray) -> np.ndarray:
 
 
 def _voters(steps: Steps) -> int:
-    return MEMBERS + steps.learner.members + ADVISERS
+    is_forecast = steps.settings.horizon and steps.settings.task == "regression"
+    return MEMBERS + steps.learner.members + ADVISERS + (2 + len(OPINIONS) if is_forecast else 0)
 
 
 @lru_cache(64)

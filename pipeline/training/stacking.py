@@ -14,8 +14,11 @@ from driftline.learners.committee.elementwise import softmax
 from driftline.learners.committee.matmul import matmul
 from driftline.learners.committee.transpose import transpose
 from driftline.learners.committee.whitening import inverse_cholesky, mean_diagonal
+from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 
+LOG, SQUARED, ABSOLUTE = range(3)
+"""The losses: for classes, for a mean, and for a median."""
 HUBER = 2.0
 """An error counts in full up to this many times the usual one."""
 LEAST_ERROR = 1e-4
@@ -37,7 +40,7 @@ class Stack:
         return _combine(terms, weights, regression)
 
     def learn(
-        self, terms: Matrices, labels: Doubles, regression: bool, firmness: float, kept: float
+        self, terms: Matrices, labels: Doubles, loss: int, firmness: float, kept: float
     ) -> None:
         """`firmness` holds the weights to their start, in about rows of evidence. `kept` is the
         share of the evidence that is left after one more label."""
@@ -45,12 +48,22 @@ class Stack:
             return
         if not self.sums.size:
             self.sums = np.zeros((2 + len(terms), len(terms)), float32)
-        gradients = _of_numbers if regression else _of_classes
-        slope, bend = gradients(terms, self.combine(terms, regression), labels)
+        outputs = self.combine(terms, loss != LOG)
+        if loss == LOG:
+            slope, bend = _of_classes(terms, outputs, labels)
+        else:
+            slope, bend = _of_numbers(terms, outputs, labels, loss == ABSOLUTE)
         _step(self.sums, slope, bend, kept ** len(labels), firmness)
 
     def fits(self, terms: int) -> bool:
         return self.sums.dtype == float32 and self.sums.shape in ((2, 0), (2 + terms, terms))
+
+
+def loss_of(settings: ModelSettings) -> int:
+    if settings.task != "regression":
+        return LOG
+    estimate = settings.estimate or ("median" if settings.horizon else "mean")
+    return ABSOLUTE if estimate == "median" else SQUARED
 
 
 @checked_kernel
@@ -98,7 +111,9 @@ def _of_classes(terms: Matrices, chances: Matrix, labels: Doubles) -> tuple[Matr
 
 
 @checked_kernel
-def _of_numbers(terms: Matrices, numbers: Matrix, labels: Doubles) -> tuple[Matrix, Matrix]:
+def _of_numbers(
+    terms: Matrices, numbers: Matrix, labels: Doubles, median: bool
+) -> tuple[Matrix, Matrix]:
     """For Huber's loss, in units of the window's mean error."""
     count, rows, _ = terms.shape
     usual = LEAST_ERROR
@@ -108,6 +123,8 @@ def _of_numbers(terms: Matrices, numbers: Matrix, labels: Doubles) -> tuple[Matr
     for i in range(rows):
         error = labels[i] - numbers[i, 0]
         weights[i] = 1 / (TEMPERING * usual * max(abs(error) / HUBER, usual))
+        if median:
+            weights[i] = 1 / (TEMPERING * usual * max(abs(error), 0.1 * usual))
         pulls[i, 0] = weights[i] * error
     return _products(terms.copy().reshape(count, rows), pulls, weights)
 

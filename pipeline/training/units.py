@@ -51,7 +51,7 @@ class Scale:
     def standardise(self, labels: np.ndarray) -> np.ndarray:
         """For a scale of one column. NaN until it has one."""
         if not self.centre.size:
-            return np.full(len(labels), nan)
+            return np.full(labels.shape, nan)
         with np.errstate(over="ignore", invalid="ignore"):
             distances = (labels - self.centre.item()) / self.spread.item()
         return distances.clip(-TARGET_LIMIT, TARGET_LIMIT)

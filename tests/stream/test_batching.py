@@ -20,6 +20,7 @@ CASES = [
     {"model": "committee"},
     {"model": "committee", "task": "regression", "window": 30, "wait_days": 2},
     {"model": "ilstm", "task": "regression", "learner": {"units": [8], "first_window": 150}},
+    {"model": "committee", "task": "regression", "horizon": 10, "label": "a", "series": "shop"},
 ]
 COMMANDS = ["report", "freeze", "resume", "resume", "resume", "rollback", "reset", "unknown"]
 

@@ -1,0 +1,1 @@
+"""Forecasts: each series' past, the naive forecasts made from it, and the rows that wait."""
