@@ -19,7 +19,7 @@ NOTHING = np.empty(0)
 class Examples:
     """Some rows. Their arrays are never changed in place, so they can be shared."""
 
-    __slots__ = ("baselines", "issued", "keys", "labels", "rows", "values", "votes")
+    __slots__ = ("baselines", "flags", "issued", "keys", "labels", "rows", "values", "votes")
 
     def __init__(
         self,
@@ -30,6 +30,7 @@ class Examples:
         issued: np.ndarray,
         keys: np.ndarray | None = None,
         votes: np.ndarray | None = None,
+        flags: np.ndarray | None = None,
     ) -> None:
         self.rows = rows
         """Their numbers in their stream."""
@@ -46,6 +47,8 @@ class Examples:
         """[rows, any], int64: hashes of a row's ids and words, and then zeros."""
         self.votes = np.empty((len(rows), 0), np.float32) if votes is None else votes
         """[rows, outputs * voters], float32: what `issued` was mixed from. NaN for none."""
+        self.flags = np.empty((len(rows), 0), np.float32) if flags is None else flags
+        """[rows, 1], float32: the class that a row was flagged for, or -1. NaN if undecided."""
 
     @classmethod
     def join(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -65,7 +68,7 @@ class Examples:
 
     def arrays(self) -> tuple[np.ndarray, ...]:
         known = self.rows, self.labels, self.baselines
-        return *known, self.values, self.issued, self.keys, self.votes
+        return *known, self.values, self.issued, self.keys, self.votes, self.flags
 
     def width(self) -> int:
         """About how many values each row holds, its context apart."""
@@ -74,9 +77,11 @@ class Examples:
     def with_labels(self, labels: np.ndarray) -> "Examples":
         return Examples(self.rows, labels, *self.arrays()[2:])
 
-    def with_issued(self, issued: np.ndarray, votes: np.ndarray | None = None) -> "Examples":
+    def with_issued(
+        self, issued: np.ndarray, votes: np.ndarray | None = None, flags: np.ndarray | None = None
+    ) -> "Examples":
         known = self.rows, self.labels, self.baselines
-        return Examples(*known, self.values, issued, self.keys, votes)
+        return Examples(*known, self.values, issued, self.keys, votes, flags)
 
 
 NO_EXAMPLES = Examples(
@@ -116,7 +121,7 @@ NO_LESSONS = Lessons(NOTHING, NO_EXAMPLES.rows, NO_EXAMPLES.rows, NO_EXAMPLES)
 class ExampleQueue:
     """Examples in order. They stay in the parts in which they came until they are needed as one."""
 
-    STORED = ("rows", "labels", "baselines", "values", "issued", "keys", "votes")
+    STORED = ("rows", "labels", "baselines", "values", "issued", "keys", "votes", "flags")
 
     def __init__(self, examples: Examples = NO_EXAMPLES) -> None:
         self._parts, self._count = deque[Examples](), 0

@@ -33,6 +33,18 @@ class PredictionBatch(NamedTuple):
     series: list[str] | None = None
     forecast_times: np.ndarray | None = None
     """Like `times`. A row of `issued` is NaN if its series has had no value."""
+    positive: int = -1
+    """The index of the class that rows are flagged for, if there is one."""
+
+    def flags(self) -> np.ndarray | None:
+        """As `Examples.flags`."""
+        if self.flagged is None:
+            return None
+        return np.where(self.flagged, self.positive, -1).astype(np.float32)[:, None]
+
+    def with_events(self, times: np.ndarray) -> "PredictionBatch":
+        """`times` are floats, with NaN for none."""
+        return self._replace(times=np.where(np.isnan(times), NO_TIME, times).astype(np.int64))
 
     def records(self, kind: Callable[..., Any] = Prediction) -> Iterator[Any]:
         """`kind` takes the fields of a `Prediction`."""
@@ -68,6 +80,15 @@ class Predictions(Sequence[Prediction]):
 
     def __init__(self) -> None:
         self.batches: list[PredictionBatch] = []
+
+    def add_events(self, start: int, times: np.ndarray) -> None:
+        """Of all the rows in the batches from `start` on."""
+        if np.isnan(times).all():
+            return
+        done = 0
+        for at, batch in enumerate(self.batches[start:], start):
+            rows = slice(done, done := done + len(batch.ids))
+            self.batches[at] = batch.with_events(times[rows])
 
     def __len__(self) -> int:
         return sum(len(batch.ids) for batch in self.batches)

@@ -132,6 +132,12 @@ class Metrics(Measures):
     """With `columns`: labels that differed from a class in case or padding, with that class."""
     repeated: int = 0
     wrong_times: int = 0
+    flagged: int = 0
+    """Rows so far, with or without labels."""
+    curve: dict[str, list[float]] = field(default_factory=dict)
+    """Precision and recall so far, over all thresholds. See monitoring/curve.py."""
+    importance: dict[str, float] = field(default_factory=dict)
+    """Each column's mean absolute effect, largest first, whenever it is measured. Else empty."""
 
 
 @dataclass

@@ -63,8 +63,9 @@ class Stages:
             forecasts = self._series.look(batch, encoded)
         values, advice = self._features.look(encoded)
         issued = self._trainer.score(values, self._advice(advice, forecasts), self._known_classes())
-        ids = batch.ids.tolist()
-        predictions.batches.append(self._batch(self.arrivals, ids, issued, forecasts))
+        made = self._batch(self.arrivals, batch.ids.tolist(), issued, forecasts)
+        times = self.state.screening.clock.look(batch.times, self.settings.wait_days)
+        predictions.batches.append(self._decide(made, record=False).with_events(times))
         return predictions
 
     def _attach(self, state: StreamState) -> None:
@@ -124,6 +125,7 @@ class Stages:
         cells = self._values.read(without_series(batch.features, self.settings), self.arrivals)
         is_arrival, encoded = batch.has_features, np.array(labels)
         screened = self.state.screening.screen(batch, labels, self.settings)
+        made = len(self._predictions.batches)
         outputs = (
             1 if self.settings.task == "regression" else max(len(self.state.classes.indices), 2)
         )
@@ -151,6 +153,7 @@ class Stages:
                 self._monitor.quality.count(cells, first, start, done - now.start)
                 # Copies, since the few rows that are kept must not keep the whole batch alive.
                 self._step(values[now], known[now].copy(), ids[now])
+        self._predictions.add_events(made, screened.times[is_arrival])
 
     def _step(self, values: EncodedRows, labels: np.ndarray, ids: list[str | None]) -> None:
         """The stages in order, for the arrivals and the labels that were just scanned."""
@@ -211,10 +214,10 @@ class Stages:
         for issued in self._trainer.predict(arrivals, advice, self._known_classes(), lessons):
             part, arrivals = arrivals.split(count := len(issued.outputs))
             own, forecasts = forecasts.split(count) if forecasts else (None, None)
-            made = self._batch(first, ids[:count], issued, own)
+            made = self._decide(self._batch(first, ids[:count], issued, own), record=True)
             if count:
                 self._predictions.batches.append(made)
-            parts.append(part.with_issued(made.issued, issued.votes))
+            parts.append(part.with_issued(made.issued, issued.votes, made.flags()))
             first, ids = first + count, ids[count:]
         return Examples.join(parts)
 
@@ -235,10 +238,15 @@ class Stages:
         batch = PredictionBatch(self.name, first, ids, issued.outputs, classes, issued.version)
         return forecasts.issue(batch, bool(self.state.training.halted)) if forecasts else batch
 
+    def _decide(self, batch: PredictionBatch, record: bool) -> PredictionBatch:
+        counts = self.state.training.model.class_counts
+        return self.state.flagging.decide(batch, counts, self.settings, record)
+
     def _report(self, block: np.ndarray | None, is_asked: bool = False) -> None:
         gauges, state = self._trainer.gauges(), self.state
         facts = state.join.counts() | {"model_version": state.training.model.version}
-        self._monitor.end_window(block, state.classes, gauges, is_asked, **facts)
+        facts["flagged"], positive = state.flagging.flagged, state.flagging.positive
+        self._monitor.end_window(block, state.classes, positive, gauges, is_asked, **facts)
 
     def _report_unfinished(self) -> None:
         if self._monitor.has_news():

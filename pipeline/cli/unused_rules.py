@@ -138,7 +138,7 @@ RULES = (
         lambda s: not (s.source_topic or s.horizon),
     ),
     Rule(
-        {"positive", "threshold", "max_classes"},
+        {"positive", "threshold", "flag_rate", "max_classes"},
         "regression has no classes",
         when=lambda s: s.task == "regression",
     ),
@@ -149,6 +149,7 @@ RULES = (
     ),
     Rule({"series"}, "it is for forecasts, and horizon is not set", when=lambda s: not s.horizon),
     Rule({"estimate"}, "it is for regression", when=lambda s: s.task != "regression"),
+    Rule({"threshold"}, "flag_rate decides", when=lambda s: s.flag_rate),
     Rule({"keep_every"}, "keep_versions is 0", when=lambda s: not s.keep_versions),
     Rule(
         {"compile"},

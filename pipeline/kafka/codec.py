@@ -23,7 +23,16 @@ SCHEMA_FILES = {
 }
 ADDED_FIELDS = {
     PREDICTIONS: ["time", "flagged", "reasons", "kept", "series", "forecast_time"],
-    METRICS: ["columns", "respelt_labels", "repeated", "wrong_times", "seasonal_mae"],
+    METRICS: [
+        "columns",
+        "respelt_labels",
+        "repeated",
+        "wrong_times",
+        "seasonal_mae",
+        "flagged",
+        "curve",
+        "importance",
+    ],
 }
 """Records that release 0.1.0 wrote lack these, and are still read."""
 SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"

@@ -32,7 +32,7 @@ class _Segment:
             return []
         values = rows.values.swapaxes(1, 2).reshape(len(rows), -1)
         arrays = np.array(self.labels, float), rows.baselines, values, rows.issued
-        return [rows.rows.tolist(), self.ids, self.times, *arrays, rows.keys, rows.votes]
+        return [rows.rows.tolist(), self.ids, self.times, *arrays, *rows.arrays()[5:]]
 
     @classmethod
     def unpack(cls, packed: list[Any], views: int) -> Self:

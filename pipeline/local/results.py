@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from driftline.labels.classes import known_name
+from driftline.local.decisions import DecisionTotals
 from driftline.monitoring.quality.description import UNKNOWN
 from driftline.monitoring.quality.merging import merge_columns
 from driftline.producers.sources import Source
@@ -52,6 +53,7 @@ class Results:
         self._measures: dict[str, Record] = {}
         self._columns: dict[str, list[Record]] = {}
         self._respelt: set[tuple[str, str]] = set()
+        self._decisions = DecisionTotals()
         self._alarms = Counter[str]()
         self._first_reason: str | None = None
         self._model_alarms: dict[str, str] = {}
@@ -89,6 +91,7 @@ class Results:
     def _add_description(self, stream: str, metrics: Record) -> None:
         if metrics["columns"]:
             self._columns[stream] = msgspec.to_builtins(metrics["columns"])
+        self._decisions.add(stream, metrics)
         self._respelt.update(metrics["respelt_labels"].items())
 
     def finish(self) -> Record:
@@ -108,6 +111,7 @@ class Results:
             "rows": self.counts["predictions"],
             "streams": len(self._measures),
             **_combine(list(self._measures.values())),
+            **self._decisions.summary(),
             "alarms": {"concept": 0, "features": 0} | dict(sorted(self._alarms.items())),
             "dead_letters": self.counts["dead-letters"],
             "first_dead_letter": self._first_reason,

@@ -11,7 +11,9 @@ import numpy as np
 from driftline.examples import Examples, widen
 from driftline.kernels import DoubleMatrix, checked_kernel
 from driftline.labels.classes import known_name
-from driftline.monitoring.sums import NO_CLASS, Sums, class_sums, number_sums, positive_sums, scored
+from driftline.labels.positive import NO_CLASS, candidates
+from driftline.monitoring.curve import curve_of
+from driftline.monitoring.sums import Sums, class_sums, number_sums, positive_sums, scored
 from driftline.records import Measures
 from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
@@ -19,8 +21,6 @@ from driftline.storage.fields import stored
 Fields = dict[str, Any]
 
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-STRAYS = 0.01
-"""A stream has two classes as long as all its others have at most this share of the labels."""
 
 
 @dataclass
@@ -31,14 +31,25 @@ class Scoreboard:
     tracked: list[int] = stored("tracked", lambda: [NO_CLASS, NO_CLASS])
     """The two classes that the sums for PR-AUC, precision and recall are kept for."""
 
-    def score(self, labelled: Examples, classes: list[str], settings: ModelSettings) -> Fields:
-        """Add a window's rows, and return its fields of `Metrics`."""
+    def score(
+        self,
+        labelled: Examples,
+        classes: list[str],
+        settings: ModelSettings,
+        flagged_for: str | None,
+    ) -> Fields:
+        """Add a window's rows, and return its fields of `Metrics`.
+
+        `flagged_for` is the class that the stream's latest rows were judged for.
+        """
         rows = scored(labelled)
         if settings.task == "regression":
             return self._score_numbers(rows)
         window, guesses = class_sums(rows, max(len(classes), 2))
         self._add(window)
-        positive, wanted = _positive(self.total["classes"][0].tolist(), classes, settings)
+        positive, wanted = _positive(
+            self.total["classes"][0].tolist(), classes, settings, flagged_for
+        )
         self._track(wanted)
         self._add(ranked := positive_sums(rows, self.tracked, settings.threshold))
         place = self.tracked.index(wanted[0]) if wanted else 0
@@ -46,7 +57,11 @@ class Scoreboard:
         calibration = dict(
             zip(("rows", "confidence", "right"), window["calibration"].tolist(), strict=True)
         )
-        details = {"confusion": _confusion(rows, guesses, classes), "calibration": calibration}
+        details: Fields = {
+            "confusion": _confusion(rows, guesses, classes),
+            "calibration": calibration,
+        }
+        details["curve"] = {} if positive is None else curve_of(self.total["scores"][place])
         measures = _class_measures(window | ranked, positive, place)
         return measures | details | {"so_far": so_far, "error_quantiles": []}
 
@@ -78,17 +93,14 @@ class Scoreboard:
 
 
 def _positive(
-    counts: list[float], classes: list[str], settings: ModelSettings
+    counts: list[float], classes: list[str], settings: ModelSettings, flagged_for: str | None
 ) -> tuple[str | None, list[int]]:
     """The positive class's name, if there is one, and the classes to track, with it first."""
+    wanted = candidates(counts, classes, settings)
     if settings.positive is not None:
-        name = known_name(settings.positive, classes)
-        return name, [classes.index(name) if name in classes else NO_CLASS]
-    two = sorted(range(len(classes)), key=lambda index: -counts[index])[:2]
-    if sum(counts[index] for index in two) < (1 - STRAYS) * sum(counts):
-        return None, []
-    two.sort(key=counts.__getitem__)
-    return classes[two[0]] if len(two) == 2 else None, two
+        return known_name(settings.positive, classes), wanted
+    wanted.sort(key=lambda index: classes[index] != flagged_for)
+    return classes[wanted[0]] if len(wanted) == 2 else None, wanted
 
 
 def _tracking(wanted: list[int], tracked: list[int]) -> list[int]:

@@ -50,6 +50,7 @@ class _Window(NamedTuple):
     columns: Columns
     moments: Moments
     classes: list[str]
+    positive: str | None
     facts: dict[str, Any]
     """The fields of its metrics that are not measures."""
     troubles: list[tuple[list[str], str]]
@@ -96,6 +97,7 @@ class Monitor:
         self,
         block: np.ndarray | None,
         classes: Classes,
+        positive: str | None,
         gauges: dict[str, float],
         is_asked: bool,
         **facts: Any,
@@ -112,7 +114,9 @@ class Monitor:
         state.reported, facts = features.arrivals, facts | verdict.facts
         facts["wrong_times"], troubles = state.wrong_times, verdict.alarms + self._wrong_times()
         columns, moments = features.columns, features.moments
-        self._ended.append(_Window(labelled, block, columns, moments, names, facts, troubles))
+        self._ended.append(
+            _Window(labelled, block, columns, moments, names, positive, facts, troubles)
+        )
         self._held += (len(labelled) + BLOCK) * (len(features.columns) + len(names))
         if self._held > MOST_ENDED_VALUES:
             self._catch_up()
@@ -150,9 +154,11 @@ class Monitor:
         state, settings, ended = self.state, self._settings, self._ended
         self._ended, self._held = [], 0
         for window in ended:
-            measures = state.scoreboard.score(window.labelled, window.classes, settings)
+            measures = state.scoreboard.score(
+                window.labelled, window.classes, settings, window.positive
+            )
             self._metrics.append(Metrics(**window.facts, **measures))
-        for labelled, block, columns, moments, classes, facts, troubles in ended:
+        for labelled, block, columns, moments, classes, _, facts, troubles in ended:
             self._alarms += [Alarm(self._stream, facts["row"], DATA_ALARM, *t) for t in troubles]
             if block is not None or (labelled and moments.count.size):
                 found = state.drift.check(block, labelled, columns, moments, settings)

@@ -7,8 +7,8 @@ from math import isnan, log, nan
 
 import numpy as np
 
-from driftline.examples import Examples
-from driftline.kernels import DoubleMatrices, DoubleMatrix, Doubles, Indices, checked_kernel
+from driftline.examples import Examples, widen
+from driftline.kernels import DoubleMatrices, DoubleMatrix, Doubles, Indices, Matrix, checked_kernel
 from driftline.records import CONFIDENCE_BINS
 
 Sums = dict[str, np.ndarray]
@@ -16,7 +16,6 @@ Sums = dict[str, np.ndarray]
 LEAST_PROBABILITY = 1e-7
 SCORE_EDGES = 1 / (1 + np.exp(-np.linspace(-16, 16, 511)))
 """PR-AUC comes from a histogram of the probabilities, in even steps of their log-odds."""
-NO_CLASS = -1
 
 
 def scored(rows: Examples) -> Examples:
@@ -35,9 +34,13 @@ def class_sums(rows: Examples, classes: int) -> tuple[Sums, np.ndarray]:
 
 
 def positive_sums(rows: Examples, tracked: list[int], threshold: float) -> Sums:
-    """Both are [place in `tracked`, truly positive, bin]."""
+    """Both are [place in `tracked`, truly positive, bin].
+
+    `threshold` is for rows that have no decision, such as those of a state of format 1.
+    """
+    flags = widen(rows.flags, 1)
     scores, flagged = np.zeros((2, 2, len(SCORE_EDGES) + 1)), np.zeros((2, 2, 2))
-    _add_positives(rows.issued, rows.labels, np.array(tracked), threshold, scores, flagged)
+    _add_positives(rows.issued, rows.labels, flags, np.array(tracked), threshold, scores, flagged)
     return {"scores": scores, "flagged": flagged}
 
 
@@ -92,6 +95,7 @@ def _add_classes(
 def _add_positives(
     issued: DoubleMatrix,
     labels: Doubles,
+    flags: Matrix,
     tracked: Indices,
     threshold: float,
     scores: DoubleMatrices,
@@ -104,11 +108,13 @@ def _add_positives(
                 int(labels[row] == tracked[place]),
             )
             below, step = 0, (len(SCORE_EDGES) + 1) // 2
-            while step:  # A binary search for how many edges lie below the score.
-                below += step * (SCORE_EDGES[below + step - 1] < score)
+            while step:  # A binary search for how many edges the score reaches.
+                below += step * (SCORE_EDGES[below + step - 1] <= score)
                 step //= 2
             scores[place, truth, below] += 1
-            flagged[place, truth, int(score >= threshold)] += 1
+            flag = flags[row, 0]
+            is_flagged = score >= threshold if isnan(flag) else 0 <= flag == tracked[place]
+            flagged[place, truth, int(is_flagged)] += 1
 
 
 @checked_kernel

@@ -63,10 +63,13 @@ class ModelSettings(KindSettings, DateSettings):
         None, "What regression predicts. Default: the mean, or with horizon the median.", flag=True
     )
     positive: str | None = setting(
-        None, "The class for PR-AUC, precision and recall. Default: the rarer of two.", flag=True
+        None, "The class to flag, and to measure recall for. Default: the rarer of two.", flag=True
     )
     threshold: float = setting(
-        0.5, "The probability from which a row counts as positive.", flag=True, gt=0, lt=1
+        0.5, "The probability of `positive` from which a row is flagged.", flag=True, gt=0, lt=1
+    )
+    flag_rate: float | None = setting(
+        None, "Flag this share of a stream's rows, in place of threshold.", flag=True, ge=1e-4, lt=1
     )
     false_alarms: float = setting(
         1.0, "Alarms to tolerate per million rows of a stream that does not change.", gt=0, le=1000

@@ -26,7 +26,8 @@ class Translation:
         values[..., self._targets] = widen(rows.values, self._width)[..., self._sources]
         issued = rows.issued if self._regression else self._probabilities(rows.issued)
         labels, baselines = self.labels(rows.labels), self.labels(rows.baselines)
-        return Examples(rows.rows, labels, baselines, values, issued, rows.keys)
+        flags = np.where(rows.flags < 0, rows.flags, self.labels(rows.flags)).astype(np.float32)
+        return Examples(rows.rows, labels, baselines, values, issued, rows.keys, flags=flags)
 
     def labels(self, labels: np.ndarray) -> np.ndarray:
         if self._regression:

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from driftline.decisions.flagging import Flagging
 from driftline.examples import ExampleQueue
 from driftline.features.columns import DATE_SLOTS, MOST_KEYED, Columns
 from driftline.features.stage import FeatureState
 from driftline.labels.join import JoinState, id_key
+from driftline.labels.positive import NO_CLASS
 from driftline.labels.screening import Screening
 from driftline.labels.segments import unpack_examples
 from driftline.monitoring.quality.monitor import QualityState
-from driftline.monitoring.sums import NO_CLASS
 from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, ColumnReader
 from driftline.reading.stage import ValueState
 from driftline.series.stage import one_series
@@ -89,6 +90,7 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "unlearned": unlearned,
             "recent": dump(RecentLabels()),
         },
+        "flagging": dump(Flagging()),
         "monitoring": {
             "reported": old["reported"],
             "unscored": unscored,

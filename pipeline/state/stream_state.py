@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from driftline.decisions.flagging import Flagging
 from driftline.features.columns import Columns
 from driftline.features.histories import Histories
 from driftline.features.scaling import Moments
@@ -60,6 +61,7 @@ class StreamState:
     join: JoinState = stored("join", JoinState)
     series: SeriesState = stored("series", SeriesState)
     training: TrainingState = stored("training", TrainingState)
+    flagging: Flagging = stored("flagging", Flagging)
     monitoring: MonitorState = stored("monitoring", MonitorState)
 
     def knowledge(self) -> Knowledge:
@@ -110,6 +112,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
     state.training.recent.check()
     state.series.store.check(steps.settings.horizon)
     state.screening.clock.check()
+    state.flagging.capacity.check()
     return state
 
 

@@ -17,7 +17,7 @@ CASES = [
     {"model": CONTEXT, "default_label": "False", "wait_days": 3, "max_waiting": 400},
     {"model": CONTEXT, "task": "regression", "horizon": 3, "label": "a"},
     {"horizon": 150, "window": 20},
-    {"model": "committee"},
+    {"model": "committee", "flag_rate": 0.05},
     {"model": "committee", "task": "regression", "window": 30, "wait_days": 2},
     {"model": "ilstm", "task": "regression", "learner": {"units": [8], "first_window": 150}},
     {"model": "committee", "task": "regression", "horizon": 10, "label": "a", "series": "shop"},

@@ -1,0 +1,1 @@
+"""What a prediction says beside its score: whether its row is flagged, and why."""
