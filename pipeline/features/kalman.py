@@ -80,6 +80,7 @@ def judge(
         if regression:
             miss = label - sums[SCORE, lane]
             error, curvature = miss / noise, 1 / noise
+            prior *= 2  # A number has one weight where the odds between classes have two.
         else:
             chance = exp(sums[SCORE, lane])
             error = miss = (lane // MODELS == label) - chance
