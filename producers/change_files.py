@@ -24,7 +24,7 @@ PLACEHOLDER = (
 
 
 def unwrapped(
-    table: Table, reading: SourceSettings, model: ModelSettings
+    table: Table, reading: SourceSettings, model: ModelSettings, only_labels: bool = False
 ) -> tuple[Table, SourceSettings]:
     """The table of the rows inside any envelopes, and the settings with its primary key as id."""
     records = table.records or tuple
@@ -40,8 +40,14 @@ def unwrapped(
         read[UPDATES] = 0
 
     def rows(roles: Roles) -> Iterator[Record]:
-        label = None if model.horizon else roles.label
-        changes = Changes(names, id=roles.id, label=label, default_label=model.default_label)
+        label = None if model.horizon else roles.label or None
+        changes = Changes(
+            names,
+            id=roles.id,
+            label=label,
+            default_label=model.default_label,
+            only_labels=only_labels,
+        )
         for place, record in enumerate(records(), 1):
             try:
                 event = changes.read(record, place)
@@ -54,7 +60,7 @@ def unwrapped(
                 raise DriftlineError(PLACEHOLDER)
             if event.skipped:
                 count(read, event.skipped)
-            elif event.is_label:
+            elif event.is_label and not only_labels:
                 count(read, UPDATES)
                 kept = roles.id, roles.stream_by, roles.label
                 yield {name: event.values.get(name) for name in kept if name}

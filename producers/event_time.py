@@ -1,6 +1,5 @@
 """Finds the column that says when each row of a table happened."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +8,7 @@ import numpy as np
 from driftline.batch import NO_TIME
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
+from driftline.labels.turns import count_in_order
 from driftline.producers.table import SAMPLE_ROWS, Roles
 from driftline.reading.counted_dates import likely_unit
 from driftline.reading.forms import DATE, form_of
@@ -42,44 +42,38 @@ def named_time(sample: Cells, column: str, date_order: str | None, setting: str)
 
 
 def followed_time(
-    sample: Cells, roles: Roles, date_order: str | None, will_sort: bool
+    sample: Cells, roles: Roles, series: str | None, date_order: str | None, will_sort: bool
 ) -> TimeField | None:
-    """The finest of the date columns that each stream's first rows follow.
+    """The finest of the date columns that the first rows of each stream or series follow.
 
     Rows that will be sorted may instead run backwards, or start again with each series.
     """
     streams = defaultdict(list)
-    for row, stream in enumerate(sample.column(roles.stream_by or "")):
-        streams[stream].append(row)
-    best, best_rank = None, (False, 0)
+    names = zip(sample.column(roles.stream_by or ""), sample.column(series or ""), strict=True)
+    for row, name in enumerate(names):
+        streams[name].append(row)
+    # Where most have one row so far, only the order of the whole can show anything.
+    groups = [*streams.values()] if len(streams) <= len(sample) / 2 else [[*range(len(sample))]]
+    best, best_rank = None, -1.0
     for column in _date_columns(sample, roles):
         field = _field(column, values := sample.column(column), date_order)
         times = field.times(values)
-        dated = [own[own != NO_TIME] for own in (times[rows] for rows in streams.values())]
+        dated = [own[own != NO_TIME] for own in (times[rows] for rows in groups)]
         if (count := sum(map(len, dated))) < FOLLOWING * len(sample):
             continue
         steps = np.sign(np.concatenate([np.diff(own) for own in dated]))
         moves = max((steps > 0).sum(), (steps < 0).sum())
         # Each stream's first row is in order whatever its date, and so proves nothing.
         firsts = sum(len(own) > 0 for own in dated)
-        follows = sum(map(rows_in_order, dated)) - firsts >= FOLLOWING * (count - firsts)
+        in_order = sum(count_in_order(own.tolist()) for own in dated)
+        follows = in_order - firsts >= FOLLOWING * (count - firsts)
         if not moves and len(sample) < SAMPLE_ROWS:  # It is all of them, and time stands still.
             continue
         if follows or (will_sort and moves >= 0.75 * abs(steps).sum()):
-            rank = (bool(moves), sum(rows_in_order(own, strictly=True) for own in dated))
-            rank = rank if follows else (True, int(moves))
+            rank = moves - (abs(steps).sum() - moves) / 2
             if rank > best_rank:
                 best, best_rank = field, rank
     return best
-
-
-def rows_in_order(times: np.ndarray, strictly: bool = False) -> int:
-    """The length of the longest subsequence that never goes back."""
-    place, ends = bisect_left if strictly else bisect_right, list[int]()
-    for time in times.tolist():
-        at = place(ends, time)
-        ends[at : at + 1] = [time]
-    return len(ends)
 
 
 def _date_columns(sample: Cells, roles: Roles) -> Iterator[str]:

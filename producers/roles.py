@@ -9,7 +9,7 @@ from driftline.cells import Cells
 from driftline.errors import DriftlineError
 from driftline.producers.table import LABEL_NAMES, Roles
 from driftline.reading.forms import measure
-from driftline.reading.kinds import CATEGORICAL, told_names
+from driftline.reading.kinds import CATEGORICAL, told_kind, told_names
 from driftline.reading.words import MISSING_NUMBER, PADDING
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
@@ -33,8 +33,11 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
     categorical = [column for column, kind in told.items() if kind == CATEGORICAL]
     free = [column for column in columns if column not in {id_, stream_by, series, *unwanted}]
     targets = [column for column in free if column != time]
-    label = _find(model.label, columns, "--label") if model.label else _default_label(targets)
-    if label not in targets:
+    if reading.labels and not _matching(model.label or "", columns):
+        label = ""
+    else:
+        label = _find(model.label, columns, "--label") if model.label else _default_label(targets)
+    if label and label not in targets:
         raise DriftlineError(
             f"The label {label!r} cannot also be given to --id, --stream-by, --series, "
             "--event-time or --ignore."
@@ -66,6 +69,23 @@ def _series(model: ModelSettings, columns: list[str], taken: list[str | None]) -
             f"--series {found} cannot also be given to --id, --stream-by or --ignore."
         )
     return found
+
+
+def label_file_roles(columns: list[str], reading: SourceSettings, model: ModelSettings) -> Roles:
+    """Of the file that `--labels` names. The settings name that file's columns here."""
+    named = {
+        "labels_id": reading.id,
+        "labels_field": model.label,
+        "labels_time": reading.event_time,
+        "stream_by": reading.stream_by,
+    }
+    id_, label, time, stream_by = found = [
+        name and _find(name, columns, f"--labels, for {setting}") for setting, name in named.items()
+    ]
+    ignored = [c for c in columns if not any(f"{name}.".startswith(f"{c}.") for name in found)]
+    exact = [label] if label and told_kind(label, told_names(model)) == CATEGORICAL else []
+    classifying = model.task == "classification"
+    return Roles(label or "", classifying, id_, stream_by, ignored, exact, [], time=time)
 
 
 def check_labels(sample: Cells, roles: Roles) -> None:

@@ -21,6 +21,7 @@ LABEL_NAMES = ("label", "class", "target")
 @dataclass(frozen=True)
 class Roles:
     label: str
+    """Empty where the rows have none."""
     classifying: bool
     id: str | None
     stream_by: str | None

@@ -11,18 +11,20 @@ from weakref import finalize
 import numpy as np
 
 from driftline.batch import BATCH_ROWS, NO_TIME, RowBatch
-from driftline.producers.event_time import rows_in_order
+from driftline.labels.clock import FAR
+from driftline.labels.turns import count_in_order
 
 IN_ORDER = 0.9
 """With this share of its rows in order, a source stays as it is. The rest are late, or wrong."""
 JUDGED_ROWS = 20_000
 BUCKET_CELLS = 4_000_000
-FIVE_YEARS = 5 * 365 * 86_400_000
 
 
 class Ordered(NamedTuple):
     batches: Iterator[RowBatch]
-    places: np.ndarray | None
+    times: np.ndarray
+    """Of all their rows."""
+    places: np.ndarray | None = None
     """Where each row stood in the source. None if they were in order."""
     starts_again: bool = False
     """Whether they went through the same times several times, as if sorted by series."""
@@ -45,29 +47,32 @@ class _Spool:
         return pickle.load(self._file)
 
 
-def in_time_order(batches: Iterable[RowBatch]) -> Ordered:
-    """Reads them all at once. Rows of one time keep their order."""
+def in_time_order(batches: Iterable[RowBatch], is_log: bool = False) -> Ordered:
+    """Reads them all at once. Rows of one time keep their order, and so does a log of changes."""
     spool, offsets, times, cells = _Spool(), [], [], 1
     for batch in batches:
         offsets.append(spool.put(batch))
         times.append(batch.times)
         cells += len(batch.features.columns) + len(batch)
-    if not times or (order := _order(all_times := np.concatenate(times))) is None:
-        return Ordered(map(spool.get, offsets), None)
+    all_times = np.concatenate(times)
+    if is_log or (order := _order(all_times)) is None:
+        return Ordered(map(spool.get, offsets), all_times)
     bucket_rows = max(BUCKET_CELLS * len(order) // cells, 1)
     batches = _rearranged(map(spool.get, offsets), order.argsort(), bucket_rows)
     changes = np.count_nonzero(np.diff(all_times))
-    return Ordered(batches, order, bool(changes > 1.5 * len(np.unique(all_times))))
+    return Ordered(
+        batches, all_times[order], order, bool(changes > 1.5 * len(np.unique(all_times)))
+    )
 
 
 def _order(times: np.ndarray) -> np.ndarray | None:
     dated = times[times != NO_TIME]
     judged = dated[:: len(dated) // JUDGED_ROWS + 1]
-    if rows_in_order(judged) >= IN_ORDER * len(judged):
+    if count_in_order(judged.tolist()) >= IN_ORDER * len(judged):
         return None
     # A row with no time, or a placeholder such as 1970, stays behind the row before it.
     low, high = np.quantile(dated, [0.1, 0.9])
-    reach = FIVE_YEARS + high - low
+    reach = FAR + high - low
     is_known = (times >= low - reach) & (times <= high + reach)
     rows = np.arange(len(times))
     keys = times[np.maximum.accumulate(np.where(is_known, rows, is_known.argmax()))]

@@ -17,6 +17,7 @@ from driftline.local import evaluate as run
 from driftline.local import out_folder
 from driftline.producers.files.arrow import as_arrow, read_frame
 from driftline.producers.sources import Source, open_source, source_of
+from driftline.producers.table import Table
 from driftline.records import Alarm, Metrics, Prediction
 from driftline.report.writing import write_report
 from driftline.settings.model import ModelSettings
@@ -59,13 +60,17 @@ def evaluate(
 ) -> Evaluation:
     """Predict and then learn each row in turn, with the command's options and its results.
 
-    `data` is a DataFrame or an Arrow table, a file, or a dataset's name. Files are written only
-    where `out` or `save` is given.
+    `data` is a DataFrame or an Arrow table, a file, or a dataset's name. `labels` may be a frame
+    too. Files are written only where `out` or `save` is given.
     """
+    labels = None
+    if isinstance(settings.get("labels"), Frame):
+        labels, settings["labels"] = read_frame(as_arrow(settings["labels"])), FRAME
     model, reading = settings_of(
         "evaluate", [ModelSettings, SourceSettings], settings, config, data
     )
     inputs = [Path(data) if isinstance(data, str | os.PathLike) else None, path_of(config)]
+    inputs.append(None if labels else path_of(reading.labels))
     start, save = path_of(start), path_of(save)
     if save:
         model_files.check_save(save, inputs)
@@ -75,7 +80,7 @@ def evaluate(
         restoring_threads(),
         restoring_collector(),
     ):
-        source, results = _open(data, reading, model), list[run.Result]()
+        source, results = _open(data, reading, model, labels), list[run.Result]()
         summary = run.evaluate(source, model, folder, lambda _: None, start, save, results.append)
         if out:
             write_report(folder)
@@ -84,17 +89,19 @@ def evaluate(
     return _in_order(summary, results, source)
 
 
-def _open(data: object, reading: SourceSettings, model: ModelSettings) -> Source:
+def _open(
+    data: object, reading: SourceSettings, model: ModelSettings, labels: Table | None
+) -> Source:
     if isinstance(data, str):
         refuse_misplaced("The data's name", data)
-        return open_source(data, reading, model)
+        return open_source(data, reading, model, labels)
     if isinstance(data, os.PathLike):  # Path("./sea") loses its dot, and must not be the dataset.
-        return open_source(str(Path(data).absolute()), reading, model)
+        return open_source(str(Path(data).absolute()), reading, model, labels)
     if not isinstance(data, Frame):
         raise DriftlineError(
             f"Give a DataFrame, a file or a dataset's name, not a {type(data).__name__}."
         )
-    return source_of(FRAME, read_frame(as_arrow(data)), reading, model)
+    return source_of(FRAME, read_frame(as_arrow(data)), reading, model, labels)
 
 
 def _in_order(summary: dict[str, Any], results: list[run.Result], source: Source) -> Evaluation:

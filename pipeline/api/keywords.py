@@ -1,6 +1,7 @@
 """Settings given as keyword arguments."""
 
 import os
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ def _as_option(value: Any) -> Any:
             return str(value).lower()
         case os.PathLike():
             return os.fspath(value)
+        case timedelta():
+            return f"{value.total_seconds():f}s"
         case type():
             return f"{value.__module__}:{value.__qualname__}"
     return value

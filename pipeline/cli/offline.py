@@ -50,6 +50,7 @@ def evaluate(
         raise DriftlineError("--start holds one learner's model, so it takes one --model.")
     folders = compare.folders_of(models) if len(models) > 1 else []
     inputs = [Path(source), click.get_current_context().params["config"]]
+    inputs.append(Path(reading.labels) if reading.labels else None)
     if save:
         for target in [save, *(save / folder for folder in folders)]:
             model_files.check_save(target, inputs)

@@ -52,6 +52,7 @@ def replay(
     """
     _prepare_learner(model)
     inputs = [Path(source), click.get_current_context().params["config"]]
+    inputs.append(Path(reading.labels) if reading.labels else None)
     with out_folder.replacing(out, inputs) as draft:
         opened = open_source(source, reading, model)
         with progress_bar("Replaying", opened.total) as progress:

@@ -46,7 +46,7 @@ def _format(run: Any) -> str:
 
 
 def _is_generated(run: Any) -> bool:
-    return run.source in GENERATORS
+    return isinstance(run.source, str) and run.source in GENERATORS
 
 
 def _pytorch_learners(run: Any) -> list[Any]:
@@ -71,9 +71,11 @@ INTAKE, MODEL, SOURCE = names_in(IntakeSettings), names_in(ModelSettings), names
 SECURITY = names_in(KafkaSettings, "security_", "ssl_", "sasl_", "oauth_", "schema_registry")
 OAUTH = names_in(KafkaSettings, "oauth_")
 NEED_A_WORKER = {"template", "expire_days", "formerly"}
-COLUMN_ROLES = {"stream_by", "id", "event_time", "ignore"}
+LABEL_FIELDS = names_in(SourceSettings, "labels_")
+COLUMN_ROLES = LABEL_FIELDS | {"stream_by", "id", "event_time", "ignore"}
 KINDS = names_in(KindSettings)
 FOR_PRODUCING = {"label", "task", "horizon", "series", "seed", "max_columns"} | KINDS
+FOR_LATE_LABELS = {"default_label", "wait_days"}
 READERS = ("evaluate", "replay", "produce")
 TOPIC_CREATORS = ("worker", "replay", "produce", "Sender")
 
@@ -96,7 +98,7 @@ RULES = (
     Rule({"partitions"}, "it creates no topics", when=lambda s: s.command not in TOPIC_CREATORS),
     Rule(SOURCE - MODEL - COLUMN_ROLES, "it reads no file or dataset", ["worker"]),
     Rule(SOURCE - {"data_dir"}, "it only lists the datasets", ["datasets"]),
-    Rule(MODEL - SOURCE - FOR_PRODUCING, "it runs no model", ["produce"]),
+    Rule(MODEL - SOURCE - FOR_PRODUCING - FOR_LATE_LABELS, "it runs no model", ["produce"]),
     Rule({"false_alarms"}, "it raises no alarms", ["load"]),
     # What the source leaves unused.
     Rule({"seed"}, "the source is not generated", ["produce"], lambda s: not _is_generated(s)),
@@ -128,6 +130,10 @@ RULES = (
         lambda s: _format(s) not in ("CSV", "TSV", "JSON lines", "JSON array", "ARFF"),
     ),
     # What another setting leaves unused.
+    Rule(LABEL_FIELDS, "--labels is not given", READERS, lambda s: not s.labels),
+    Rule(
+        FOR_LATE_LABELS, "it runs no model", ["produce"], lambda s: not (s.labels or s.label_delay)
+    ),
     Rule(
         INTAKE | COLUMN_ROLES, "source_topic is not set", ["worker"], lambda s: not s.source_topic
     ),

@@ -15,13 +15,12 @@ from driftline.kafka.clients import MESSAGE_BYTES
 from driftline.kafka.codec import Codec
 from driftline.kafka.dead_letters import Headers, Origin, dead_letter, origin_of
 from driftline.kafka.topics import DEAD_LETTERS, ROWS
+from driftline.labels.turns import AT_ONCE
 from driftline.reading.changes import Changes, Event
 from driftline.reading.envelopes import NO_VALUE
 from driftline.reading.flatten import Leaves
 from driftline.records import Row
 
-AT_ONCE = -(2**63)
-"""The time of what has none, and so need not wait its turn."""
 SKIPPED = "skipped"
 """The kind of a parcel that goes to no topic, and is only counted."""
 
@@ -37,6 +36,9 @@ class Parcel(NamedTuple):
     headers: Sequence[tuple[str, bytes | None]] = ()
     reason: str = ""
     """Why it is SKIPPED."""
+    id: str | None = None
+    timestamp: int | None = None
+    """These two are a row's or a label's, and the second is its message's."""
 
 
 class _Draft(NamedTuple):
@@ -129,8 +131,8 @@ def _parcel(message: Message, draft: _Draft, value: bytes) -> Parcel:
     feed.gave_label |= row.label is not None
     time = AT_ONCE if row.time is None else row.time
     if origin.timestamp is not None:
-        time = min(time, origin.timestamp)  # A date far ahead must not hold up its partition.
-    return Parcel(message.offset() or 0, time, ROWS, key, value)
+        time = min(time, origin.timestamp)  # Nothing happens after it is written.
+    return Parcel(message.offset() or 0, time, ROWS, key, value, (), "", row.id, origin.timestamp)
 
 
 def _refusal(feed: Feed | None, reason: str, message: Message, origin: Origin) -> Parcel:

@@ -5,12 +5,13 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 from difflib import get_close_matches
+from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException
 
 from driftline.errors import DriftlineError
 from driftline.intake.meaning import Meaning
-from driftline.intake.plan import plan_feeds
+from driftline.intake.plan import plan_feeds, plan_merge
 from driftline.intake.positions import SECONDS, read_stored
 from driftline.intake.session import Session
 from driftline.intake.topics import create_intake_topics
@@ -41,8 +42,8 @@ def run_intake(
     It calls `checked` once the settings are known to fit the pipeline, and before it writes.
     """
     feeds = plan_feeds(kafka, intake, reading, model, stop)
-    meaning, begun = Meaning(kafka, intake, model, feeds), False
-    codec = Codec(kafka, ROWS, stop)
+    meaning, begun = Meaning(kafka, intake, reading, model, feeds), False
+    codec, merging = Codec(kafka, ROWS, stop), partial(plan_merge, intake, reading, model)
     connect(kafka)  # Only at the start is an absent Kafka an error.
     while not stop.is_set():
         try:
@@ -53,7 +54,7 @@ def run_intake(
                     meaning.check_unused()
                 checked()
                 begun = True
-            with closing(Session(kafka, intake, feeds, meaning, codec)) as session:
+            with closing(Session(kafka, intake, feeds, meaning, codec, merging)) as session:
                 while not stop.is_set():
                     session.step()
         except StoppedError:

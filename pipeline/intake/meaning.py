@@ -16,6 +16,7 @@ from driftline.settings.changes import refuse_changes
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import ModelSettings
+from driftline.settings.source import SourceSettings
 
 Settings = dict[str, Any]
 
@@ -24,19 +25,24 @@ SAME_KIND = "If its rows so far were of the same kind as the topic's"
 
 class Meaning:
     def __init__(
-        self, kafka: KafkaSettings, intake: IntakeSettings, model: ModelSettings, feeds: list[Feed]
+        self,
+        kafka: KafkaSettings,
+        intake: IntakeSettings,
+        reading: SourceSettings,
+        model: ModelSettings,
+        feeds: list[Feed],
     ) -> None:
         self._kafka, self._formerly, self._feeds = kafka, model.formerly, feeds
         self._present: Settings = {
             "source_topic": intake.source_topic,
             "label": model.label,
             "labels_topic": intake.labels_topic,
-            "labels_field": None if intake.labels_value else intake.labels_field or model.label,
-            "labels_value": intake.labels_value,
+            "labels_field": None if reading.labels_value else reading.labels_field or model.label,
+            "labels_value": reading.labels_value,
             "default_label": model.default_label,
         }
         self._given = {name for name, value in self._present.items() if value}
-        self._has_labels_field = bool(intake.labels_field or intake.labels_value)
+        self._has_labels_field = bool(reading.labels_field or reading.labels_value)
 
     def check(self, stored: Stored) -> None:
         """Raise if the pipeline has learned from other topics or fields."""

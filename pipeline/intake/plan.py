@@ -1,15 +1,18 @@
-"""Turns the settings into feeds, and refuses those that cannot work together."""
+"""Turns the settings into feeds and their merge, and refuses those that cannot work together."""
 
 import threading
-from dataclasses import fields
 
 from driftline.errors import DriftlineError
 from driftline.intake.decoders import Decoder, JsonDecoder, RegistryDecoder, SchemaFileDecoder
 from driftline.intake.feeds import Feed
 from driftline.intake.fields import EventFields, LabelFields
+from driftline.intake.head_start import HeadStart
+from driftline.intake.merge import Merge
 from driftline.intake.topics import INTAKE, RESENT
 from driftline.kafka.registry import Registry
-from driftline.kafka.topics import KINDS, topic_name
+from driftline.kafka.topics import KINDS, Partition, topic_name
+from driftline.labels.apart import check_labels_apart
+from driftline.labels.clock import reach
 from driftline.reading.changes import Changes
 from driftline.reading.field_names import FieldNames
 from driftline.reading.kinds import told_names
@@ -44,12 +47,12 @@ def plan_feeds(
         format = intake.labels_format or ("avro" if intake.labels_schema else format)
         decoder = _decoder("labels", format, intake.labels_schema, registry)
         labels = LabelFields(
-            id=intake.labels_id or reading.id,
+            id=reading.labels_id or reading.id,
             stream=reading.stream_by,
-            time=intake.labels_time,
+            time=reading.labels_time,
             date_order=model.date_order,
-            label=None if intake.labels_value else intake.labels_field or model.label,
-            value=intake.labels_value,
+            label=None if reading.labels_value else reading.labels_field or model.label,
+            value=reading.labels_value,
         )
         changes = Changes(
             FieldNames(reading, model, labels.label, labels.id, labels.time),
@@ -87,6 +90,18 @@ def event_changes(names: FieldNames, reading: SourceSettings, model: ModelSettin
     )
 
 
+def plan_merge(
+    intake: IntakeSettings,
+    reading: SourceSettings,
+    model: ModelSettings,
+    partitions: list[Partition],
+) -> Merge:
+    head_start = None
+    if intake.source_topic and intake.labels_topic and not reading.labels_time:
+        head_start = HeadStart(intake.source_topic, intake.labels_topic, model.wait_days)
+    return Merge(partitions, intake.merge_wait, reach(model.wait_days), head_start)
+
+
 def _decoder(side: str, format: str, schema: str | None, registry: Registry | None) -> Decoder:
     if schema and format != "avro":
         raise DriftlineError(f'{side}_schema is for Avro, but {side}_format is "{format}".')
@@ -104,27 +119,12 @@ def _decoder(side: str, format: str, schema: str | None, registry: Registry | No
 
 def _check_labels(intake: IntakeSettings, reading: SourceSettings, model: ModelSettings) -> None:
     if not intake.labels_topic:
-        for name in (setting.name for setting in fields(intake)):
-            if name.startswith("labels_") and getattr(intake, name):
+        for name, value in (vars(intake) | vars(reading)).items():
+            if name.startswith("labels_") and value:
                 raise DriftlineError(f"{name} needs labels_topic.")
         if not model.label:
             raise DriftlineError("Set label to the field to predict, or set labels_topic.")
     elif intake.labels_topic == intake.source_topic:
         raise DriftlineError("For labels in source_topic, set label and leave out labels_topic.")
-    elif not reading.id:
-        raise DriftlineError("To join labels to rows, set id to the field that identifies a row.")
-    elif model.horizon:
-        raise DriftlineError("With horizon, labels come from later rows: leave out labels_topic.")
-    elif not intake.labels_value:
-        if not (intake.labels_field or model.label):
-            raise DriftlineError(
-                "Set labels_field to the field with the label, "
-                "or labels_value to the label that each record of labels_topic stands for."
-            )
-    elif intake.labels_field:
-        raise DriftlineError("Set labels_field or labels_value, not both.")
-    elif not (model.default_label or model.label):
-        raise DriftlineError(
-            "With labels_value alone, the model would see one class. "
-            "Set default_label to the label of the rows that get none."
-        )
+    else:
+        check_labels_apart("labels_topic", reading, model)

@@ -6,13 +6,13 @@ partition of every topic, since partitions in different processes could not be m
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from driftline.batch import BATCH_ROWS
-from driftline.intake.feeds import AT_ONCE, SKIPPED, Feed, Parcel, route
+from driftline.intake.feeds import SKIPPED, Feed, Parcel, route
 from driftline.intake.meaning import Meaning
 from driftline.intake.merge import Merge
 from driftline.intake.positions import (
@@ -30,6 +30,7 @@ from driftline.kafka.clients import consumer_config, producer_config
 from driftline.kafka.codec import Codec
 from driftline.kafka.topic_ids import TopicIds, made_anew
 from driftline.kafka.topics import ALARMS, Partition, topic_name
+from driftline.labels.turns import AT_ONCE
 from driftline.records import DATA_ALARM, Alarm
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
@@ -62,9 +63,11 @@ class Session:
         feeds: list[Feed],
         meaning: Meaning,
         codec: Codec,
+        merging: Callable[[list[Partition]], Merge],
     ) -> None:
         """`codec` is that of NAME.rows."""
         self._codec, self._starts = codec, list[TopicPartition]()
+        self._merging = merging
         self._kafka, self._intake, self._meaning = kafka, intake, meaning
         self._feeds = {feed.topic: feed for feed in feeds}
         self._topics = [topic_name(kafka, RESENT), *self._feeds]
@@ -93,7 +96,8 @@ class Session:
                 self._feeds[topic].audit.vet()
                 self._unvetted.remove(topic)
             positions = [TopicPartition(*partition, end) for partition, end in ends.items()]
-            self._commit([parcel for _, parcel in parcels if parcel.kind != SKIPPED], positions)
+            alarms = [self._alarm(*warning) for warning in self._merge.warnings()]
+            self._commit([*alarms, *(p for _, p in parcels if p.kind != SKIPPED)], positions)
             for (topic, _), parcel in parcels:
                 if parcel.kind == SKIPPED:  # A resent letter counts as source_topic's.
                     feed = self._feeds.get(topic) or next(iter(self._feeds.values()))
@@ -190,7 +194,7 @@ class Session:
         # 4. Read.
         begun = {position.topic for position in positions if position.metadata != UNREAD}
         self._unvetted = self._feeds.keys() - begun if self._intake.check_fields else set()
-        self._merge, self._starts = Merge(partitions, self._intake.merge_wait), positions
+        self._merge, self._starts = self._merging(partitions), positions
         consumer.assign(positions)
 
     def _alarm(self, topic: str, message: str) -> Parcel:

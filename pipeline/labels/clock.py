@@ -57,14 +57,14 @@ class Clock:
     def tick(self, times: np.ndarray, wait_days: float) -> Ticks:
         """Take the times of the next rows, in milliseconds or NO_TIME."""
         ticks = np.empty((len(Ticks._fields), len(times)))
-        _tick(self.counters, self.votes, _known(times), _reach(wait_days), ticks)
+        _tick(self.counters, self.votes, _known(times), reach(wait_days), ticks)
         return Ticks(*ticks)
 
     def look(self, times: np.ndarray, wait_days: float) -> np.ndarray:
         """The time that each row would get if it were the next. It changes nothing."""
-        now, reach = self.counters[NOW], _reach(wait_days) + STEPS * self.counters[STEP]
+        now, most = self.counters[NOW], reach(wait_days) + STEPS * self.counters[STEP]
         return np.where(
-            ~(abs((times := _known(times)) - now) > reach) & (times == times), times, now
+            ~(abs((times := _known(times)) - now) > most) & (times == times), times, now
         )
 
     def check(self) -> None:
@@ -76,7 +76,8 @@ def _known(times: np.ndarray) -> np.ndarray:
     return np.where(times == NO_TIME, nan, times)
 
 
-def _reach(wait_days: float) -> float:
+def reach(wait_days: float) -> float:
+    """How far a time may be from the last without being doubted, in milliseconds."""
     return min(max(wait_days * DAY / 4, LEAST_REACH), MOST_REACH)
 
 

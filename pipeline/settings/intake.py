@@ -27,16 +27,6 @@ class IntakeSettings:
         None, "Default: avro with labels_schema, else the format of source_topic."
     )
     labels_schema: str | None = setting(None, "The .avsc file of labels that have no registry.")
-    labels_id: str | None = setting(None, "The field of labels_topic with the id. Default: `id`.")
-    labels_field: str | None = setting(
-        None, "The field of labels_topic with the label. Default: `label`."
-    )
-    labels_value: str | None = setting(
-        None, "The label that every record of labels_topic stands for, where it has no such field."
-    )
-    labels_time: str | None = setting(
-        None, "The field that says when a label became known. Default: its Kafka timestamp."
-    )
     check_fields: bool = setting(
         True, "Stop if a new topic's first records suggest a misspelt field or a wrong format."
     )

@@ -1,4 +1,4 @@
-"""The settings for reading a SOURCE: a dataset's name or a file."""
+"""The settings for reading a SOURCE: a dataset's name or a file. Some serve a topic too."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -32,7 +32,20 @@ class SourceSettings(DateSettings):
     )
     ignore: list[str] = setting([], "A column that is no feature. Repeat for more.", flag=True)
     limit: int | None = setting(None, "Stop after this many rows.", flag=True, ge=1)
-    label_delay: int = setting(0, "Send each label this many rows late.", flag=True, ge=0)
+    label_delay: int | str = setting(
+        0, "Send each label this many rows late, or a time later such as 30m, 12h or 7d.", flag=True
+    )
+    labels: str | None = setting(None, "A file of labels, joined to the rows by id.", flag=True)
+    labels_id: str | None = setting(
+        None, "The field of `labels` or labels_topic with the id. Default: `id`."
+    )
+    labels_field: str | None = setting(None, "Their field with the label. Default: `label`.")
+    labels_value: str | None = setting(
+        None, "The label that each of their records stands for, where it has no such field."
+    )
+    labels_time: str | None = setting(
+        None, "Their field that says when a label became known. Default: its Kafka timestamp."
+    )
     data_dir: str | None = setting(None, "A folder with copies of datasets, as NAME.csv.gz.")
     encoding: str = setting("utf-8-sig", "A text file's encoding, such as cp1252 or utf-16.")
     sheet: str | None = setting(None, "Which sheet of a workbook. Default: the one with a table.")

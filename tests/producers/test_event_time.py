@@ -106,3 +106,11 @@ def test_a_forecast_of_several_series_as_one_is_refused(read):
     rows = [(shop, day, 1.5) for shop in "abc" for day in DAYS]
     with pytest.raises(DriftlineError, match="not one series"):
         read(table("shop,date,y", rows), **FORECAST)
+
+
+@pytest.mark.parametrize(("shops", "days"), [(400, 3), (1_200, 2)])
+@pytest.mark.parametrize("by_shop", [False, True])
+def test_many_short_series_follow_their_dates_in_either_layout(read, shops, days, by_shop):
+    rows = [(shop, DAYS[shop * 17 % 40], day, 1.5) for day in DAYS[:days] for shop in range(shops)]
+    content = table("shop,opened,date,y", sorted(rows) if by_shop else rows)
+    assert times(read(content, series="shop", **FORECAST)) == sorted(TIMES[:days] * shops)
