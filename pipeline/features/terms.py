@@ -59,11 +59,17 @@ def new_terms(keys: int) -> Terms:
 
 
 @kernel
-def _add(table: Parts, terms: Terms, count: int, hashed: int, group: int, size: float) -> int:
+def _add(terms: Terms, count: int, hashed: int, group: int, size: float) -> int:
     found, sizes, _ = terms
-    found[count, HASH], found[count, ENTRY] = hashed, find(table, hashed)
-    found[count, GROUP], sizes[count] = group, size
+    found[count, HASH], found[count, GROUP], sizes[count] = hashed, group, size
     return count + 1
+
+
+@kernel
+def _look_up(table: Parts, found: IndexMatrix, count: int) -> None:
+    """All in one loop, so that the reads of memory overlap."""
+    for term in range(count):
+        found[term, ENTRY] = find(table, found[term, HASH])
 
 
 @kernel
@@ -72,7 +78,7 @@ def _column(key: int) -> int:
 
 
 @kernel
-def _pairs(table: Parts, terms: Terms, names: int) -> int:
+def _pairs(terms: Terms, names: int) -> int:
     """A pair waits until both its parts are known, so that rare values take little room."""
     found, count = terms[0], names
     for first in range(min(names, CROSSED)):
@@ -80,7 +86,7 @@ def _pairs(table: Parts, terms: Terms, names: int) -> int:
             if found[second, ENTRY] != ABSENT and count < names + MOST_PAIRS:
                 hashed = mix(found[first, HASH], found[second, HASH])
                 group = found[first, GROUP] % CROSSED * CROSSED + found[second, GROUP] % CROSSED
-                count = _add(table, terms, count, hashed, OF_PAIR + group, PAIR_SIZE)
+                count = _add(terms, count, hashed, OF_PAIR + group, PAIR_SIZE)
     return count
 
 
@@ -92,7 +98,7 @@ def _slopes(table: Parts, keys: Indices, terms: Terms, names: int, count: int) -
     for key in keys:
         if key & KIND == NUMBER or key & KIND == DERIVED_NUMBER:
             size = value_of(key) * (1.0 if key & KIND == NUMBER else DERIVED_SIZE)
-            count = _add(table, terms, count, key & COLUMN, OF_SLOPE + _column(key), size)
+            count = _add(terms, count, key & COLUMN, OF_SLOPE + _column(key), size)
             last += key & KIND == NUMBER  # These come first.
     for name in range(names):
         entry, group = found[name, ENTRY], OF_NAMES_SLOPES + found[name, GROUP]
@@ -101,7 +107,7 @@ def _slopes(table: Parts, keys: Indices, terms: Terms, names: int, count: int) -
             for slope in range(first, last):
                 hashed = mix(found[name, HASH], found[slope, HASH])
                 size = SLOPE_SIZE * sizes[slope] / sqrt(names)
-                count = _add(table, terms, count, hashed, group, size)
+                count = _add(terms, count, hashed, group, size)
     return count
 
 
@@ -112,29 +118,19 @@ def _names(table: Parts, keys: Indices, terms: Terms) -> int:
     for at in range(len(keys)):
         if keys[at] & KIND == CATEGORY or keys[at] & KIND == ID:
             size = ID_SIZE if keys[at] & KIND == ID else 1.0
-            names = _add(table, terms, names, keys[at] >> KIND_BITS, OF_NAME + at % PLACES, size)
+            names = _add(terms, names, keys[at] >> KIND_BITS, OF_NAME + at % PLACES, size)
     if not names:
         return 0
-    count = _pairs(table, terms, names)
+    _look_up(table, terms[0], names)
+    count = _pairs(terms, names)
     for key in keys:
         if key & KIND in (FACT, NUMBER, DERIVED_NUMBER):
             hashed = key >> KIND_BITS if key & KIND == FACT else bin_of(key)
-            count = _add(table, terms, count, hashed, OF_BIN + _column(key), 1.0)
+            count = _add(terms, count, hashed, OF_BIN + _column(key), 1.0)
     for term in range(count):
         sizes[term] *= sqrt(USUAL_TERMS / count)
     count = _slopes(table, keys, terms, names, count)
-    return _add(table, terms, count, NAMES, OF_CONSTANTS, CONSTANT_SIZE)
-
-
-@kernel
-def _add_once(table: Parts, terms: Terms, count: int, hashed: int, group: int) -> int:
-    seen = terms[2]
-    if seen[hashed % SEEN] == hashed:
-        return count
-    seen[hashed % SEEN] = hashed
-    return _add(
-        table, terms, count, hashed, group, WORD_PAIR_SIZE if group == OF_WORD_PAIRS else 1.0
-    )
+    return _add(terms, count, NAMES, OF_CONSTANTS, CONSTANT_SIZE)
 
 
 @kernel
@@ -146,13 +142,14 @@ def _words(table: Parts, keys: Indices, terms: Terms) -> int:
         if keys[at] & KIND != WORD and keys[at] & KIND != FIRST_WORD:
             continue
         word, stem = keys[at] >> KIND_BITS + HALF_BITS & HALF, keys[at] >> KIND_BITS & HALF
-        count = _add_once(table, terms, count, word, OF_WORDS)
-        count = _add_once(table, terms, count, stem, OF_STEMS)
-        if find(table, word) == ABSENT:
-            word = ABSENT
-        elif before != ABSENT:
-            count = _add_once(table, terms, count, mix(before, word), OF_WORD_PAIRS)
-        before = word
+        known = word if find(table, word) != ABSENT else ABSENT
+        pair = mix(before, word) if known != ABSENT and before != ABSENT else 0
+        for hashed, group in (word, OF_WORDS), (stem, OF_STEMS), (pair, OF_WORD_PAIRS):
+            if hashed and seen[hashed % SEEN] != hashed:
+                seen[hashed % SEEN] = hashed
+                size = WORD_PAIR_SIZE if group == OF_WORD_PAIRS else 1.0
+                count = _add(terms, count, hashed, group, size)
+        before = known
         if at + 1 == len(keys) or keys[at + 1] & KIND != WORD:
             words = 1
             for term in range(start, count):
@@ -161,22 +158,25 @@ def _words(table: Parts, keys: Indices, terms: Terms) -> int:
                 sizes[term] /= sqrt(words)
                 seen[found[term, HASH] % SEEN] = 0
             start, before = count, ABSENT
-    return _add(table, terms, count, WORDS, OF_CONSTANTS, TEXT_CONSTANT_SIZE) if count else 0
+    return _add(terms, count, WORDS, OF_CONSTANTS, TEXT_CONSTANT_SIZE) if count else 0
 
 
 @kernel
-def _ratings(table: Parts, keys: Indices, terms: Terms) -> int:
+def _ratings(keys: Indices, terms: Terms) -> int:
     count = 0
     for key in keys:
         if key & KIND == HOME or key & KIND == AWAY:
             side = 1.0 if key & KIND == HOME else -1.0
-            count = _add(table, terms, count, key >> KIND_BITS, OF_RATINGS, side)
-    return _add(table, terms, count, RATINGS, OF_CONSTANTS, 1.0) if count else 0
+            count = _add(terms, count, key >> KIND_BITS, OF_RATINGS, side)
+    return _add(terms, count, RATINGS, OF_CONSTANTS, 1.0) if count else 0
 
 
 @kernel
 def list_terms(table: Parts, keys: Indices, family: int, terms: Terms) -> int:
     """Fill in a family's terms, and count them. The last is a constant."""
     if family == NAMES:
-        return _names(table, keys, terms)
-    return _words(table, keys, terms) if family == WORDS else _ratings(table, keys, terms)
+        count = _names(table, keys, terms)
+    else:
+        count = _words(table, keys, terms) if family == WORDS else _ratings(keys, terms)
+    _look_up(table, terms[0], count)
+    return count
