@@ -51,7 +51,7 @@ def blocks(plan: Plan, cache: Cache) -> Iterator[str]:
     )
     yield prose(
         """**The defaults were tuned on the 11 public event tables and the 12 standard streams**, so
-        their figures flatter Driftline. The peers have one set of settings for all data."""
+        their figures flatter Driftline."""
     )
     yield from events.blocks(plan.events, cache)
     yield "## Streams"
@@ -208,17 +208,16 @@ def _best(data: Data, peers: Sequence[str], cache: Cache, protocol: Protocol) ->
 def _leads(
     streams: list[Data], ours: Sequence[str], peers: Sequence[str], cache: Cache, protocol: Protocol
 ) -> Iterator[str]:
+    if missing := [p for p in peers if not _by_stream(streams, p, cache, "accuracy", protocol)]:
+        names = ", ".join(map(title, missing))
+        yield f"Not run on every stream, so compared only where run: {names}."
+        return  # A lead over the peers that happen to have run would mislead.
     for name, some in _groups(streams).items():
-        bests = [_best(data, peers, cache, protocol) for data in some]
+        best = 100 * fmean(fmean(_best(data, peers, cache, protocol)) for data in some)
         for learner in ours:
-            if all(bests) and (own := _by_stream(some, learner, cache, "accuracy", protocol)):
-                best = 100 * fmean(map(fmean, bests))
+            if own := _by_stream(some, learner, cache, "accuracy", protocol):
                 lead = _side(100 * fmean(own) - best, ".2f", " points")
                 yield f"On average{name}, {learner} is {lead} the best peers' {best:.2f}."
-    unfinished = [p for p in peers if not _by_stream(streams, p, cache, "accuracy", protocol)]
-    if unfinished:
-        names = ", ".join(map(title, unfinished))
-        yield f"Not run on every stream, so compared only where run: {names}."
 
 
 def _error_lead(

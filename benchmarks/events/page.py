@@ -20,7 +20,7 @@ METHOD = """
   that is always fresh, with a model that is trained in batches.
 - Vowpal Wabbit 9.11 gets words too, and learns each label as it comes. Its figure is the better of
   two learning rates, chosen afterwards for each table.
-- The lead is over the best peer of that table.
+- The lead is over the best peer of that table, and is given only once all of them have run.
 """
 
 
@@ -50,7 +50,7 @@ def _skills(tables: list[EventTable], cache: Cache) -> str:
     for each in tables:
         runs = [cache.results(Job(each, learner)) for learner in learners]
         own, *peers = skills = [[result.scores["skill"] for result in its] for its in runs]
-        best = max(filter(None, peers), key=fmean, default=[])
+        best = max(peers, key=fmean) if all(peers) else []
         measured.append([*skills, best])
         length = next((f"{its[0].rows:,}" for its in runs if its), "")
         cells = [figure(values, ".1f") for values in measured[-1]]

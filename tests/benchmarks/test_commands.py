@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.accuracy.__main__ import main as accuracy
+from benchmarks.accuracy.plan import NAIVE, PEERS, job
 from benchmarks.accuracy.plan import Plan as AccuracyPlan
-from benchmarks.accuracy.plan import job
 from benchmarks.data import load
 from benchmarks.jobs import Cache, Result
 from benchmarks.reproduce.__main__ import main as reproduce
@@ -83,6 +83,11 @@ def test_the_accuracy_page_says_when_the_committee_is_behind(data):
     accuracy([str(data), "--page-only"])
     page = Path("docs/accuracy.md").read_text()
     assert "| committee | -2.50 (weather) | 0 of 1 |" in page
+    assert "On average" not in page
+    for learner in {*PEERS, *NAIVE} - {"moa-srp"}:
+        cached(job(weather, learner), 0.5)
+    accuracy([str(data), "--page-only"])
+    page = Path("docs/accuracy.md").read_text()
     assert "committee is 2.50 points below the best peers' 82.50" in page
 
 

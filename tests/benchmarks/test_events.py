@@ -65,8 +65,8 @@ def test_a_generated_table_is_the_same_each_time(table):
 
 def test_the_page_compares_with_the_best_peer_of_each_table(data):
     hotel, tennis, *_ = Plan.of(data).events
-    for table, skills in (hotel, (0.3, 0.4, 0.1)), (tennis, (0.2, 0.0, 0.16)):
-        for learner, value in zip(("committee", "lightgbm", "vowpal-wabbit"), skills, strict=True):
+    for table, skills in (hotel, (0.3, 0.4, 0.1, 0.2)), (tennis, (0.2, 0.0, 0.16, 0.1)):
+        for learner, value in zip(("committee", *skill.PEERS), skills, strict=True):
             Cache(Path("out/benchmarks"), 1).put(
                 Job(table, learner), Result(9, {"skill": value}, {})
             )
