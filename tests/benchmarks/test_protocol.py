@@ -52,7 +52,7 @@ def test_the_last_value_is_scored_against_the_next_label():
     [
         (Protocol(unscored=100), "accuracy"),
         (Protocol(unscored=300, delay=200), "accuracy"),
-        (Protocol(unscored=101, horizon=1), "mae"),
+        (Protocol(unscored=0, horizon=1), "mae"),
     ],
 )
 def test_our_learners_score_what_the_product_reports(protocol, measure):
