@@ -62,10 +62,24 @@ groups:
           or sum by (job) (driftline_streams{set="quarantined"}) > 0
         annotations:
           summary: A model healed, halted or is quarantined. See `driftline models list`.
+      - alert: DriftlineNotLearning
+        expr: sum by (job) (increase(driftline_stalled_windows_total[1h])) > 0
+        annotations:
+          summary: A stream should be learning and is not. `driftline models list` says why.
+      # It needs no labels. A new model, which at first flags nothing, does not fire it.
+      - alert: DriftlineFlaggingMore
+        expr: >-
+          sum by (job) (increase(driftline_flagged_rows_total[1d])) > 50
+          and sum by (job) (increase(driftline_flagged_rows_total[1d]))
+          / sum by (job) (increase(driftline_predicted_rows_total[1d]))
+          > 3 * (sum by (job) (increase(driftline_flagged_rows_total[7d] offset 1d)) > 50)
+          / sum by (job) (increase(driftline_predicted_rows_total[7d] offset 1d))
+        annotations:
+          summary: The share of rows flagged in the last day is three times that of the week before.
       - alert: DriftlineConceptDrift
         expr: sum by (job) (increase(driftline_alarms_total{kind="concept"}[30m])) > 0
         annotations:
-          summary: A stream's rule has changed. `driftline tail alarms` names it.
+          summary: A stream's rule has changed, or its positives have surged. `driftline tail alarms` names it.
       - alert: DriftlineWorseThanLastLabel
         expr: >-
           sum by (job) (rate(driftline_error_total{predictor="model"}[1h]))

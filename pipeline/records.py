@@ -14,6 +14,8 @@ LIST, EXPORT, UPLOAD, IMPORT, TEMPLATE = "list", "export", "upload", "import", "
 DELETE, PRUNE, ROLLBACK_ONCE, ACKNOWLEDGE = "delete", "prune", "rollback-once", "acknowledge"
 """The last two lines' commands need a worker: see pipeline/worker/commands.py."""
 
+CONCEPT_ALARM = "concept"
+"""The kind of an alarm about labels that no longer follow the rule that was learned."""
 MODEL_ALARM = "model"
 """The kind of an alarm about a model that healed, halted or cannot be loaded."""
 DATA_ALARM = "data"
@@ -24,6 +26,8 @@ SETTLED_ROWS = 500
 
 CONFIDENCE_BINS = 15
 """The length of each list in `Metrics.calibration`."""
+
+SCORE_BOUNDS = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99, 1)
 
 
 def is_missing(value: object) -> bool:
@@ -109,6 +113,24 @@ class Column:
 
 
 @dataclass(kw_only=True)
+class Early:
+    """What is known before the labels are in. The first six are of the window's own records."""
+
+    predicted: int = 0
+    scores: list[int] = field(default_factory=list)
+    """How many of those rows had a score between each two of SCORE_BOUNDS."""
+    mean_score: float | None = None
+    flagged_share: float | None = None
+    estimated_accuracy: float | None = None
+    labels: int = 0
+    delay_days: list[float] = field(default_factory=list)
+    delay_rows: list[float] = field(default_factory=list)
+    """These two are the median and the 90th percentile."""
+    provisional_precision: float | None = None
+    provisional_recall: float | None = None
+
+
+@dataclass(kw_only=True)
 class Metrics(Measures):
     """The measures of the labels that came since the stream's last record, and of all so far."""
 
@@ -138,6 +160,9 @@ class Metrics(Measures):
     """Precision and recall so far, over all thresholds. See monitoring/curve.py."""
     importance: dict[str, float] = field(default_factory=dict)
     """Each column's mean absolute effect, largest first, whenever it is measured. Else empty."""
+    early: Early = field(default_factory=Early)
+    stalled: str | None = None
+    """Why the stream does not learn, for as long as it should and does not."""
 
 
 @dataclass
@@ -147,3 +172,4 @@ class Alarm:
     kind: str
     features: list[str]
     message: str
+    series: list[str] = field(default_factory=list)

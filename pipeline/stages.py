@@ -81,7 +81,12 @@ class Stages:
             self._series = SeriesStage(state.series, state.features, learner.views, settings)
         self._labels: LabelSource = self._series or self._join
         self._monitor = Monitor(
-            state.monitoring, self.name, state.features, lambda: state.values.understood(), settings
+            state.monitoring,
+            self.name,
+            state.features,
+            self._join,
+            lambda: state.values.understood(),
+            settings,
         )
         alarm = partial(self._monitor.alarm, kind=MODEL_ALARM)
         self._trainer = Trainer(
@@ -146,7 +151,7 @@ class Stages:
                 size = self._trainer.block_size
                 last = done + min(BLOCK - self.arrivals % BLOCK, size - self.arrivals % size) - 1
                 stop = places[last] + 1 if last < len(places) else end
-                wants = self._wanted(), self._monitor.room()
+                wants = self._wanted(), min(self._monitor.room(), self._monitor.room_for_labels())
                 first, start = start, self._labels.scan(screened.records, start, stop, *wants)
                 self._monitor.note_wrong_times(int(screened.wrong[start - 1]))
                 now = slice(done, done := bisect_left(places, start))
@@ -169,13 +174,15 @@ class Stages:
             if self._series:
                 taught, labelled = self._series.in_both_terms(labelled)
             self._trainer.collect(taught, self._join.fake_label())
+            self._monitor.early.add_lessons(labelled)
             if not self._matures():
                 self._score(labelled)
             if len((lessons := self._labels.lessons(self._wanted())).labels):
                 arrivals = self._predict(values[:0], labels[:0], [], lessons)
         while len((matured := self._join.matured(max(self._monitor.room(), 1))).labels):
-            self._score(matured.rows(NO_EXAMPLES))
-        if ends_block:
+            self._monitor.early.add_lessons(labelled := matured.rows(NO_EXAMPLES), has_matured=True)
+            self._score(labelled)
+        if ends_block or self._monitor.room_for_labels() <= 0:
             self._report(block)
 
     def _matures(self) -> bool:
@@ -217,6 +224,7 @@ class Stages:
             made = self._decide(self._batch(first, ids[:count], issued, own), record=True)
             if count:
                 self._predictions.batches.append(made)
+                self._monitor.early.add_predictions(made)
             parts.append(part.with_issued(made.issued, issued.votes, made.flags()))
             first, ids = first + count, ids[count:]
         return Examples.join(parts)
@@ -246,7 +254,8 @@ class Stages:
         gauges, state = self._trainer.gauges(), self.state
         facts = state.join.counts() | {"model_version": state.training.model.version}
         facts["flagged"], positive = state.flagging.flagged, state.flagging.positive
-        self._monitor.end_window(block, state.classes, positive, gauges, is_asked, **facts)
+        learns = not (state.training.frozen or state.training.halted)
+        self._monitor.end_window(block, state.classes, positive, gauges, is_asked, learns, **facts)
 
     def _report_unfinished(self) -> None:
         if self._monitor.has_news():

@@ -32,6 +32,13 @@ MEASURES = {
     "r2": "{r2:.4f}",
     "coverage": "{coverage:.1%} within their 90% interval",
 }
+EARLY = {
+    "mean_score": "{:.4g}",
+    "flagged_share": "{:.2%} of all predictions",
+    "estimated_accuracy": "{:.2%}, an estimate from the chances alone",
+    "provisional_precision": "{:.2%} of the flagged rows that still wait. It rises as reports come",
+    "provisional_recall": "{:.2%} of the reported rows that still wait",
+}
 COMPARED = {
     "accuracy": ".2%",
     "balanced_accuracy": ".2%",
@@ -130,7 +137,15 @@ def _about_rows(summary: Summary) -> dict[str, str]:
         )
     if timing := summary["label_timing"]:
         lines["label timing"] = timing
-    remarks = filter(None, (column["remark"] for column in summary["columns"].values()))
+    if (early := summary["early"])["delay_rows"]:
+        unit = "days" if early["delay_days"] else "rows"
+        median, most = (f"{float(f'{delay:.3g}'):,g}" for delay in early[f"delay_{unit}"])
+        lines["labels"] = f"{early['labels']:,}, half within {median} {unit}, 90% within {most}"
+    if stalled := summary["stalled_streams"]:
+        stream, reason = next(iter(stalled.items()))
+        which = f"{len(stalled):,} of the streams, first {stream!r}: " * (summary["streams"] > 1)
+        lines["not learning"] = which + reason
+    remarks = filter(None, [*stalled.values(), *(c["remark"] for c in summary["columns"].values())])
     if (message := summary["first_data_alarm"]) and not any(r in message for r in remarks):
         lines["data alarm"] = message
     if count := summary["dead_letters"]:
@@ -146,8 +161,19 @@ def _about_model(summary: Summary) -> dict[str, str]:
             for name, line in MEASURES.items()
             if summary.get(name) is not None
         },
+        **_before_labels(summary),
         "alarms": ", ".join(f"{count} {kind}" for kind, count in summary["alarms"].items()),
         "time": f"{summary['seconds']:.1f} s",
+    }
+
+
+def _before_labels(summary: Summary) -> dict[str, str]:
+    """Only where some predictions have not been scored."""
+    early = summary["early"]
+    if early["predicted"] <= summary.get("scored", 0):
+        return {}
+    return {
+        name: line.format(early[name]) for name, line in EARLY.items() if early[name] is not None
     }
 
 

@@ -32,7 +32,10 @@ ADDED_FIELDS = {
         "flagged",
         "curve",
         "importance",
+        "early",
+        "stalled",
     ],
+    ALARMS: ["series"],
 }
 """Records that release 0.1.0 wrote lack these, and are still read."""
 SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"

@@ -1,9 +1,11 @@
 """Joins rows to labels that come later, earlier or never."""
 
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
-from math import isnan
+from itertools import islice
+from math import isnan, nan
 
 import numpy as np
 
@@ -13,12 +15,14 @@ from driftline.labels.found import Found
 from driftline.labels.records import Records
 from driftline.labels.repeats import AFTER_ITS_ROW, REPEAT
 from driftline.labels.segments import SegmentIndex, Segments
+from driftline.labels.traffic import Traffic
 from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import ChunkStore
 
 EARLY_LABELS = 100_000
 LONGEST_KEY = 64
+SAMPLED_IDS = 50
 
 
 @dataclass
@@ -39,6 +43,7 @@ class JoinState:
     expired: int = stored("expired", 0)
     dropped_labels: int = stored("dropped_labels", 0)
     repeated: int = stored("repeated", 0)
+    traffic: Traffic = stored("traffic", Traffic)
 
     def counts(self) -> dict[str, int]:
         """Its fields of `Metrics`."""
@@ -59,9 +64,12 @@ class LabelJoin:
         self.default: float | None = None
         self._tickets: dict[str, int] = {}
         """Of the rows that a label can still find, by the key of their id."""
+        self._stamps = array("d", [nan]) * (state.index.issued - state.oldest)
+        """Of the latest tickets, so that a label's delay is known without reading its segment."""
         for ticket in range(state.oldest, state.index.issued):
             if not self.segments.has_left(ticket) and str(ticket) not in state.held:
-                id, _, label = self.segments.row(ticket)
+                id, time, label = self.segments.row(ticket)
+                self._stamps[ticket - state.oldest] = nan if time is None else time
                 if id is not None and isnan(label):
                     self._tickets[id_key(id)] = ticket
         self._waiting: list[int] = []
@@ -86,23 +94,36 @@ class LabelJoin:
     def ids_in_memory(self) -> int:
         return len(self._tickets) + len(self.state.early)
 
+    def latest_ids(self) -> tuple[list[str], list[str]]:
+        """Some of those of the labels that have no row, and of the rows that have no label."""
+        labels, rows = reversed(self.state.early), reversed(self._tickets)
+        return list(islice(labels, SAMPLED_IDS)), list(islice(rows, SAMPLED_IDS))
+
     def scan(self, records: Records, start: int, stop: int, wanted: float, room: int) -> int:
         is_arrival, ids, labels, kinds, stamps, nows, believed_late = records
         state, to_learn, to_score = self.state, self._to_learn.entries, self._to_score.entries
+        traffic = state.traffic
+        enough = traffic.late_labels + room
         for at in range(start, stop):
             self._arrivals += is_arrival[at]
             if kinds[at] == REPEAT:
                 state.repeated += 1
             elif not is_arrival[at]:
-                self._find_row(id_key(ids[at] or ""), labels[at], kinds[at] == AFTER_ITS_ROW)
+                traffic.late_labels += 1
+                if (ticket := self._tickets.pop(key := id_key(ids[at] or ""), None)) is None:
+                    self._keep_label(key, labels[at], kinds[at] == AFTER_ITS_ROW)
+                else:
+                    self._match(ticket, labels[at], stamps[at], nows[at])
             else:
-                self._arrive(ids[at], stamps[at], labels[at])
+                self._arrive(ids[at], stamps[at], nows[at], labels[at])
                 if believed_late[at]:
                     state.gap = [state.index.issued - int(believed_late[at]), int(nows[at])]
                 if state.oldest < state.index.issued:
                     self._expire(nows[at])
-            if len(to_learn) >= wanted or len(to_score) >= room:
-                return at + 1
+            if len(to_learn) >= wanted or len(to_score) >= room or traffic.late_labels >= enough:
+                stop = at + 1
+                break
+        traffic.now = None if isnan(nows[stop - 1]) else nows[stop - 1]
         return stop
 
     def lessons(self, most: int) -> Lessons:
@@ -137,12 +158,18 @@ class LabelJoin:
             self.segments.sweep()
         return lessons
 
-    def _arrive(self, id: str | None, stamp: float, label: float) -> None:
-        state, place = self.state, self._arrivals - 1
+    def _arrive(self, id: str | None, stamp: float, now: float, label: float) -> None:
+        state, place, traffic = self.state, self._arrivals - 1, self.state.traffic
+        traffic.rows += 1
         if state.first_time is None and not isnan(stamp):
             state.first_time = int(stamp)
-        if id is not None and state.early and isnan(label):
+        if not isnan(label):
+            traffic.labels += 1
+        elif id is None:
+            traffic.anonymous += 1
+        elif state.early:
             label = state.early.pop(id_key(id), label)
+            traffic.matched += not isnan(label)
         if self.default is None and not isnan(label):
             self._to_learn.entries.append((-1 - place, self._arrivals, label))
         elif self.default is not None or id is not None:
@@ -150,18 +177,24 @@ class LabelJoin:
             ticket = self._wait(id, stamp, label)
             if self.default is not None and state.taught_from is not None:
                 self._teach(ticket, self.default)
-                self._report(ticket, label)
+                traffic.add_to_cohort(now, ticket, self._settings.wait_days)
+                if not isnan(label):
+                    self._report(ticket, label, stamp, 0)
 
-    def _find_row(self, key: str, label: float, has_come: bool) -> None:
+    def _match(self, ticket: int, label: float, time: float, now: float) -> None:
+        state, longest = self.state, self._settings.wait_days * DAY
+        stamp, lag = self._stamps[ticket - state.index.issued], state.index.issued - 1 - ticket
+        delay = state.traffic.add_match(stamp, time, now, lag, longest)
+        if self.default is None:
+            self.segments.remove(ticket)
+            self._teach(ticket, label)
+        else:
+            state.held[str(ticket)] = label
+            self._report(ticket, label, stamp, delay)
+
+    def _keep_label(self, key: str, label: float, has_come: bool) -> None:
         state = self.state
-        if (ticket := self._tickets.pop(key, None)) is not None:
-            if self.default is None:
-                self.segments.remove(ticket)
-                self._teach(ticket, label)
-            else:
-                state.held[str(ticket)] = label
-                self._report(ticket, label)
-        elif has_come or key in state.early:
+        if has_come or key in state.early:
             state.dropped_labels += 1
         else:
             state.early[key] = label
@@ -174,8 +207,11 @@ class LabelJoin:
             self.state,
             self.segments.add(id, None if isnan(stamp) else int(stamp), label),
         )
+        self._stamps.append(stamp if isnan(stamp) else int(stamp))
+        if len(self._stamps) > 2 * (kept := state.index.issued - state.oldest):
+            del self._stamps[:-kept]
         if id is not None and isnan(label):
-            if (namesake := self._tickets.get(key := id_key(id))) is not None:
+            if (namesake := self._tickets.pop(key := id_key(id), None)) is not None:
                 state.expired += 1  # The label will be the newer row's.
                 if self.default is None:
                     self.segments.remove(namesake)
@@ -190,10 +226,11 @@ class LabelJoin:
     def _is_taught(self, ticket: int) -> bool:
         return self.state.taught_from is not None and ticket >= self.state.taught_from
 
-    def _report(self, ticket: int, label: float) -> None:
+    def _report(self, ticket: int, label: float, stamp: float, delay: float) -> None:
         """A row that has trained as the default trains again if it turns out otherwise."""
-        if self._is_taught(ticket) and not isnan(label) and label != self.default:
+        if self._is_taught(ticket) and label != self.default:
             self._teach(ticket, label)
+            self.state.traffic.add_positive(stamp, delay, ticket)
 
     def _expire(self, now: float) -> None:
         state, segments = self.state, self.segments

@@ -18,7 +18,7 @@ class Records(NamedTuple):
     stamps: list[float]
     nows: list[float]
     believed_late: list[float]
-    """These three are from `Ticks`."""
+    """These three are from `Ticks`. A late label's stamp is from its own time, unchecked."""
 
 
 class LabelSource(Protocol):

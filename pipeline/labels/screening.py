@@ -36,7 +36,9 @@ class Screening:
         is_repeat = kinds == REPEAT
         times = np.where(batch.has_features & ~is_repeat, batch.times, NO_TIME)
         ticks = self.clock.tick(times, settings.wait_days)
-        columns = batch.has_features, batch.ids, kinds, *ticks[1:4]
+        own = ticks.stamps - ticks.times + batch.times
+        stamps = np.where(batch.has_features | (batch.times == NO_TIME), ticks.stamps, own)
+        columns = batch.has_features, batch.ids, kinds, stamps, *ticks[2:4]
         is_arrival, ids, *others = (column.tolist() for column in columns)
         records = Records(is_arrival, ids, labels, *others)
         times = np.where(

@@ -13,6 +13,7 @@ import msgspec
 
 from driftline.labels.classes import known_name
 from driftline.local.decisions import DecisionTotals
+from driftline.local.early_totals import EarlyTotals
 from driftline.monitoring.quality.description import UNKNOWN
 from driftline.monitoring.quality.merging import merge_columns
 from driftline.producers.sources import Source
@@ -54,6 +55,8 @@ class Results:
         self._columns: dict[str, list[Record]] = {}
         self._respelt: set[tuple[str, str]] = set()
         self._decisions = DecisionTotals()
+        self._early = EarlyTotals()
+        self._stalled: dict[str, str | None] = {}
         self._alarms = Counter[str]()
         self._first_reason: str | None = None
         self._model_alarms: dict[str, str] = {}
@@ -93,6 +96,8 @@ class Results:
             self._columns[stream] = msgspec.to_builtins(metrics["columns"])
         self._decisions.add(stream, metrics)
         self._respelt.update(metrics["respelt_labels"].items())
+        early, self._stalled[stream] = metrics["early"], metrics["stalled"]
+        self._early.add(stream, early if isinstance(early, dict) else early.__dict__)
 
     def finish(self) -> Record:
         """Write the files, and return the summary."""
@@ -112,6 +117,8 @@ class Results:
             "streams": len(self._measures),
             **_combine(list(self._measures.values())),
             **self._decisions.summary(),
+            "early": self._early.combined(),
+            "stalled_streams": {name: why for name, why in sorted(self._stalled.items()) if why},
             "alarms": {"concept": 0, "features": 0} | dict(sorted(self._alarms.items())),
             "dead_letters": self.counts["dead-letters"],
             "first_dead_letter": self._first_reason,

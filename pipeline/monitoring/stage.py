@@ -16,11 +16,14 @@ from driftline.features.columns import Columns
 from driftline.features.scaling import Moments
 from driftline.features.stage import FeatureState
 from driftline.labels.classes import Classes, known_name
+from driftline.labels.join import LabelJoin
 from driftline.monitoring.drift.monitor import DriftMonitor
+from driftline.monitoring.early import EarlyMonitor, EarlyState
 from driftline.monitoring.metrics import Scoreboard
 from driftline.monitoring.quality.monitor import QualityMonitor, QualityState
+from driftline.monitoring.stalls import Stalls, StallState
 from driftline.reading.stage import Understood
-from driftline.records import DATA_ALARM, Alarm, Metrics
+from driftline.records import CONCEPT_ALARM, DATA_ALARM, Alarm, Metrics
 from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 
@@ -41,6 +44,8 @@ class MonitorState:
     wrong_times: int = stored("wrong_times", 0)
     said_wrong_times: int = stored("said_wrong_times", 0)
     """How many there were at the last alarm about them."""
+    early: EarlyState = stored("early", EarlyState)
+    stalls: StallState = stored("stalls", StallState)
 
 
 class _Window(NamedTuple):
@@ -53,8 +58,8 @@ class _Window(NamedTuple):
     positive: str | None
     facts: dict[str, Any]
     """The fields of its metrics that are not measures."""
-    troubles: list[tuple[list[str], str]]
-    """The columns and the message of each `data` alarm."""
+    troubles: list[tuple[str, list[str], str]]
+    """The kind, the columns and the message of each alarm that is known already."""
 
 
 class Monitor:
@@ -63,12 +68,15 @@ class Monitor:
         state: MonitorState,
         stream: str,
         features: FeatureState,
+        join: LabelJoin,
         understood: Callable[[], dict[str, Understood]],
         settings: ModelSettings,
     ) -> None:
-        """It only reads `features`."""
+        """It only reads `features` and `join`."""
         self.state, self._stream, self._features, self._settings = state, stream, features, settings
         self.quality = QualityMonitor(state.quality, stream, features, understood, settings)
+        self.early = EarlyMonitor(state.early, join, settings)
+        self._stalls = Stalls(state.stalls, join, settings)
         self._ended: list[_Window] = []
         self._held = 0
         self._metrics: list[Metrics] = []
@@ -83,6 +91,10 @@ class Monitor:
         most = MOST_HELD_VALUES // (len(features.columns) + 1) + 1
         return min(most, BLOCK + features.arrivals - state.reported) - len(state.unscored)
 
+    def room_for_labels(self) -> int:
+        """The same for late labels, which may find no row, or one that is not yet scored."""
+        return BLOCK + self._features.arrivals - self.state.reported - self.early.late_labels()
+
     def note_wrong_times(self, count: int) -> None:
         """How many the stream has had."""
         self.state.wrong_times = count
@@ -91,7 +103,8 @@ class Monitor:
         self.state.unscored.append(labelled)
 
     def has_news(self) -> bool:
-        return bool(self.state.unscored) or self._features.arrivals > self.state.reported
+        has_labels = bool(self.state.unscored or self.early.late_labels())
+        return has_labels or self._features.arrivals > self.state.reported
 
     def end_window(
         self,
@@ -100,6 +113,7 @@ class Monitor:
         positive: str | None,
         gauges: dict[str, float],
         is_asked: bool,
+        should_learn: bool,
         **facts: Any,
     ) -> None:
         """With the stream's latest row. `facts` are fields of `Metrics`.
@@ -111,8 +125,16 @@ class Monitor:
         facts["learner"] = {name: value for name, value in gauges.items() if isfinite(value)}
         labelled, names = state.unscored.take_all(), classes.names()
         verdict = self.quality.check(labelled, classes, is_asked)
-        state.reported, facts = features.arrivals, facts | verdict.facts
-        facts["wrong_times"], troubles = state.wrong_times, verdict.alarms + self._wrong_times()
+        rows, state.reported = range(state.reported, features.arrivals), features.arrivals
+        troubles = [(DATA_ALARM, *found) for found in verdict.alarms + self._wrong_times()]
+        if not should_learn:
+            self._stalls.restart(rows.stop)
+        elif reason := self._stalls.check(rows, labelled.labels, names):
+            troubles.append((DATA_ALARM, [], f"The stream is not learning. {reason}"))
+        if surge := self.early.surge():
+            troubles.append((CONCEPT_ALARM, [], surge))
+        facts["early"] = self.early.end_window(rows.stop, classes.indices.get(positive or ""))
+        facts |= verdict.facts | {"wrong_times": state.wrong_times, "stalled": state.stalls.reason}
         columns, moments = features.columns, features.moments
         self._ended.append(
             _Window(labelled, block, columns, moments, names, positive, facts, troubles)
@@ -137,6 +159,8 @@ class Monitor:
         self.state.quality = self.quality.state = QualityState(respelt_at=None)
         self.state.drift = DriftMonitor.starting_at(self._features.arrivals)
         self.state.reported = self._features.arrivals
+        self.early.restart(self._features.arrivals)
+        self._stalls.restart(self._features.arrivals)
 
     def _wrong_times(self) -> list[tuple[list[str], str]]:
         """An alarm for the first, and whenever there are ten times as many."""
@@ -159,7 +183,7 @@ class Monitor:
             )
             self._metrics.append(Metrics(**window.facts, **measures))
         for labelled, block, columns, moments, classes, _, facts, troubles in ended:
-            self._alarms += [Alarm(self._stream, facts["row"], DATA_ALARM, *t) for t in troubles]
+            self._alarms += [Alarm(self._stream, facts["row"], *trouble) for trouble in troubles]
             if block is not None or (labelled and moments.count.size):
                 found = state.drift.check(block, labelled, columns, moments, settings)
                 self._alarms += [Alarm(self._stream, facts["row"], *finding) for finding in found]

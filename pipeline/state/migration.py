@@ -17,6 +17,7 @@ from driftline.labels.positive import NO_CLASS
 from driftline.labels.screening import Screening
 from driftline.labels.segments import unpack_examples
 from driftline.monitoring.quality.monitor import QualityState
+from driftline.monitoring.stage import MonitorState
 from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, ColumnReader
 from driftline.reading.stage import ValueState
 from driftline.series.stage import one_series
@@ -100,6 +101,7 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "absent_positive": None,
             "wrong_times": 0,
             "said_wrong_times": 0,
+            **_only(dump(MonitorState()), "early", "stalls"),
         },
     }
 

@@ -74,11 +74,13 @@ class StreamState:
     def summary(self) -> dict[str, Any]:
         """What `models list` shows."""
         training = self.training
+        stalled = None if training.frozen else self.monitoring.stalls.reason
+        learning = "stalled" if stalled else "learning"
         return {
             "rows": self.features.arrivals,
             "version": training.model.version,
-            "state": "halted" if training.halted else "frozen" if training.frozen else "learning",
-            "reason": training.halted,
+            "state": "halted" if training.halted else "frozen" if training.frozen else learning,
+            "reason": training.halted or stalled,
             "waiting": self.join.index.size,
             "kept": [[kept["version"], kept["row"]] for kept in training.versions.kept],
         }
@@ -112,6 +114,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
     state.training.recent.check()
     state.series.store.check(steps.settings.horizon)
     state.screening.clock.check()
+    state.join.traffic.cohorts.check()
     state.flagging.capacity.check()
     return state
 

@@ -38,7 +38,9 @@ class Outbox:
     def emit(self, stream: str, output: Output) -> None:
         key, codecs = stream.encode(), self._codecs
         metrics = (
-            vars(record) | {"so_far": vars(record.so_far), "columns": [*map(vars, record.columns)]}
+            vars(record)
+            | {"so_far": vars(record.so_far), "early": vars(record.early)}
+            | {"columns": [*map(vars, record.columns)]}
             for record in output.metrics
         )
         for kind, values in (

@@ -19,6 +19,14 @@ COUNTERS = {
     "scored_rows": ("Predictions whose labels came.", "predictor", ("model", "last_label")),
     "error": ("Wrong classes, or absolute errors.", "predictor", ("model", "last_label")),
 }
+TOTALS = {
+    "predicted_rows": "Rows that a model predicted.",
+    "flagged_rows": "Rows that were flagged.",
+    "estimated_errors": "The wrong classes that the chances imply. No label has checked them.",
+    "labels": "Labels that came, with their rows or late.",
+    "stalled_windows": "Metrics records of streams that should be learning and are not.",
+}
+"""Counters with no label. Their key in `Counts` has an empty one."""
 COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 
@@ -32,6 +40,9 @@ class Telemetry:
         for name, (about, label, values) in COUNTERS.items():
             counter = Counter(name, about, [label], **own)
             self._counters |= {(name, value): counter.labels(value) for value in values}
+        self._counters |= {
+            (name, ""): Counter(name, about, **own) for name, about in TOTALS.items()
+        }
         self.retries = Counter("retries", "Returns to the last commit.", **own)
         self.commits = Histogram("commit_seconds", "Transactions.", buckets=COMMIT_BUCKETS, **own)
         self.state = Gauge("state", "1 for what the worker is doing.", ["state"], **own)
@@ -48,6 +59,12 @@ def count(output: Output, counts: Counts) -> None:
     for alarm in output.alarms:
         counts["alarms", alarm.kind] += 1
     for m in output.metrics:
+        rows, accuracy = m.early.predicted, m.early.estimated_accuracy
+        counts["predicted_rows", ""] += rows
+        counts["flagged_rows", ""] += round(rows * (m.early.flagged_share or 0))
+        counts["estimated_errors", ""] += 0 if accuracy is None else rows * max(1 - accuracy, 0)
+        counts["labels", ""] += m.early.labels
+        counts["stalled_windows", ""] += m.stalled is not None
         errors = (m.mae, m.last_label_mae)
         if m.accuracy is not None and m.last_label_accuracy is not None:
             errors = (1 - m.accuracy, 1 - m.last_label_accuracy)

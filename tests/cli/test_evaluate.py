@@ -108,3 +108,17 @@ def test_settings_that_only_pytorch_learners_use_are_noted_and_the_committee_run
     )
     assert done.returncode == 0
     assert "compile (the committee is always compiled); lanes (" in done.stderr
+
+
+def test_the_summary_has_early_figures_and_says_why_a_stream_does_not_learn(tmp_path):
+    lines = ["x,label", *(f"{n * 0.37 % 1},same" for n in range(2_200))]
+    (file := tmp_path / "rows.csv").write_text("\n".join(lines))
+    done = driftline("evaluate", file, "--label-delay=50", "--out", tmp_path)
+    shown, summary = (
+        " ".join(done.stdout.split()),
+        json.loads((tmp_path / "summary.json").read_text()),
+    )
+
+    assert "labels 2,200, half within 50 rows" in shown and shown.count("all one class") == 1
+    assert summary["early"]["predicted"] == summary["scored"] == sum(summary["early"]["scores"])
+    assert len(summary["stalled_streams"]) == 1

@@ -80,3 +80,18 @@ tests:
       - expr: count_over_time(ALERTS{alertstate="firing"}[1h])
         eval_time: 60m
         exp_samples: []
+
+  - name: four times as many rows are flagged
+    interval: 1h
+    input_series:
+      - {series: 'driftline_state{job="fraud", state="running"}', values: 1x240}
+      - {series: 'driftline_predicted_rows_total{job="fraud"}', values: 0+1000x240}
+      - {series: 'driftline_flagged_rows_total{job="fraud"}', values: 0+10x216 2200+40x23}
+    promql_expr_test:
+      - expr: &flagging count by (job) (ALERTS{alertname="DriftlineFlaggingMore"})
+        eval_time: 216h
+        exp_samples: []
+      - expr: *flagging
+        eval_time: 240h
+        exp_samples:
+          - {labels: '{job="fraud"}', value: 1}
