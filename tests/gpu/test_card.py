@@ -31,9 +31,7 @@ def test_the_card_is_refused_by_a_pytorch_that_was_built_for_another(monkeypatch
 
 
 def test_streams_take_turns_on_disk_once_the_card_is_full(monkeypatch):
-    pytest.importorskip("confluent_kafka", reason="The worker imports Kafka's client.")
-    from driftline.worker.streams import Streams
-
+    worker = pytest.importorskip("driftline.worker.streams")  # It needs Kafka's client, and more.
     steps, rows = Steps(ModelSettings(model="ilstm", device="cuda")), scripts.flipping(600, 600)
     alone = Stream("s", steps, {})
     expected = [alone.consume(part).predictions for part in (rows[:400], rows[400:])]
@@ -44,7 +42,7 @@ def test_streams_take_turns_on_disk_once_the_card_is_full(monkeypatch):
     total = torch.cuda.get_device_properties().total_memory
     monkeypatch.setattr(runner, "GPU_SHARE", limit / total)
 
-    streams = Streams(steps, Store(), memory_mb=10**6)
+    streams = worker.Streams(steps, Store(), memory_mb=10**6)
     for part, predictions in zip((rows[:400], rows[400:]), expected, strict=True):
         for partition in range(12):
             with streams.changing((partition, "s")) as stream:
