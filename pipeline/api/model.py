@@ -46,7 +46,7 @@ class Model:
     def __init__(self, stream: Stream) -> None:
         self.columns: list[str] = columns_of(stream)
         """The features that it knows. It ignores any other, and takes an absent one as missing."""
-        self._stream, self._fields, self._lock = stream, fields_of(stream), Lock()
+        self._stream, self._fields, self._lock = stream, set(fields_of(stream)), Lock()
         readers = stream.state.values.readers
         self._exact = [name for name, reader in readers.items() if reader.told in VERBATIM]
         self._told = tuple((readers[name].told, name) for name in self._exact)

@@ -4,13 +4,19 @@ import sys
 
 import click
 
-from driftline.cli import models, offline, online, reference
+from driftline.cli import models, offline, online, reference, serving
 from driftline.cli.secrets import hiding_secrets
 from driftline.errors import DriftlineError
 
 driftline = click.Group(
     "driftline",
-    commands=[*offline.COMMANDS, *online.COMMANDS, models.models, reference.settings],
+    commands=[
+        *offline.COMMANDS,
+        *online.COMMANDS,
+        serving.serve,
+        models.models,
+        reference.settings,
+    ],
     help="Online learning on Kafka streams, exactly once.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

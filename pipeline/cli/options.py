@@ -11,6 +11,7 @@ from driftline.cli.unused import Use, never_used
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import ModelSettings
+from driftline.settings.serving import ServingSettings
 from driftline.settings.source import SourceSettings
 from driftline.settings.worker import WorkerSettings
 lazy from driftline.cli.loading import load_settings
@@ -21,6 +22,7 @@ GROUPS: tuple[Any, ...] = (
     IntakeSettings,
     ModelSettings,
     SourceSettings,
+    ServingSettings,
 )
 EXTRA_ARGUMENTS = (
     "Got an extra argument. It is not shown, in case it is a secret. "

@@ -10,8 +10,9 @@ import click
 
 from driftline.errors import DriftlineError
 from driftline.settings.kafka import KafkaSettings
+from driftline.settings.serving import ServingSettings
 
-SECRETS = [setting.name for setting in fields(KafkaSettings) if not setting.repr]
+SECRETS = [f.name for f in (*fields(KafkaSettings), *fields(ServingSettings)) if not f.repr]
 ASSIGNMENT = re.compile(rf"({'|'.join(SECRETS).replace('_', '[_-]')})\s*[=:]", re.IGNORECASE)
 URL_LOGIN = re.compile(r"(?<=://)(?:[^/\s]*:\S*|[^/\s]+)(?=@)")
 BARE_LOGIN = re.compile(r"[^/\s=]*:(?!//)\S+(?=@)")  # As in USER:PASSWORD@HOST.

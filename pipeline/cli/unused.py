@@ -59,7 +59,7 @@ def _rules(command: str, groups: Collection[Any]) -> Iterator[Rule]:
 
 def _print_note(note: str, command: str, values: dict[str, Any]) -> None:
     line = f"Note: {note}"
-    if command == "worker" and values["log_format"] == "json":  # Every line of that log is JSON.
+    if command in ("worker", "serve") and values["log_format"] == "json":  # Every line is JSON.
         formatter = JsonFormatter({"pipeline": values["name"], "worker": values["worker_id"]})
         line = formatter.format(logging.makeLogRecord({"levelname": "INFO", "msg": note}))
     print(line, file=sys.stderr)

@@ -9,6 +9,7 @@ from typing import Any
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import KindSettings, ModelSettings
+from driftline.settings.serving import ServingSettings
 from driftline.settings.source import SourceSettings
 from driftline.settings.worker import WorkerSettings
 lazy from driftline.learners.registry import find_learner, uses_pytorch
@@ -76,6 +77,10 @@ COLUMN_ROLES = LABEL_FIELDS | {"stream_by", "id", "event_time", "ignore"}
 KINDS = names_in(KindSettings)
 FOR_PRODUCING = {"label", "task", "horizon", "series", "seed", "max_columns"} | KINDS
 FOR_LATE_LABELS = {"default_label", "wait_days"}
+FOR_SCORING = {"threshold", "explain", "device", "compile", "compile_cache", "lanes"}
+"""A server may have its own, and takes the other settings of the model from the workers."""
+FOR_LEARNING = {"false_alarms", "wait_days", "max_waiting", "keep_every", "keep_versions"}
+FOR_FOLLOWING = {"memory_mb", "max_record_bytes"}
 READERS = ("evaluate", "replay", "produce")
 TOPIC_CREATORS = ("worker", "replay", "produce", "Sender")
 
@@ -86,6 +91,7 @@ GROUP_REASONS = {
     IntakeSettings: "only `driftline worker` reads your topics",
     ModelSettings: "it runs no model",
     SourceSettings: "it reads no file or dataset",
+    ServingSettings: "it answers no requests",
 }
 
 # `check_security` and the intake's `plan_feeds` refuse more, wherever it came from: a login with
@@ -96,7 +102,16 @@ RULES = (
     Rule({"template"}, "a new pipeline has no templates", ["replay"]),
     Rule({"log_format"}, "it does not show its worker's log", ["replay"]),
     Rule({"partitions"}, "it creates no topics", when=lambda s: s.command not in TOPIC_CREATORS),
-    Rule(SOURCE - MODEL - COLUMN_ROLES, "it reads no file or dataset", ["worker"]),
+    Rule(SOURCE - MODEL - COLUMN_ROLES, "it reads no file or dataset", ["worker", "serve"]),
+    Rule(names_in(WorkerSettings) - FOR_FOLLOWING - {"log_format"}, "it is no worker", ["serve"]),
+    Rule({"formerly"}, "it is no worker", ["serve"]),
+    Rule(LABEL_FIELDS, "it takes no labels", ["serve"]),
+    Rule(
+        names_in(KafkaSettings) | FOR_FOLLOWING | FOR_LEARNING | NEED_A_WORKER,
+        "it only scores with MODEL_FILE",
+        ["serve"],
+        lambda s: s.source,
+    ),
     Rule(SOURCE - {"data_dir"}, "it only lists the datasets", ["datasets"]),
     Rule(MODEL - SOURCE - FOR_PRODUCING - FOR_LATE_LABELS, "it runs no model", ["produce"]),
     Rule({"false_alarms"}, "it raises no alarms", ["load"]),

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient
 
 from driftline.kafka.clients import connect
 from driftline.settings.kafka import KafkaSettings
@@ -46,6 +47,10 @@ class TopicIds:
             if ids[name] != self.ids[name]:
                 reason = f"The topic {name} was deleted and made anew"
                 raise KafkaException(KafkaError(KafkaError._UNKNOWN_TOPIC, reason))
+
+
+def ids_of(admin: AdminClient, names: Iterable[str], seconds: float) -> dict[str, str]:
+    return _ids(admin.describe_topics(TopicCollection(list(names)), request_timeout=seconds))
 
 
 def made_anew(stored: dict[str, str], present: dict[str, str], home: str) -> set[str]:

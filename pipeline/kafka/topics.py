@@ -119,12 +119,15 @@ def partitions_in(counts: dict[str, int]) -> list[Partition]:
 
 
 def end_offsets(
-    admin: AdminClient, partitions: Iterable[Partition], with_open_transactions: bool = True
+    admin: AdminClient,
+    partitions: Iterable[Partition],
+    with_open_transactions: bool = True,
+    seconds: float = SECONDS,
 ) -> Offsets:
     """As the partitions' leaders give them."""
     level = IsolationLevel["READ_UNCOMMITTED" if with_open_transactions else "READ_COMMITTED"]
     asked = {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions}
-    found = admin.list_offsets(asked, isolation_level=level, request_timeout=SECONDS)
+    found = admin.list_offsets(asked, isolation_level=level, request_timeout=seconds)
     return {(at.topic, at.partition): answer.result().offset for at, answer in found.items()}
 
 

@@ -35,7 +35,7 @@ def serve(
     model: ModelSettings,
 ) -> None:
     """Run until SIGTERM or SIGINT, then hand over. A second signal ends the process at once."""
-    stop = _stop_on_signals()
+    stop = stop_on_signals()
     worker = replace(worker, worker_id=worker.worker_id or uuid.uuid4().hex)
     start_logging(kafka.name, worker)
     from driftline.intake.loop import run_intake
@@ -79,7 +79,7 @@ def start_worker(
     return ChildProcess([command], folder, grace, {HANDED_SETTINGS: handed})
 
 
-def _stop_on_signals() -> Event:
+def stop_on_signals() -> Event:
     stop = Event()
 
     def handle(number: int, _: object) -> None:

@@ -1,6 +1,7 @@
 """An exported file as a stream outside any pipeline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ def columns_of(stream: Stream) -> list[str]:
     return list(dict.fromkeys([*columns.owners, *columns.texts, *series]))
 
 
-def fields_of(stream: Stream) -> set[str]:
+def fields_of(stream: Stream) -> Iterator[str]:
     """The fields that its columns can come from. One that holds JSON gives several."""
-    names = [*columns_of(stream), *stream.state.values.full_names]
-    return {outer for name in names for outer in paths(name)}
+    columns = stream.state.features.columns
+    for name in chain(columns.owners, columns.texts, stream.state.values.full_names):
+        yield from paths(name)

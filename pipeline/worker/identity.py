@@ -21,6 +21,8 @@ from driftline.worker.store import changelog_key
 from driftline.worker.transactions import Transactions
 
 PREFIX = changelog_key("", "@identity-")
+LOCAL = ("device", "compile", "compile_cache", "lanes", "formerly")
+"""The model's settings that concern one process alone."""
 MISFITS = "To go on, and quarantine each stream that does not fit until it is reset"
 
 
@@ -41,6 +43,8 @@ class Identity:
             "target": {"label": model.label or "label"} if model.horizon else {},
             "options": {f"learner.{name}": value for name, value in options.items()},
             "layout": layout(steps),
+            # `driftline serve` replays rows with these. They are not checked.
+            "settings": {name: value for name, value in asdict(model).items() if name not in LOCAL},
         }
         self._own: dict[str, Any] = json.loads(json.dumps(own, default=str))
         self._is_stored = False

@@ -114,14 +114,21 @@ class Streams:
         self._sizes[key] = size
 
     def _read(self, key: Key, chunk_store: snapshot.ChunkStore) -> Stream:
-        stream = Stream(key[1], self.steps, chunk_store)
-        if snapshot.HEAD not in chunk_store:
-            for origin in [name for name in chunk_store if name.startswith(ORIGIN)]:
-                file = template_of(origin, DiskChunkStore(self._store, key[0], ""))
-                try:
-                    stream.import_model(file)
-                except RejectedError as reason:
-                    raise snapshot.StreamStateError(
-                        f"The stream {key[1]!r} cannot start from its template. {reason}"
-                    ) from None
-        return stream
+        own = DiskChunkStore(self._store, key[0], "")
+        return read_stream(key[1], self.steps, chunk_store, own)
+
+
+def read_stream(
+    name: str, steps: Steps, chunk_store: snapshot.ChunkStore, own: DiskChunkStore
+) -> Stream:
+    """From its snapshot, or else from its template, which is in its partition's `own` store."""
+    stream = Stream(name, steps, chunk_store)
+    if snapshot.HEAD not in chunk_store:
+        for origin in [chunk for chunk in chunk_store if chunk.startswith(ORIGIN)]:
+            try:
+                stream.import_model(template_of(origin, own))
+            except RejectedError as reason:
+                raise snapshot.StreamStateError(
+                    f"The stream {name!r} cannot start from its template. {reason}"
+                ) from None
+    return stream

@@ -51,8 +51,7 @@ class Uploads:
 
     def origin(self, template: str) -> str | None:
         """The chunk that makes a new stream start from a template, if there is one so named."""
-        found = self._index().get(template)
-        return found and ORIGIN + found
+        return origin_of(template, self._own)
 
     def has_templates(self) -> bool:
         return INDEX in self._own
@@ -82,6 +81,11 @@ class Uploads:
     def _delete(self, names: Iterable[str]) -> None:
         for name in names:
             self._outbox.put("", name, None)
+
+
+def origin_of(template: str, own: DiskChunkStore) -> str | None:
+    found = json.loads(own.get(INDEX, b"{}")).get(template)
+    return found and ORIGIN + found
 
 
 def template_of(origin: str, own: DiskChunkStore) -> bytes:
