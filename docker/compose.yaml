@@ -1,4 +1,6 @@
-# A trial pipeline: one broker, two workers, a producer, and the dashboard at http://127.0.0.1:8050.
+# A trial pipeline: one broker, two workers, a producer, the dashboard at http://127.0.0.1:8050,
+# and scores on request at http://127.0.0.1:8000/predict. Without a token, only those are missing.
+#   export DRIFTLINE_SERVE_TOKEN=$(openssl rand -hex 16)
 #   docker compose -f docker/compose.yaml up --build
 name: driftline
 
@@ -69,6 +71,25 @@ services:
     ports: ["127.0.0.1:8050:8050"]
     restart: on-failure
     mem_limit: 1g
+
+  serve:
+    <<: *driftline
+    command: [serve, --host, 0.0.0.0]
+    environment:
+      DRIFTLINE_BOOTSTRAP: kafka:9092
+      DRIFTLINE_LOG_FORMAT: json
+      DRIFTLINE_SERVE_TOKEN: ${DRIFTLINE_SERVE_TOKEN:-}
+    ports: ["127.0.0.1:8000:8000"]
+    restart: on-failure:3
+    mem_limit: 2g
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import urlopen; urlopen("http://127.0.0.1:8000/readyz")
+      interval: 5s
+      start_period: 90s
 
 volumes:
   kafka:

@@ -35,12 +35,17 @@ jobs:
       COMPOSE_FILE: docker/compose.yaml
     steps:
       - uses: actions/checkout@v4
+      - run: echo "DRIFTLINE_SERVE_TOKEN=$(openssl rand -hex 16)" >> "$GITHUB_ENV"
       - run: docker compose up --build --wait
       - name: Predictions come out
         run: |
           sleep 20
           docker compose run --rm --no-TTY producer tail predictions --no-follow > predictions.jsonl
           grep --quiet '"model_version":2' predictions.jsonl
+      - name: An event gets a score
+        run: |
+          curl --fail-with-body --oauth2-bearer "$DRIFTLINE_SERVE_TOKEN" \
+            --json '{"f1": 0.5}' http://127.0.0.1:8000/predict | grep --quiet probabilities
       - if: always()
         run: docker compose logs && docker compose down --volumes
 
