@@ -72,7 +72,7 @@ class Traits:
     memory: int = 0
     """The most rows that it remembers."""
     snug: bool = False
-    """Whether a stream's first room is just its columns. Later room always comes in steps."""
+    """Whether a stream's first room is just its columns, and later room comes in small steps."""
     members: int = 0
     """For an ensemble: `predict` gives this many votes after its outputs, and `learn` gets them."""
     first_window: int = 0

@@ -224,7 +224,7 @@ class TrainedModel:
         if self.shape and self.shape[0] >= columns:
             columns = self.shape[0]
         elif self.shape or not learner.snug:
-            columns = _room(columns)
+            columns = _snug_room(columns) if learner.snug else _room(columns)
         shape = Shape(columns, outputs, min(rows, learner.most_rows(columns)))
         if not self.shape:
             self.state = learner.init(shape)
@@ -260,6 +260,12 @@ def _finite(outputs: np.ndarray) -> np.ndarray:
 def _voters(steps: Steps) -> int:
     is_forecast = steps.settings.horizon and steps.settings.task == "regression"
     return MEMBERS + steps.learner.members + ADVISERS + (2 + len(OPINIONS) if is_forecast else 0)
+
+
+def _snug_room(needed: int) -> int:
+    """As `_room` up to 16, then in steps of 4, and from 64 in eight steps to each doubling."""
+    step = max(1 << needed.bit_length() >> 4, 4)
+    return min(-(-needed // step) * step, _room(needed))
 
 
 @lru_cache(64)
