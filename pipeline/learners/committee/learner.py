@@ -1,4 +1,4 @@
-"""The committee: nets, neighbours, trees and simpler members, mixed by how well each has done lately.
+"""The committee: nets, neighbours, trees and simpler members, mixed by how well each does lately.
 
 Kernels trust their arguments' shapes. So `restore` checks a stored state, and `predict` and
 `learn` check what comes with it.
