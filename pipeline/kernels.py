@@ -33,6 +33,7 @@ Single = Annotated[Any, numba.float32]
 Vector = Annotated[np.ndarray, numba.float32[::1]]
 Matrix = Annotated[np.ndarray, numba.float32[:, ::1]]
 Matrices = Annotated[np.ndarray, numba.float32[:, :, ::1]]
+MatrixBatches = Annotated[np.ndarray, numba.float32[:, :, :, ::1]]
 Strided = Annotated[np.ndarray, numba.float32[:, :]]
 """A matrix that need not be contiguous, such as a transposed one."""
 Doubles = Annotated[np.ndarray, numba.float64[::1]]

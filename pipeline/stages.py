@@ -7,6 +7,9 @@ from functools import partial
 import numpy as np
 
 from driftline.batch import RowBatch
+from driftline.cells import Cells
+from driftline.decisions.effects import Evidence
+from driftline.decisions.stage import Decider
 from driftline.examples import BLOCK, NO_EXAMPLES, NO_LESSONS, Examples, Lessons, widen
 from driftline.features.encoding import EncodedRows
 from driftline.features.stage import FeatureStage
@@ -36,6 +39,8 @@ from driftline.training.steps import Steps
 
 MOST_LESSONS = 10_000
 """At a time, since millions of rows can expire at once. No window is larger."""
+Source = tuple[Cells, list[int]]
+"""Cells, and the indices of a step's arrivals in them."""
 
 
 class Stages:
@@ -62,10 +67,15 @@ class Stages:
         if self._series:
             forecasts = self._series.look(batch, encoded)
         values, advice = self._features.look(encoded)
-        issued = self._trainer.score(values, self._advice(advice, forecasts), self._known_classes())
+        votes, classes = self._advice(advice.votes, forecasts), self._known_classes()
+        issued = self._trainer.score(values, votes, classes)
         made = self._batch(self.arrivals, batch.ids.tolist(), issued, forecasts)
         times = self.state.screening.clock.look(batch.times, self.settings.wait_days)
-        predictions.batches.append(self._decide(made, record=False).with_events(times))
+        evidence = Evidence(
+            cells, [*range(len(cells))], values, votes, advice.credits, forecasts, classes
+        )
+        made = self._decider.decide(made, evidence, record=False)
+        predictions.batches.append(made.with_events(times))
         return predictions
 
     def _attach(self, state: StreamState) -> None:
@@ -92,6 +102,7 @@ class Stages:
         self._trainer = Trainer(
             state.training, steps, store, self._features, KeptKnowledge(state, steps), alarm
         )
+        self._decider = Decider(state.decisions, steps, self._features, self._trainer)
 
     def _take_with_new_class(self, batch: RowBatch, label: Label) -> None:
         """One row or late label. A row's prediction must not give away that its class exists."""
@@ -157,13 +168,15 @@ class Stages:
                 now = slice(done, done := bisect_left(places, start))
                 self._monitor.quality.count(cells, first, start, done - now.start)
                 # Copies, since the few rows that are kept must not keep the whole batch alive.
-                self._step(values[now], known[now].copy(), ids[now])
+                self._step(values[now], known[now].copy(), ids[now], (cells, places[now]))
         self._predictions.add_events(made, screened.times[is_arrival])
 
-    def _step(self, values: EncodedRows, labels: np.ndarray, ids: list[str | None]) -> None:
+    def _step(
+        self, values: EncodedRows, labels: np.ndarray, ids: list[str | None], source: Source
+    ) -> None:
         """The stages in order, for the arrivals and the labels that were just scanned."""
         lessons = self._labels.lessons(self._wanted())
-        arrivals = self._predict(values, labels, ids, lessons)
+        arrivals = self._predict(values, labels, ids, lessons, source)
         self._labels.keep(arrivals)
         ends_block = bool(ids) and self.arrivals % BLOCK == 0
         block = self._features.close_block() if ends_block else None
@@ -178,7 +191,7 @@ class Stages:
             if not self._matures():
                 self._score(labelled)
             if len((lessons := self._labels.lessons(self._wanted())).labels):
-                arrivals = self._predict(values[:0], labels[:0], [], lessons)
+                arrivals = self._predict(values[:0], labels[:0], [], lessons, source)
         while len((matured := self._join.matured(max(self._monitor.room(), 1))).labels):
             self._monitor.early.add_lessons(labelled := matured.rows(NO_EXAMPLES), has_matured=True)
             self._score(labelled)
@@ -200,7 +213,12 @@ class Stages:
         return int(max(min(self._trainer.wanted(), room), 1))
 
     def _predict(
-        self, values: EncodedRows, labels: np.ndarray, ids: list[str | None], lessons: Lessons
+        self,
+        values: EncodedRows,
+        labels: np.ndarray,
+        ids: list[str | None],
+        lessons: Lessons,
+        source: Source,
     ) -> Examples:
         """Predict each row by the labels that came before it. There may be labels and no rows."""
         baselines = self._trainer.baselines(len(ids), lessons)
@@ -217,11 +235,13 @@ class Stages:
         if self._join.fake_label() is not None:  # Fake labels say nothing of the next row.
             lessons = NO_LESSONS
         parts, first = [], self.arrivals - len(ids)
-        advice = self._advice(advice, forecasts)
-        for issued in self._trainer.predict(arrivals, advice, self._known_classes(), lessons):
+        votes, classes = self._advice(advice.votes, forecasts), self._known_classes()
+        evidence = Evidence(*source, arrivals.values, votes, advice.credits, forecasts, classes)
+        for issued in self._trainer.predict(arrivals, votes, classes, lessons):
             part, arrivals = arrivals.split(count := len(issued.outputs))
-            own, forecasts = forecasts.split(count) if forecasts else (None, None)
-            made = self._decide(self._batch(first, ids[:count], issued, own), record=True)
+            own, evidence = evidence.split(count)
+            made = self._batch(first, ids[:count], issued, own.forecasts)
+            made = self._decider.decide(made, own, record=True)
             if count:
                 self._predictions.batches.append(made)
                 self._monitor.early.add_predictions(made)
@@ -246,14 +266,10 @@ class Stages:
         batch = PredictionBatch(self.name, first, ids, issued.outputs, classes, issued.version)
         return forecasts.issue(batch, bool(self.state.training.halted)) if forecasts else batch
 
-    def _decide(self, batch: PredictionBatch, record: bool) -> PredictionBatch:
-        counts = self.state.training.model.class_counts
-        return self.state.flagging.decide(batch, counts, self.settings, record)
-
     def _report(self, block: np.ndarray | None, is_asked: bool = False) -> None:
         gauges, state = self._trainer.gauges(), self.state
         facts = state.join.counts() | {"model_version": state.training.model.version}
-        facts["flagged"], positive = state.flagging.flagged, state.flagging.positive
+        facts, positive = facts | self._decider.facts(), state.decisions.flagging.positive
         learns = not (state.training.frozen or state.training.halted)
         self._monitor.end_window(block, state.classes, positive, gauges, is_asked, learns, **facts)
 

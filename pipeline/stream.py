@@ -10,7 +10,7 @@ import numpy as np
 
 from driftline.batch import RowBatch
 from driftline.cells import is_given
-from driftline.decisions.flagging import Flagging
+from driftline.decisions.stage import DecisionState
 from driftline.errors import RejectedError, StateError
 from driftline.examples import BLOCK
 from driftline.features.discovery import check_size, may_be_too_large
@@ -211,6 +211,6 @@ class Stream(Stages):
         self._features.adopt(donor.columns, donor.moments, donor.histories, translation.rows)
         self._features.replace_sparse(donor.sparse)
         self._encoder.adopt(donor.classes)
-        state.flagging = Flagging()
+        state.decisions = self._decider.state = DecisionState()
         self._join.set_default(self._encoder.default())
         self._monitor.restart()

@@ -171,6 +171,12 @@ RULES = (
     Rule({"series"}, "it is for forecasts, and horizon is not set", when=lambda s: not s.horizon),
     Rule({"estimate"}, "it is for regression", when=lambda s: s.task != "regression"),
     Rule({"threshold"}, "flag_rate decides", when=lambda s: s.flag_rate),
+    Rule({"explain_rows"}, "explain is 0", when=lambda s: s.explain == 0),
+    Rule(
+        {"explain", "explain_rows"},
+        "regression flags no rows",
+        when=lambda s: s.task == "regression" and s.explain_rows == "flagged",
+    ),
     Rule({"keep_every"}, "keep_versions is 0", when=lambda s: not s.keep_versions),
     Rule(
         {"compile"},

@@ -92,6 +92,21 @@ class Columns:
         groups = *self.histories.values(), *self.advice.values()
         return [*range(len(self.lags)), *(slot for slots in groups for slot in slots.values())]
 
+    def origins(self) -> list[str | None]:
+        """The column that each slot tells of, or None for advice, which comes from many.
+
+        How an amount compares with an id's usual one tells of the amount.
+        """
+        origins: list[str | None] = [*self.owners]
+        amounts = {facts[0]: name for facts, name in zip(AMOUNT_FACTS, self.amounts, strict=False)}
+        for name, slots in self.histories.items():
+            for fact, slot in slots.items():
+                origins[slot] = amounts.get(fact, name)
+        for slots in self.advice.values():
+            for slot in slots.values():
+                origins[slot] = None
+        return origins
+
     def uses(self, name: str) -> list[str]:
         """How a column reaches the learner. Nothing, for text whose values have not recurred."""
         used = {

@@ -24,7 +24,7 @@ from driftline.features.keys import (
 from driftline.features.numbers import COLUMN, fill_number_keys
 from driftline.features.relevance import MODELS
 from driftline.features.scaling import Moments
-from driftline.features.sparse import ADVISERS, SparseModels
+from driftline.features.sparse import Advice, Sources, SparseModels
 from driftline.features.terms import FAMILIES
 from driftline.kernels import DoubleMatrix, IndexMatrix, Matrices, checked_kernel
 
@@ -95,6 +95,11 @@ class Deriver:
             for family, slots in columns.advice.items()
             for output, slot in slots.items()
         )
+        owners = self._key_owners(ids, keyed)
+        self.sources = list(dict.fromkeys(filter(None, owners)))
+        """The columns that get the sparse models' credits, apart from those of texts."""
+        places = np.array([self.sources.index(name) if name else -1 for name in owners], np.int64)
+        self._sources = Sources(places, len(self.sources), len(columns.texts))
 
     def derive(
         self,
@@ -104,18 +109,21 @@ class Deriver:
         rows: EncodedRows,
         of_histories: Lessons | None,
         of_models: Lessons,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, Advice]:
         """Gives the rows' keys, as they are kept, and the advice.
 
         With no lessons `of_histories`, the rows are only looked at.
         """
-        keys, advice = rows.keys[:, :0].copy(), np.empty((len(rows), ADVISERS, 0), np.float32)
+        keys, advice = rows.keys[:, :0].copy(), self._sources.blank(len(rows), 0)
         if len(self._plan) or len(self._advice):
             keys = self._keys(rows, self._recall(histories, rows, of_histories), moments)
         if len(self._advice):
-            advice = sparse.follow(keys, _taught(of_models, keys), self._regression)
-            _fill_advice(advice, self._advice, self._regression, rows.values)
+            advice = sparse.follow(keys, _taught(of_models, keys), self._regression, self._sources)
+            self.fill_advice(advice.votes, rows.values)
         return keys, advice
+
+    def fill_advice(self, votes: np.ndarray, values: np.ndarray) -> None:
+        _fill_advice(votes, self._advice, self._regression, values)
 
     def with_id_groups(self, values: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Each of a history's slots stands for a random half of its column's values.
@@ -167,6 +175,21 @@ class Deriver:
             both = (rated[:, ::2] & ~KIND) + (rated[:, 1::2] & ~KIND)
             parts.append(both & ~COLUMN | FACT)
         return np.concatenate([*parts, words[:, : words.any(0).sum()]], 1)
+
+    def _key_owners(self, ids: list[str], keyed: list[str]) -> list[str | None]:
+        """The column of each of the keys that `_keys` puts before the words."""
+        columns, origins = self.columns, self.columns.origins()
+        clock = list(columns.dates)[self._clock or 0] if columns.dates else None
+        binned = self._binned[:, 0].tolist() if "names" in columns.advice else []
+        rated = list(columns.partners)
+        return [
+            *[clock] * TIME_KEYS,
+            *keyed,
+            *ids,
+            *(origins[s] for s in binned),
+            *rated,
+            *rated[::2],
+        ]
 
     def _fill_times(self, times: np.ndarray, keys: np.ndarray) -> None:
         """A date with no time has no hour, and a month counts once a year has passed."""

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 
+from driftline.features.credits import MOST_CREDITED, credit, find_sources
 from driftline.features.kalman import (
     EVEN,
     FIRST_LABELS,
@@ -34,6 +36,7 @@ from driftline.kernels import (
     Indices,
     Matrices,
     Matrix,
+    MatrixBatches,
     kernel,
 )
 from driftline.storage.fields import stored
@@ -51,6 +54,27 @@ BELIEFS = np.array(
 ROW, LESSON, OUTPUTS = range(3)
 MOST_BYTES = 6 * 2**20
 FEWEST_KEYS = 4_096
+
+
+class Advice(NamedTuple):
+    votes: np.ndarray
+    """[rows, advisers, outputs]: log-probabilities or standardised numbers, or NaN for none."""
+    credits: np.ndarray
+    """[rows, sources, advisers, outputs]: what each added to the scores behind those."""
+
+
+class Sources(NamedTuple):
+    """What gets credits: some columns, and then each of a row's texts."""
+
+    owners: np.ndarray
+    """For each of a row's keys that come before its words, the index of a column, or -1."""
+    columns: int
+    texts: int
+
+    def blank(self, rows: int, outputs: int) -> Advice:
+        sizes = self.columns + self.texts, ADVISERS, min(outputs, MOST_CREDITED)
+        votes = np.full((rows, ADVISERS, outputs), nan, np.float32)
+        return Advice(votes, np.zeros((rows, *sizes), np.float32))
 
 
 @dataclass
@@ -78,14 +102,13 @@ class SparseModels:
         self.relevance = self.relevance if self.relevance.size else new_relevance()
         self.table.fit(width, max(MOST_BYTES // (4 * width + 9), FEWEST_KEYS))
 
-    def follow(self, keys: np.ndarray, lessons: Taught, regression: bool) -> np.ndarray:
-        """[rows, advisers, outputs]: log-probabilities or standardised numbers, or NaN for none.
-
-        Without labels, nothing changes.
-        """
+    def follow(
+        self, keys: np.ndarray, lessons: Taught, regression: bool, sources: Sources
+    ) -> Advice:
+        """Without labels, nothing changes."""
         table, terms = self.table, new_terms(max(keys.shape[1], lessons[0].shape[1]))
         room = table.values.shape[1] // WIDTH
-        advice = np.full((len(keys), ADVISERS, room), nan, np.float32)
+        advice = sources.blank(len(keys), room)
         progress = np.array([0, 0, self.outputs], np.int64)
         scratch = (
             terms,
@@ -102,7 +125,8 @@ class SparseModels:
             regression,
             progress,
             scratch,
-            advice,
+            (sources.owners, sources.columns, np.empty(keys.shape[1], np.int64)),
+            *advice,
         )
         while needed := _follow(table.parts(), table.values, *work):
             table.reserve(needed)
@@ -122,7 +146,9 @@ def _follow(
     regression: bool,
     progress: Indices,
     scratch: tuple[Terms, Matrix, Doubles, Matrix],
+    sources: tuple[Indices, int, Indices],
     advice: Matrices,
+    credits: MatrixBatches,
 ) -> int:
     """Go on from `progress`: the rows and labels done, and the outputs learned of.
 
@@ -141,6 +167,8 @@ def _follow(
         elif is_lesson:
             continue
         lanes = MODELS * progress[OUTPUTS]
+        if not is_lesson:
+            find_sources(its_keys, sources[0], sources[1], sources[2])
         for family in range(len(beliefs) if lanes else 0):
             count = list_terms(table, its_keys, family, terms)
             if not count:
@@ -153,6 +181,8 @@ def _follow(
                 judge(label, regression, beliefs[family], errors[family], lanes, sums)
                 update(table, weights, terms, sizes, count, lanes, sums, pulls)
                 reweigh(relevance, terms, count, pulls)
+            else:
+                credit(weights, terms, sizes, count, family, sources[2], credits[row])
             for lane in range(0 if is_lesson else lanes):
                 advice[row, MODELS * family + lane % MODELS, lane // MODELS] = sums[SCORE, lane]
     return 0

@@ -24,7 +24,7 @@ from driftline.features.encoding import EncodedRows, encode
 from driftline.features.histories import WIDTH, Histories
 from driftline.features.review import Calendar, review_ids, rows_to_review
 from driftline.features.scaling import Moments
-from driftline.features.sparse import SparseModels
+from driftline.features.sparse import Advice, SparseModels
 from driftline.learners.estimator import Traits
 from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
@@ -77,7 +77,7 @@ class FeatureStage:
         """With the columns that there are."""
         return encode(self.state.columns, cells)[0]
 
-    def look(self, rows: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
+    def look(self, rows: EncodedRows) -> tuple[np.ndarray, Advice]:
         """[rows, views, slots] and the advice, with each row as if it were the next.
 
         It changes nothing.
@@ -124,7 +124,7 @@ class FeatureStage:
         baselines: np.ndarray,
         lessons: Lessons,
         frozen: bool,
-    ) -> tuple[Examples, np.ndarray]:
+    ) -> tuple[Examples, Advice]:
         """Take the next arrivals, which must all lie in one block, and the labels among them.
 
         Every label is given here once, and a number is standardised. There may be labels and no
@@ -159,6 +159,12 @@ class FeatureStage:
         if state.arrivals - state.adopted < BLOCK:
             return None
         return self._deriver.with_id_groups(block[:, 0], rows.keys)
+
+    def deriver(self) -> Deriver:
+        """For the columns that there are."""
+        if self._deriver.columns is not self.state.columns:
+            self._deriver = Deriver(self.state.columns, self._settings.task == "regression")
+        return self._deriver
 
     def moments(self) -> Moments:
         """To scale by. Until a block has ended, those of the rows so far."""
@@ -217,13 +223,11 @@ class FeatureStage:
 
     def _derive(
         self, rows: EncodedRows, of_histories: Lessons | None, of_models: Lessons
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, Advice]:
         """Fill the rows' derived slots, and give their keys and the advice."""
         state = self.state
         state.moments.drop_strays(rows.values)
-        if self._deriver.columns is not state.columns:
-            self._deriver = Deriver(state.columns, self._settings.task == "regression")
-        return self._deriver.derive(
+        return self.deriver().derive(
             state.histories, state.sparse, state.moments, rows, of_histories, of_models
         )
 

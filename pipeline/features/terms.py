@@ -47,15 +47,16 @@ OF_SLOPE, OF_WORDS = OF_BIN + COLUMNS, OF_BIN + 2 * COLUMNS
 column's hash. Neither changes when the stream gains a column."""
 OF_STEMS, OF_WORD_PAIRS, OF_RATINGS, OF_CONSTANTS, GROUPS = range(OF_WORDS + 1, OF_WORDS + 6)
 
-HASH, ENTRY, GROUP = range(3)
+HASH, ENTRY, GROUP, FIRST_KEY, SECOND_KEY = range(5)
 Terms = tuple[IndexMatrix, Doubles, Indices]
-"""Each term's HASH, ENTRY in the table and GROUP; its size; and a text's terms so far, by hash."""
+"""Each term's HASH, ENTRY in the table, GROUP and the places of the keys that it was made of; its
+size; and a text's terms so far, by hash."""
 
 
 def new_terms(keys: int) -> Terms:
     """With room for those of all families, in a row with this many keys."""
     most = len(FAMILIES) + 3 * keys + min(keys**2, MOST_PAIRS + MOST_SLOPES)
-    return np.empty((most, 3), int), np.empty(most), np.zeros(SEEN, int)
+    return np.empty((most, 5), int), np.empty(most), np.zeros(SEEN, int)
 
 
 @kernel
@@ -73,6 +74,11 @@ def _look_up(table: Parts, found: IndexMatrix, count: int) -> None:
 
 
 @kernel
+def _made_of(terms: Terms, term: int, first: int, second: int) -> None:
+    terms[0][term, FIRST_KEY], terms[0][term, SECOND_KEY] = first, second
+
+
+@kernel
 def _column(key: int) -> int:
     return (key >> COLUMN_SHIFT) % COLUMNS
 
@@ -86,6 +92,7 @@ def _pairs(terms: Terms, names: int) -> int:
             if found[second, ENTRY] != ABSENT and count < names + MOST_PAIRS:
                 hashed = mix(found[first, HASH], found[second, HASH])
                 group = found[first, GROUP] % CROSSED * CROSSED + found[second, GROUP] % CROSSED
+                _made_of(terms, count, found[first, FIRST_KEY], found[second, FIRST_KEY])
                 count = _add(terms, count, hashed, OF_PAIR + group, PAIR_SIZE)
     return count
 
@@ -95,8 +102,9 @@ def _slopes(table: Parts, keys: Indices, terms: Terms, names: int, count: int) -
     """Each number's slope, and how that differs for each of the row's common names."""
     (found, sizes, _), uses = terms, table[2]
     first, last, crossed = count, count, 0
-    for key in keys:
+    for at, key in enumerate(keys):
         if key & KIND == NUMBER or key & KIND == DERIVED_NUMBER:
+            _made_of(terms, count, at, at)
             size = value_of(key) * (1.0 if key & KIND == NUMBER else DERIVED_SIZE)
             count = _add(terms, count, key & COLUMN, OF_SLOPE + _column(key), size)
             last += key & KIND == NUMBER  # These come first.
@@ -107,6 +115,7 @@ def _slopes(table: Parts, keys: Indices, terms: Terms, names: int, count: int) -
             for slope in range(first, last):
                 hashed = mix(found[name, HASH], found[slope, HASH])
                 size = SLOPE_SIZE * sizes[slope] / sqrt(names)
+                _made_of(terms, count, found[name, FIRST_KEY], found[slope, FIRST_KEY])
                 count = _add(terms, count, hashed, group, size)
     return count
 
@@ -118,13 +127,15 @@ def _names(table: Parts, keys: Indices, terms: Terms) -> int:
     for at in range(len(keys)):
         if keys[at] & KIND == CATEGORY or keys[at] & KIND == ID:
             size = ID_SIZE if keys[at] & KIND == ID else 1.0
+            _made_of(terms, names, at, at)
             names = _add(terms, names, keys[at] >> KIND_BITS, OF_NAME + at % PLACES, size)
     if not names:
         return 0
     _look_up(table, terms[0], names)
     count = _pairs(terms, names)
-    for key in keys:
+    for at, key in enumerate(keys):
         if key & KIND in (FACT, NUMBER, DERIVED_NUMBER):
+            _made_of(terms, count, at, at)
             hashed = key >> KIND_BITS if key & KIND == FACT else bin_of(key)
             count = _add(terms, count, hashed, OF_BIN + _column(key), 1.0)
     for term in range(count):
@@ -156,6 +167,7 @@ def _words(table: Parts, keys: Indices, terms: Terms) -> int:
                 words += found[term, GROUP] != OF_WORD_PAIRS
             for term in range(start, count):
                 sizes[term] /= sqrt(words)
+                _made_of(terms, term, at, at)
                 seen[found[term, HASH] % SEEN] = 0
             start, before = count, ABSENT
     return _add(terms, count, WORDS, OF_CONSTANTS, TEXT_CONSTANT_SIZE) if count else 0
@@ -164,8 +176,9 @@ def _words(table: Parts, keys: Indices, terms: Terms) -> int:
 @kernel
 def _ratings(keys: Indices, terms: Terms) -> int:
     count = 0
-    for key in keys:
+    for at, key in enumerate(keys):
         if key & KIND == HOME or key & KIND == AWAY:
+            _made_of(terms, count, at, at)
             side = 1.0 if key & KIND == HOME else -1.0
             count = _add(terms, count, key >> KIND_BITS, OF_RATINGS, side)
     return _add(terms, count, RATINGS, OF_CONSTANTS, 1.0) if count else 0

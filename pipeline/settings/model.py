@@ -71,6 +71,16 @@ class ModelSettings(KindSettings, DateSettings):
     flag_rate: float | None = setting(
         None, "Flag this share of a stream's rows, in place of threshold.", flag=True, ge=1e-4, lt=1
     )
+    explain: int | None = setting(
+        None,
+        "Give each prediction this many reasons. Default: 3 for flagged rows, within a budget.",
+        flag=True,
+        ge=0,
+        le=100,
+    )
+    explain_rows: Literal["all", "flagged"] | None = setting(
+        None, "The rows that get reasons, whatever it costs. Default with explain: all."
+    )
     false_alarms: float = setting(
         1.0, "Alarms to tolerate per million rows of a stream that does not change.", gt=0, le=1000
     )

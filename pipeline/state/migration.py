@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from driftline.decisions.flagging import Flagging
+from driftline.decisions.stage import DecisionState
 from driftline.examples import ExampleQueue
 from driftline.features.columns import DATE_SLOTS, MOST_KEYED, Columns
 from driftline.features.stage import FeatureState
@@ -91,7 +91,7 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "unlearned": unlearned,
             "recent": dump(RecentLabels()),
         },
-        "flagging": dump(Flagging()),
+        "decisions": dump(DecisionState()),
         "monitoring": {
             "reported": old["reported"],
             "unscored": unscored,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from driftline.decisions.flagging import Flagging
+from driftline.decisions.stage import DecisionState
 from driftline.features.columns import Columns
 from driftline.features.histories import Histories
 from driftline.features.scaling import Moments
@@ -61,7 +61,7 @@ class StreamState:
     join: JoinState = stored("join", JoinState)
     series: SeriesState = stored("series", SeriesState)
     training: TrainingState = stored("training", TrainingState)
-    flagging: Flagging = stored("flagging", Flagging)
+    decisions: DecisionState = stored("decisions", DecisionState)
     monitoring: MonitorState = stored("monitoring", MonitorState)
 
     def knowledge(self) -> Knowledge:
@@ -115,7 +115,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
     state.series.store.check(steps.settings.horizon)
     state.screening.clock.check()
     state.join.traffic.cohorts.check()
-    state.flagging.capacity.check()
+    state.decisions.flagging.capacity.check()
     return state
 
 

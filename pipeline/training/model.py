@@ -83,7 +83,8 @@ class TrainedModel:
         """
         converted, encoding = self.scale.convert(values), self._encoding
         outputs = steps.learner.predict(self.state, converted, encoding)
-        self._latest, count = _Run(rows, values, converted, outputs), len(advice)
+        self._latest = _Run(rows, values, converted, outputs) if rows else self._latest
+        count = len(advice)
         if not is_mixed(steps, classes):
             return Draft(_finite(outputs[0, -count:, : encoding.classes or 1]))
         if regression := not encoding.classes:

@@ -94,7 +94,7 @@ class Trainer:
         if not self._has_model() or not len(values):
             return Issued(0, np.empty((len(values), 0)))
         model, row, outputs = self.state.model, self._features.state.arrivals, []
-        earlier = self._features.rows(row - self._earlier(row), row).values
+        earlier = self.lead_up(row)
         size = 1 if self._steps.learner.looks_back else BLOCK
         for at in range(0, len(values), size):
             part, recent = values[at : at + size], None
@@ -147,6 +147,10 @@ class Trainer:
                 self._train(self.state.unlearned.take_all(), fake_label)
             except Exception as error:
                 self._recover(error, self._features.state.arrivals - 1)
+
+    def lead_up(self, row: int) -> np.ndarray:
+        """The values of the rows that the learner must be given before this one."""
+        return self._features.rows(row - self._earlier(row), row).values
 
     def gauges(self) -> dict[str, float]:
         try:
