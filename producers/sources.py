@@ -12,6 +12,7 @@ from driftline.batch import RowBatch
 from driftline.cells import Cells
 from driftline.errors import DriftlineError
 from driftline.labels.apart import check_labels_apart
+from driftline.labels.clock import DAY
 from driftline.producers.change_files import UPDATES, unwrapped, with_late_labels
 from driftline.producers.datasets import DATASETS, find_copy, open_dataset
 from driftline.producers.embedded import with_embedded
@@ -83,10 +84,13 @@ def source_of(
     is_merged = bool(reading.labels and reading.labels_time)
     by_time = "labels_time" if is_merged else "--label-delay" if delay.milliseconds else None
     time = _event_time(sample, roles, reading, model, by_time)
+    sets_wait = model.wait_days != ModelSettings().wait_days
+    if delay.rows and not (roles.time or sets_wait or model.default_label):
+        time = None  # Or rows would expire wherever that many of them span half a year.
     given = {"label": roles.label, "id": roles.id, "stream_by": roles.stream_by}
     given |= {"series": model.series, "event_time": time.name if time else None}
     read |= {key: v for key, v in (given | {"ignored_columns": roles.ignored}).items() if v}
-    if not time and model.wait_days != ModelSettings().wait_days:
+    if sets_wait and not time:
         read["wait_days"] = "It has no effect, since the rows follow no date column."
 
     batches: Iterator[RowBatch] = (
@@ -118,6 +122,11 @@ def _check_lateness(delay: Delay, reading: SourceSettings, model: ModelSettings)
     if any(delay) and model.horizon:
         raise DriftlineError(
             "--label-delay cannot be used with --horizon, whose labels come from later rows."
+        )
+    if delay.milliseconds >= model.wait_days * DAY:
+        raise DriftlineError(
+            f"With --label-delay {reading.label_delay}, every row would expire before its label "
+            f"came, since wait_days is {model.wait_days:g}. Raise that, or shorten the delay."
         )
     if reading.labels:
         check_labels_apart("--labels", reading, model)

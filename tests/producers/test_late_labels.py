@@ -42,6 +42,11 @@ def test_a_delay_is_in_event_time_whatever_the_order_of_the_file(read):
     assert source.all[4].time == source.all[0].time + 3 * DAY
 
 
+def test_a_delay_in_rows_outlasts_the_default_wait():
+    rows = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=600), "y": [0, 1] * 300})
+    assert driftline.evaluate(rows, model=Linear, label_delay=200).metrics[-1].expired == 0
+
+
 def test_a_wrong_date_neither_frees_labels_nor_holds_them(read):
     rows = [(n, 1_700_000_000 + n * 3_600) for n in range(100)]
     rows[40], rows[60] = (40, 4_070_908_800), (60, 0)
@@ -95,6 +100,7 @@ def test_labels_may_be_change_events(read, labels):
         (PAYMENTS, {"default_label": None}, "Set default_label"),
         (PAYMENTS, {"labels": "nowhere.csv"}, "no file named"),
         (PAYMENTS, {"labels_time": "known", "label_delay": 1}, "leave out --label-delay"),
+        (PAYMENTS, {"label_delay": "30w"}, "wait_days is 180"),
         (PAYMENTS, {"label_delay": "7 years"}, "a time such as"),
         ("id,x\n1,2\n", {"labels_time": "known"}, "labels_time needs .* --event-time"),
         ("id,x\n1,2\n", {"label_delay": "7d"}, "--label-delay needs .* --event-time"),
