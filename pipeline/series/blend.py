@@ -9,7 +9,9 @@ from math import inf, isnan, log, sqrt
 from driftline.kernels import Doubles, Vector, checked_kernel
 from driftline.series.layout import (
     AVERAGES,
-    BLENDS,
+    BLEND_LOSSES,
+    SERIES,
+    TRIALS,
     JUDGED,
     LOSSES,
     MOVES,
@@ -25,7 +27,14 @@ from driftline.series.layout import (
     VALUES,
 )
 
-LOSS_RATE, SCALE_RATE, UNREST_RATE, FLEET_RATE = 0.02, 0.04, 0.3, 0.001
+SCALE_RATE, UNREST_RATE = 0.04, 0.3
+KEPT = 0.99
+"""Of a series' losses, after one more."""
+FLEET_MEMORY, FLEET_TURNS = 500, 10
+"""The fleet remembers this many losses, and this many more for each series."""
+SHARP = 4
+REACH = 5.0
+"""In the blend, no naive forecast counts as further than this many units from the best."""
 FLEET_WEIGHT = 8.0
 """The fleet's losses count as this many of a series' own."""
 FAR = 20.0
@@ -47,52 +56,56 @@ def unit_of(own: Doubles, horizon: int, squares: bool) -> float:
 
 
 @checked_kernel
+def _loss(error: float, squares: bool) -> float:
+    return error * error if squares else abs(error)
+
+
+@checked_kernel
 def judge(
     own: Doubles, fleet: Doubles, opinions: Vector, error: float, unit: float, squares: bool
 ) -> None:
-    """`error` is the label less the blend. A missing opinion is charged a little more than that."""
-    own[JUDGED], fleet[BLENDS] = own[JUDGED] + 1, fleet[BLENDS] + 1
-    power = 2 if squares else 1
-    usual = max(own[SCALE], own[UNREST])
-    most = WILD**power * usual if usual > (1e3 * LEAST_UNIT * own[RECENT + 1]) ** power else inf
-    most = abs(most)
-    loss = min(abs(error) ** power, most)
+    """`error` is the label less the blend, which had these opinions and this unit."""
+    own[JUDGED] += 1
+    usual, least = max(own[SCALE], own[UNREST]), _loss(1e3 * LEAST_UNIT * own[RECENT + 1], squares)
+    most = _loss(WILD, squares) * usual if usual > least else inf
+    loss = min(_loss(error, squares), most)
     own[SCALE] += (loss - own[SCALE]) * max(SCALE_RATE, 1 / own[JUDGED])
     own[UNREST] += (loss - own[UNREST]) * max(UNREST_RATE, 1 / own[JUDGED])
     own[SURPRISE] = error
-    rate, fleet_rate = max(LOSS_RATE, 1 / own[JUDGED]), max(FLEET_RATE, 1 / (fleet[BLENDS] + 1))
-    for i in range(NAIVES):
-        other = abs(error - opinions[i] * unit) if not isnan(opinions[i]) else 1.1 * abs(error)
-        other = min(other * other if squares else other, most)
-        own[LOSSES + i] += (other - own[LOSSES + i]) * rate
-        if own[SCALE] > 0:
-            fleet[SHARES + i] += (min(other / own[SCALE], FAR) - fleet[SHARES + i]) * fleet_rate
+    memory = FLEET_MEMORY + FLEET_TURNS * fleet[SERIES]
+    for i in range(NAIVES if own[SCALE] > 0 else 0):
+        if not isnan(opinions[i]):
+            other = min(_loss(error - opinions[i] * unit, squares) / own[SCALE], WILD)
+            own[LOSSES + i] = own[LOSSES + i] * KEPT + other
+            own[BLEND_LOSSES + i] = own[BLEND_LOSSES + i] * KEPT + loss / own[SCALE]
+            fleet[TRIALS + i] += 1
+            share = other + 1 - loss / own[SCALE]
+            fleet[SHARES + i] += (share - fleet[SHARES + i]) / min(fleet[TRIALS + i] + 3, memory)
 
 
 @checked_kernel
-def _loss(own: Doubles, fleet: Doubles, opinion: int) -> float:
-    own_weight = min(own[JUDGED], 1 / LOSS_RATE)
-    if not own[SCALE] > 0:
-        return fleet[SHARES + opinion] + 1e-9
-    total = own_weight * own[LOSSES + opinion] / own[SCALE] + FLEET_WEIGHT * fleet[SHARES + opinion]
-    return total / (own_weight + FLEET_WEIGHT) + 1e-9
+def _relative_loss(own: Doubles, fleet: Doubles, opinion: int) -> float:
+    """Over the blend's."""
+    total = own[LOSSES + opinion] + FLEET_WEIGHT * max(fleet[SHARES + opinion], 0.01)
+    return total / (own[BLEND_LOSSES + opinion] + FLEET_WEIGHT)
 
 
 @checked_kernel
-def blend(own: Doubles, fleet: Doubles, naive: Doubles, squares: bool) -> float:
+def blend(own: Doubles, fleet: Doubles, naive: Doubles, unit: float, squares: bool) -> float:
     """Weights fall with the sixteenth power of the usual error."""
-    least = inf
+    best, least = 0, inf
     for i in range(NAIVES):
-        if not isnan(naive[i]):
-            least = min(least, _loss(own, fleet, i))
+        if not isnan(naive[i]) and _relative_loss(own, fleet, i) < least:
+            best, least = i, _relative_loss(own, fleet, i)
     total, weights = 0.0, 0.0
     for i in range(NAIVES):
         if not isnan(naive[i]):
-            weight = least / _loss(own, fleet, i)
-            for _ in range(3 if squares else 4):
+            weight = least / _relative_loss(own, fleet, i)
+            for _ in range(SHARP - squares):
                 weight *= weight
-            total, weights = total + weight * (naive[i] - naive[0]), weights + weight
-    return naive[0] + total / weights
+            total += weight * min(max(naive[i] - naive[best], -REACH * unit), REACH * unit)
+            weights += weight
+    return naive[best] + total / weights
 
 
 @checked_kernel

@@ -107,7 +107,8 @@ def take_row(
     if kind != CLASSES and own[VALUES]:
         naive = np.empty(NAIVES)
         forecast_naively(own, history, fleet, horizon, ahead, not squares, naive)
-        anchor, unit = blend(own, fleet, naive, squares), unit_of(own, horizon, squares)
+        unit = unit_of(own, horizon, squares)
+        anchor = blend(own, fleet, naive, unit, squares)
         describe(own, naive, anchor, unit, squares, lags)
         found[LEVEL], found[SEASONAL_NAIVE] = own[AVERAGES + MEAN], seasonal_naive(fleet, naive)
         found[FLOOR] = 0 if own[LOWEST] >= 0 else -inf

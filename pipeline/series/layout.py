@@ -27,8 +27,9 @@ RECENT = 16
 """Its latest values, the newest first."""
 GAPS = RECENT + RECENT_VALUES
 LOSSES = GAPS + RECENT_GAPS
-"""Each naive forecast's usual loss."""
-AVERAGES = LOSSES + NAIVES
+BLEND_LOSSES = LOSSES + NAIVES
+"""Each naive forecast's fading sum of losses, and the blend's over the same rows."""
+AVERAGES = BLEND_LOSSES + NAIVES
 MEAN, MOVES, TREND, FAST_TREND, LEVELS = range(5)
 PROFILES = LEVELS + len(RATES)
 AVERAGE_COUNT = PROFILES + 3 * SEASONS
@@ -38,13 +39,14 @@ BEFORE = AVERAGES + AVERAGE_COUNT
 """The averages without the newest value, so that it can be corrected."""
 RECORD = BEFORE + AVERAGE_COUNT
 
-CLOCK, REGULAR, IRREGULAR, USUAL_STEP, SERIES, BLENDS, PERIODS = range(7)
+CLOCK, REGULAR, IRREGULAR, USUAL_STEP, SERIES, PERIODS = range(6)
 """The fleet's record: which column tells the time, its recent rows that moved a series on and that
-did not, the usual step in seconds, and the counts of series and of judged blends. Then each
+did not, the usual step in seconds, and the count of series. Then each
 season's length in usual steps, or 0."""
 SHARES = PERIODS + SEASONS
-"""Each naive forecast's usual loss, over the blend's."""
-FLEET = SHARES + NAIVES
+TRIALS = SHARES + NAIVES
+"""Each naive forecast's usual loss over the blend's, and how often it was judged."""
+FLEET = TRIALS + NAIVES
 
 ROW, SLOT, ANCHOR, UNIT = range(4)
 LANE = 4

@@ -16,11 +16,18 @@ from driftline.series.layout import (
     PERIODS,
     PLAINS,
     RECORD,
-    SEASONS,
     SHARES,
     SPAN,
     STEP,
     USUAL_STEP,
+    TRIALS,
+    SEASONALS,
+    LOSSES,
+    BLEND_LOSSES,
+    AVERAGES,
+    BEFORE,
+    PROFILES,
+    SEASONS,
     Arrays,
 )
 from driftline.series.seasons import find_seasons
@@ -31,6 +38,8 @@ from driftline.storage.snapshot import MisfitError
 MOST_SERIES, MOST_LANES = 2**18, 2**22
 FEWEST_PLACES, MOST_PLACES, ALL_PLACES = 8, 8_192, 25_000_000
 """Of one series' history, and of all together."""
+UNTRIED = 2.0
+"""The loss that a naive forecast is taken to have at first, over the blend's."""
 SAMPLED_PLACES = 50_000
 """Seasons are sought in as many of the longest series as have this many places together."""
 
@@ -38,8 +47,7 @@ SAMPLED_PLACES = 50_000
 def _new_fleet() -> np.ndarray:
     """Until it knows better, a fleet trusts the present value most."""
     fleet = np.zeros(FLEET)
-    fleet[USUAL_STEP], fleet[SHARES:], fleet[SHARES] = nan, 1.3, 1.0
-    fleet[SHARES + 1], fleet[SHARES + PLAINS :] = 10.0, 1.1
+    fleet[USUAL_STEP], fleet[SHARES:TRIALS], fleet[SHARES] = nan, UNTRIED, 1.0
     return fleet
 
 
@@ -102,7 +110,10 @@ class SeriesStore:
         sample = np.empty((len(chosen), places))
         _unwind(records[chosen], self.histories[chosen], sample)
         seasons = find_seasons(sample[is_usual[chosen]], self.fleet[USUAL_STEP])
-        self.fleet[PERIODS : PERIODS + SEASONS] = seasons
+        for season, period in enumerate(seasons):
+            if abs(period - self.fleet[PERIODS + season]) > 0.05 * period:
+                self._forget(season)
+            self.fleet[PERIODS + season] = period
 
     def check(self, horizon: int) -> None:
         """For a state that was just loaded. The kernels check their indices themselves."""
@@ -115,6 +126,14 @@ class SeriesStore:
             and (self.fleet.shape, self.fleet.dtype) == ((FLEET,), float)
         ):
             raise MisfitError("has series that contradict each other")
+
+    def _forget(self, season: int) -> None:
+        opinions = PLAINS + season * SEASONALS + np.arange(SEASONALS)
+        averages = PROFILES + 3 * season + np.arange(3)
+        self.fleet[SHARES + opinions], self.fleet[TRIALS + opinions] = UNTRIED, 0
+        self.judged[:, :, opinions] = nan
+        for at in (LOSSES + opinions, BLEND_LOSSES + opinions, AVERAGES + averages, BEFORE + averages):
+            self.records[:, at] = 0
 
     def _layout(
         self, size: int, horizon: int, places: int | None = None

@@ -4,6 +4,7 @@ Segments of waiting rows are the same in both. The committee converts its own ar
 learners/committee/migration.py.
 """
 
+from math import exp
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from driftline.reading.column import FORMER_MIX, FORMER_NAMES, FORMER_NUMBERS, C
 from driftline.reading.stage import ValueState
 from driftline.series.stage import one_series
 from driftline.storage.fields import Tree, dump
+from driftline.training.intervals import Interval, first_overall
 from driftline.training.mixing import Mixing
 from driftline.training.positives import FakeNegatives
 from driftline.training.recent_labels import RecentLabels
@@ -148,7 +150,14 @@ def _screening(last_time: int | None) -> Tree:
 
 
 def _model(old: Tree) -> Tree:
-    return old | {"mixing": dump(Mixing()), "fake_negatives": dump(FakeNegatives())}
+    return old | {"mixing": dump(Mixing()), "has_negatives": True, "interval": _interval(old["interval"]), "fake_negatives": dump(FakeNegatives())}
+
+
+def _interval(old: Tree) -> Tree:
+    """Format 1 had one radius, and kept only the errors' sizes."""
+    overall = first_overall(sizes := old["errors"])
+    errors, radius = sizes / exp(overall), old["radius"] / exp(overall)
+    return dump(Interval(np.append(errors, -errors), bounds=[-radius, radius], overall=overall))
 
 
 def _moments(old: Tree) -> Tree:

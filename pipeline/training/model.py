@@ -42,7 +42,7 @@ class _Run(NamedTuple):
 
 class Draft(NamedTuple):
     """A model's outputs before the latest labels have had their say. Only a stacked learner's has
-    the other two, and its numbers are in the learner's units. Any other's are standardised."""
+    terms, and its numbers are in the learner's units. Any other's are standardised."""
 
     outputs: np.ndarray
     terms: np.ndarray | None = None
@@ -67,6 +67,8 @@ class TrainedModel:
     mixing: Mixing = stored("mixing", Mixing)
     fake_negatives: FakeNegatives = stored("fake_negatives", FakeNegatives)
     interval: Interval = stored("interval", Interval)
+    has_negatives: bool = stored("has_negatives", False)
+    """Whether any label that it learned was below 0."""
     baselines: list[float] = stored("baselines", lambda: [nan, nan])
 
     def __post_init__(self) -> None:
@@ -85,8 +87,9 @@ class TrainedModel:
         outputs = steps.learner.predict(self.state, converted, encoding)
         self._latest = _Run(rows, values, converted, outputs) if rows else self._latest
         count = len(advice)
+        inputs = self._standardised(converted[-count:])
         if not is_mixed(steps, classes):
-            return Draft(_finite(outputs[0, -count:, : encoding.classes or 1]))
+            return Draft(_finite(outputs[0, -count:, : encoding.classes or 1]), None, inputs)
         if regression := not encoding.classes:
             usual, outputs = np.array([encoding.label_centre]), outputs.copy()
             with np.errstate(all="ignore"):  # The result is checked.
@@ -95,8 +98,6 @@ class TrainedModel:
             counts = widen(self.class_counts, classes, 0) + 0.5
             usual = (counts / counts.sum()).astype(np.float32)
         terms = first_terms(outputs, advice, usual, self.mixing.lag, regression)
-        inputs = np.ascontiguousarray(converted[:, 0].T)
-        standardise(inputs, 1, encoding.centre[0], encoding.spread[0])
         return Draft(_finite(self.mixing.weigh(terms, regression)), terms, inputs)
 
     def issue(self, draft: Draft, recent: np.ndarray | None) -> np.ndarray:
@@ -109,7 +110,9 @@ class TrainedModel:
         spread = np.nan_to_num(self.label_scale.spread, posinf=0)
         if recent is not None:
             outputs = (outputs - encoding.label_centre) / encoding.label_spread
-        return self.interval.around(self.label_scale.centre + spread * outputs.astype(float))
+        numbers = self.label_scale.centre + spread * outputs.astype(float)
+        issued = self.interval.around(numbers, self._with_predictions(numbers, draft.inputs))
+        return issued if self.has_negatives else np.maximum(issued, 0.0)
 
     def in_units(self, labels: np.ndarray) -> np.ndarray:
         """As the learner gets them, in float64."""
@@ -134,7 +137,7 @@ class TrainedModel:
         if steps.learner.members and self.shape and not self.scale.is_far_from(moments):
             votes = latest.outputs[1:] if latest else self._votes(steps, values)
         if regression:
-            self._count_numbers(rows, known)
+            self._count_numbers(known)
             labels = self.label_scale.convert(labels.reshape(-1, 1, 1)).ravel()
         else:
             self._count_classes(known)
@@ -145,6 +148,10 @@ class TrainedModel:
         votes = self._votes(steps, values) if votes is None else votes
         self.mixing.lag = max(now - 1.0 - int(rows.rows[-1]), 0.0)
         window = Window(converted, labels.astype(np.float32), votes, self.mixing.lag)
+        if regression:
+            inputs = self._with_predictions(widen(rows.issued, 1), self._standardised(converted))
+            spread = np.nan_to_num(self.label_scale.spread.item(), posinf=0)
+            self.interval.learn(rows, inputs, float(spread), self.mixing.lag)
         if rows.votes.size:
             self.mixing.learn(rows.votes, window.labels, _voters(steps), loss_of(steps.settings))
         steps.learner.learn(self.state, window, self._encoding)
@@ -179,6 +186,7 @@ class TrainedModel:
             and 0 < outputs <= _room(len(self.class_counts))
             and rows >= 0
             and self.mixing.fits(_voters(steps))
+            and self.interval.fits()
             and all(isinstance(array, np.ndarray) for array in self.state.values())
         )
 
@@ -191,18 +199,29 @@ class TrainedModel:
         outputs = [learner.predict(self.state, block, self._encoding) for block in blocks]
         return np.concatenate(outputs, 1)[1:]
 
+    def _standardised(self, converted: np.ndarray) -> np.ndarray:
+        """[columns, rows], without their context."""
+        inputs = converted[:, 0].T.copy()
+        standardise(inputs, 1, self._encoding.centre[0], self._encoding.spread[0])
+        return inputs
+
+    def _with_predictions(self, numbers: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """What an interval's width depends on."""
+        standard = self.label_scale.standardise(numbers[:, 0])
+        return np.concatenate([standard[None], inputs], dtype=np.float32)
+
     def _count_classes(self, labels: np.ndarray) -> None:
         counts = np.bincount(labels.astype(int), minlength=len(self.class_counts))
         self.class_counts = counts + widen(self.class_counts, len(counts), 0)
         self.baselines[0] = float(self.class_counts.argmax())
 
-    def _count_numbers(self, rows: Examples, labels: np.ndarray) -> None:
+    def _count_numbers(self, labels: np.ndarray) -> None:
         self.label_block = np.append(self.label_block, labels)
         moments = self.label_moments.including(self.label_block[:, None, None])
         if len(self.label_block) >= BLOCK:
             self.label_moments, self.label_block = moments, NOTHING
         self.label_scale.adopt(moments, 1)
-        self.interval.learn(rows, moments.spread.item())
+        self.has_negatives |= bool((labels < 0).any())
         self.baselines[0] = moments.centre.item()
 
     def _rescale(self, moments: Moments, regression: bool) -> bool:

@@ -19,8 +19,12 @@ from driftline.storage.fields import stored
 
 LOG, SQUARED, ABSOLUTE = range(3)
 """The losses: for classes, for a mean, and for a median."""
-HUBER = 2.0
-"""An error counts in full up to this many times the usual one."""
+FULL = 20.0
+"""For a mean, an error counts in full up to this many times the usual one. So the rare large labels
+of a heavy tail are all there, and one absurd label is not."""
+VARIANCE_KEPT = 0.998
+SMALL = 0.1
+"""For a median, errors are squared up to this share of the usual one."""
 LEAST_ERROR = 1e-4
 TEMPERING = 3.0
 """A number's errors are seldom independent, so this many rows count as one."""
@@ -33,6 +37,8 @@ class Stack:
 
     sums: np.ndarray = stored("sums", lambda: np.empty((2, 0), float32))
     """[2 + terms, terms]: the weights, the evidence for them, and the curvature of the loss."""
+    variance: float = stored("variance", 0.0)
+    """Of its recent errors, if it is for a mean."""
 
     def combine(self, terms: Matrices, regression: bool) -> Matrix:
         """[rows, outputs]"""
@@ -52,11 +58,28 @@ class Stack:
         if loss == LOG:
             slope, bend = _of_classes(terms, outputs, labels)
         else:
-            slope, bend = _of_numbers(terms, outputs, labels, loss == ABSOLUTE)
+            sizes = abs(errors := labels - outputs[:, 0])
+            weights = _for_median(sizes) if loss == ABSOLUTE else self._for_mean(sizes)
+            slope, bend = _of_numbers(terms, errors, weights)
         _step(self.sums, slope, bend, kept ** len(labels), firmness)
 
     def fits(self, terms: int) -> bool:
-        return self.sums.dtype == float32 and self.sums.shape in ((2, 0), (2 + terms, terms))
+        is_shaped = self.sums.shape in ((2, 0), (2 + terms, terms))
+        return self.sums.dtype == float32 and is_shaped and self.variance >= 0
+
+    def _for_mean(self, sizes: Doubles) -> Doubles:
+        """A window's few large errors must not lower its weight, or the mean would run low."""
+        bulk = np.sort(sizes)[len(sizes) // 2] if len(sizes) > 4 else 0
+        variance = max(self.variance or np.mean(sizes * sizes), 2 * bulk * bulk, LEAST_ERROR**2)
+        most, kept = FULL * variance**0.5, VARIANCE_KEPT ** len(sizes)
+        self.variance = float(kept * variance + (1 - kept) * np.mean(np.minimum(sizes, most) ** 2))
+        return most / np.maximum(sizes, most) / variance
+
+
+def _for_median(sizes: Doubles) -> Doubles:
+    """The weights with which least squares minimises the absolute error."""
+    usual = sizes.mean() + LEAST_ERROR
+    return 1 / (usual * np.maximum(sizes, SMALL * usual))
 
 
 def loss_of(settings: ModelSettings) -> int:
@@ -111,22 +134,13 @@ def _of_classes(terms: Matrices, chances: Matrix, labels: Doubles) -> tuple[Matr
 
 
 @checked_kernel
-def _of_numbers(
-    terms: Matrices, numbers: Matrix, labels: Doubles, median: bool
-) -> tuple[Matrix, Matrix]:
-    """For Huber's loss, in units of the window's mean error."""
+def _of_numbers(terms: Matrices, errors: Doubles, weights: Doubles) -> tuple[Matrix, Matrix]:
+    """For weighted least squares."""
     count, rows, _ = terms.shape
-    usual = LEAST_ERROR
+    pulls, tempered = np.empty((rows, 1), np.float32), np.empty(rows, np.float32)
     for i in range(rows):
-        usual += abs(labels[i] - numbers[i, 0]) / rows
-    pulls, weights = np.empty((rows, 1), np.float32), np.empty(rows, np.float32)
-    for i in range(rows):
-        error = labels[i] - numbers[i, 0]
-        weights[i] = 1 / (TEMPERING * usual * max(abs(error) / HUBER, usual))
-        if median:
-            weights[i] = 1 / (TEMPERING * usual * max(abs(error), 0.1 * usual))
-        pulls[i, 0] = weights[i] * error
-    return _products(terms.copy().reshape(count, rows), pulls, weights)
+        tempered[i], pulls[i, 0] = weights[i] / TEMPERING, weights[i] / TEMPERING * errors[i]
+    return _products(terms.copy().reshape(count, rows), pulls, tempered)
 
 
 @checked_kernel
