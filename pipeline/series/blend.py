@@ -10,8 +10,6 @@ from driftline.kernels import Doubles, Vector, checked_kernel
 from driftline.series.layout import (
     AVERAGES,
     BLEND_LOSSES,
-    SERIES,
-    TRIALS,
     JUDGED,
     LOSSES,
     MOVES,
@@ -21,8 +19,10 @@ from driftline.series.layout import (
     SCALE,
     SEASONALS,
     SEASONS,
+    SERIES,
     SHARES,
     SURPRISE,
+    TRIALS,
     UNREST,
     VALUES,
 )

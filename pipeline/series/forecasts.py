@@ -50,10 +50,10 @@ class Forecasts(NamedTuple):
         return np.column_stack([usual[:, 0], np.where(np.isnan(present), usual[:, 1], present)])
 
     def opinions(self) -> np.ndarray:
-        """[rows, 2 + OPINIONS], as labels: the blend itself, a constant, and then the lags."""
-        opinions = np.full((len(self.lags), 2 + len(OPINIONS)), np.nan)
+        """[rows, 1 + OPINIONS], as labels: the blend itself, and then the lags."""
+        opinions = np.full((len(self.lags), 1 + len(OPINIONS)), np.nan)
         if self.lags.shape[1]:
-            opinions[:, :2], opinions[:, 2:] = (0, 1), self.lags[:, : len(OPINIONS)]
+            opinions[:, 0], opinions[:, 1:] = 0, self.lags[:, : len(OPINIONS)]
         return opinions
 
     def issue(self, batch: PredictionBatch, is_halted: bool) -> PredictionBatch:

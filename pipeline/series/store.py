@@ -8,26 +8,25 @@ import numpy as np
 from driftline.features.table import Table
 from driftline.kernels import DoubleMatrix, checked_kernel
 from driftline.series.layout import (
+    AVERAGES,
+    BEFORE,
+    BLEND_LOSSES,
     FLEET,
     HEAD,
     LANE,
+    LOSSES,
     MOST_JUDGED,
     NAIVES,
     PERIODS,
     PLAINS,
+    PROFILES,
     RECORD,
+    SEASONALS,
     SHARES,
     SPAN,
     STEP,
-    USUAL_STEP,
     TRIALS,
-    SEASONALS,
-    LOSSES,
-    BLEND_LOSSES,
-    AVERAGES,
-    BEFORE,
-    PROFILES,
-    SEASONS,
+    USUAL_STEP,
     Arrays,
 )
 from driftline.series.seasons import find_seasons
@@ -132,8 +131,8 @@ class SeriesStore:
         averages = PROFILES + 3 * season + np.arange(3)
         self.fleet[SHARES + opinions], self.fleet[TRIALS + opinions] = UNTRIED, 0
         self.judged[:, :, opinions] = nan
-        for at in (LOSSES + opinions, BLEND_LOSSES + opinions, AVERAGES + averages, BEFORE + averages):
-            self.records[:, at] = 0
+        self.records[:, LOSSES + opinions] = self.records[:, BLEND_LOSSES + opinions] = 0
+        self.records[:, AVERAGES + averages] = self.records[:, BEFORE + averages] = 0
 
     def _layout(
         self, size: int, horizon: int, places: int | None = None

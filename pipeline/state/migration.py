@@ -150,7 +150,12 @@ def _screening(last_time: int | None) -> Tree:
 
 
 def _model(old: Tree) -> Tree:
-    return old | {"mixing": dump(Mixing()), "has_negatives": True, "interval": _interval(old["interval"]), "fake_negatives": dump(FakeNegatives())}
+    return old | {
+        "mixing": dump(Mixing()),
+        "has_negatives": True,
+        "interval": _interval(old["interval"]),
+        "fake_negatives": dump(FakeNegatives()),
+    }
 
 
 def _interval(old: Tree) -> Tree:

@@ -18,7 +18,7 @@ COVERAGE = 0.9
 REMEMBERED = 1_000
 STEP, LEAST_STRETCH, MOST_STRETCH = 0.005, -0.5, 1.5
 LAG_UNIT, MOST_PATIENCE = 200, 20
-"""It adapts more slowly for each such number of rows that labels are late, or it would overshoot."""
+"""It adapts more slowly for each such number of rows that labels are late, lest it overshoot."""
 NORMAL_QUANTILE = 1.645
 BINS, BIN_WIDTH = 10, 0.6
 """For each column, in its standard deviations."""
@@ -70,7 +70,9 @@ class Interval:
 
     def fits(self) -> bool:
         """For a state that was just loaded."""
-        is_finite = np.isfinite([*self.bounds, self.stretch, self.bins.sum(), self.errors.sum()]).all()
+        is_finite = np.isfinite(
+            [*self.bounds, self.stretch, self.bins.sum(), self.errors.sum()]
+        ).all()
         is_shaped = self.bins.shape[1:] == (BINS, 2) and len(self.bounds) == 2
         return bool(is_finite) and is_shaped and abs(self.overall) <= LOG_RANGE
 
@@ -106,7 +108,9 @@ def _scales(bins: DoubleMatrices, overall: float, inputs: Matrix) -> Doubles:
 
 
 @checked_kernel
-def _descend(bins: DoubleMatrices, overall: float, inputs: Matrix, errors: Doubles, patience: float) -> float:
+def _descend(
+    bins: DoubleMatrices, overall: float, inputs: Matrix, errors: Doubles, patience: float
+) -> float:
     """AdaGrad on the Laplace likelihood, row by row. Gives the new `overall`.
 
     Each error is divided by the scale that its row had just before.
@@ -121,7 +125,9 @@ def _descend(bins: DoubleMatrices, overall: float, inputs: Matrix, errors: Doubl
         slope = min(abs(errors[row]), MOST_RATIO) - 1
         overall = min(max(overall + OVERALL_RATE / patience**2 * slope, -LOG_RANGE), LOG_RANGE)
         for column in range(len(inputs)):
-            squares = min(bins[column, places[column], SQUARES] + slope * slope, MOST_SQUARES * patience)
+            squares = min(
+                bins[column, places[column], SQUARES] + slope * slope, MOST_SQUARES * patience
+            )
             step = (rate if column else PREDICTION_RATE) * slope / sqrt((10 + squares) * patience)
             bins[column, places[column], WEIGHT] += step
             bins[column, places[column], SQUARES] = squares

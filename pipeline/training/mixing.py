@@ -20,19 +20,21 @@ from driftline.kernels import Doubles, Matrices, Matrix, Single, Vector, checked
 from driftline.learners.committee.elementwise import exp, log
 from driftline.storage.fields import stored
 from driftline.training import recent_labels
-from driftline.training.stacking import LOG, Stack
+from driftline.training.stacking import LOG, Prior, Stack
 
 MOST_CLASSES = 100
 """With more, the terms would make each waiting row too large, and the committee speaks alone."""
 BANDS = ((1, 1), (2, 7), (8, recent_labels.ROWS))
 """How many rows back the latest label is."""
-FIRMNESS, KEPT = 150.0, 0.99995
-RECENT_FIRMNESS, RECENT_KEPT = 15.0, 0.9997
+FIRST_PRIOR, RECENT_PRIOR = Prior(150.0, 0.99995), Prior(15.0, 0.9997, leverage=4.0)
 DOUBT, LEAST_DOUBT = 0.01, 1e-4
 """A member's chance counts as at least this share of the class's own, so that no vote is a veto.
 The committee as a whole is doubted less."""
 START, PRIOR, MEMBERS = range(3)
-"""The first stack's terms. After the members' come the hashed models'."""
+"""The first stack's terms. After the members' come the hashed models'. A regression's last
+is a constant."""
+OFFSET = 10.0
+"""That constant. It is large so that firmness hardly holds its weight, and no bias stays."""
 CAUTIOUS_LAG = 5_000
 """With labels this many rows late, the first stack starts halfway from the committee to its most
 cautious member. It must wait that long for evidence, and the nets are the first to go stale."""
@@ -66,10 +68,10 @@ class Mixing:
         size, regression = voters + recent_labels.TERMS, loss != LOG
         by_class = np.ascontiguousarray(votes).reshape(len(votes), -1, size)
         terms, taught = _unpack(by_class, labels, 0, voters, 0, inf, regression)
-        self.issued.learn(terms, taught, loss, FIRMNESS, KEPT)
+        self.issued.learn(terms, taught, loss, FIRST_PRIOR)
         for stack, band in zip(self._banded(), BANDS, strict=True):
             terms, taught = _unpack(by_class, labels, voters, size - 1, *band, regression)
-            stack.learn(terms, taught, loss, RECENT_FIRMNESS, RECENT_KEPT)
+            stack.learn(terms, taught, loss, RECENT_PRIOR)
 
     def fits(self, voters: int) -> bool:
         """For a state that was just loaded."""
@@ -104,7 +106,9 @@ def first_terms(
     `advice` is [rows, advisers, outputs]: log-probabilities or numbers, and NaN for none.
     """
     members, rows, caution = len(votes) - 1, votes.shape[1], float32(lag / (lag + CAUTIOUS_LAG))
-    terms = np.zeros((MEMBERS + members + advice.shape[1], rows, len(usual)), np.float32)
+    terms = np.zeros(
+        (MEMBERS + members + advice.shape[1] + regression, rows, len(usual)), np.float32
+    )
     opinions = np.empty((1 + members, rows), np.float32)
     for c in range(len(usual)):
         prior, doubt = usual[c] if regression else log(usual[c]), usual[c] * float32(DOUBT)
@@ -118,6 +122,8 @@ def first_terms(
             if advice.shape[1] > ADVISERS and not isnan(advice[i, ADVISERS, c]):
                 start = advice[i, ADVISERS, c]  # A forecast starts from its blend.
             terms[START, i, c], terms[PRIOR, i, c] = start, prior - start
+            if regression:
+                terms[-1, i, c] = OFFSET
             for member in range(members):
                 terms[MEMBERS + member, i, c] = opinions[1 + member, i] - start
             for adviser in range(advice.shape[1] if c < advice.shape[2] else 0):

@@ -1,6 +1,6 @@
 """A stream's model as last trained: the learner's state, and all that only training may change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import inf, nan
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError, checksum
 from driftline.training.faults import NotFiniteError
 from driftline.training.intervals import Interval
+from driftline.training.level_shift import find_jump
 from driftline.training.mixing import MEMBERS, MOST_CLASSES, Mixing, first_terms
 from driftline.training.positives import FakeNegatives
 from driftline.training.stacking import loss_of
@@ -107,10 +108,9 @@ class TrainedModel:
             outputs = self.mixing.correct(outputs, recent, not encoding.classes)
         if encoding.classes:
             return self.fake_negatives.calibrate(outputs.astype(float, order="C"))
-        spread = np.nan_to_num(self.label_scale.spread, posinf=0)
         if recent is not None:
             outputs = (outputs - encoding.label_centre) / encoding.label_spread
-        numbers = self.label_scale.centre + spread * outputs.astype(float)
+        numbers = self.label_scale.centre + self._raw_spread() * outputs.astype(float)
         issued = self.interval.around(numbers, self._with_predictions(numbers, draft.inputs))
         return issued if self.has_negatives else np.maximum(issued, 0.0)
 
@@ -126,35 +126,42 @@ class TrainedModel:
         spread = float(self._encoding.label_spread)
         return nan if self._encoding.classes else 0.0 if spread == inf else spread
 
-    def learn(self, steps: Steps, rows: Examples, moments: Moments, now: int) -> None:
-        """Train on rows in arrival order, which need not all have labels. `now` is the next row."""
+    def learn(self, steps: Steps, rows: Examples, moments: Moments, now: int) -> bool:
+        """Train on rows in arrival order, which need not all have labels. `now` is the next row.
+
+        Says whether it has moved its predictions by a jump of the labels' level.
+        """
         labels, regression = rows.labels, steps.settings.task == "regression"
-        known = labels[~np.isnan(labels)]
         latest = self._latest if self._latest and self._latest.is_of(rows) else None
         values = latest.values if latest else rows.values
-        self._latest, votes = None, None
-        # A jump of the scale hurts some members more than others, so they are judged after it.
-        if steps.learner.members and self.shape and not self.scale.is_far_from(moments):
-            votes = latest.outputs[1:] if latest else self._votes(steps, values)
+        self._latest, votes, jump, as_issued = None, None, 0.0, labels
+        if steps.learner.members and self.version:
+            outputs = latest.outputs if latest else self._outputs(steps, values)
+            # A change of scale hurts some members more than others, so they are judged after it.
+            votes = None if self.scale.is_far_from(moments) else outputs[1:]
+            if regression and not steps.settings.horizon:
+                labels, jump = self._follow_jump(labels, outputs[0, :, 0])
         if regression:
-            self._count_numbers(known)
-            labels = self.label_scale.convert(labels.reshape(-1, 1, 1)).ravel()
+            self._count_numbers(labels[~np.isnan(labels)])
+            self.has_negatives |= bool((rows.labels < 0).any())
+            labels, as_issued = self.in_units(labels), self.in_units(rows.labels + jump)
         else:
-            self._count_classes(known)
+            self._count_classes(labels[~np.isnan(labels)])
         self.learned += -(-len(rows) // steps.settings.window) * steps.settings.window
         self._make_room(steps, moments.count.shape[-1])
         rescaled = self._rescale(moments, regression)
         converted = latest.converted if latest and not rescaled else self.scale.convert(values)
-        votes = self._votes(steps, values) if votes is None else votes
+        votes = self._outputs(steps, values)[1:] if votes is None else votes
         self.mixing.lag = max(now - 1.0 - int(rows.rows[-1]), 0.0)
         window = Window(converted, labels.astype(np.float32), votes, self.mixing.lag)
-        if regression:
+        if regression and not jump:
             inputs = self._with_predictions(widen(rows.issued, 1), self._standardised(converted))
-            spread = np.nan_to_num(self.label_scale.spread.item(), posinf=0)
-            self.interval.learn(rows, inputs, float(spread), self.mixing.lag)
+            self.interval.learn(rows, inputs, self._raw_spread(), self.mixing.lag)
         if rows.votes.size:
-            self.mixing.learn(rows.votes, window.labels, _voters(steps), loss_of(steps.settings))
+            taught = as_issued.astype(np.float32)
+            self.mixing.learn(rows.votes, taught, _voters(steps), loss_of(steps.settings))
         steps.learner.learn(self.state, window, self._encoding)
+        return bool(jump)
 
     def check_finite(self, steps: Steps) -> None:
         if (name := steps.learner.not_finite(self.state)) is not None:
@@ -190,14 +197,34 @@ class TrainedModel:
             and all(isinstance(array, np.ndarray) for array in self.state.values())
         )
 
-    def _votes(self, steps: Steps, values: np.ndarray) -> np.ndarray:
-        """Today's members' votes: when labels are late, the issued ones say little about them."""
+    def _outputs(self, steps: Steps, values: np.ndarray) -> np.ndarray:
+        """Today's learner's and its members': with late labels, the issued ones say little."""
         learner, size = steps.learner, min(steps.settings.window, BLOCK)
         if not (self.version and learner.members):
-            return np.empty((learner.members, len(values), 0), np.float32)
+            return np.empty((1 + learner.members, len(values), 0), np.float32)
         blocks = (self.scale.convert(values[at : at + size]) for at in range(0, len(values), size))
         outputs = [learner.predict(self.state, block, self._encoding) for block in blocks]
-        return np.concatenate(outputs, 1)[1:]
+        return np.concatenate(outputs, 1)
+
+    def _follow_jump(self, labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, float]:
+        """If the level has jumped, move the labels' origin. Gives the labels as if it had always
+        been there, and how far it moved. The labels of a jump that is in doubt are left out."""
+        scale, spread = self.label_scale, self._raw_spread()
+        errors = labels - scale.centre.item() - spread * outputs.astype(float)
+        if (jump := find_jump(errors, spread)) is None:
+            return labels, 0.0
+        is_earlier = np.arange(len(labels)) < jump.start
+        if not jump.is_proven:
+            return np.where(is_earlier, labels, nan), 0.0
+        scale.origin, scale.centre = scale.origin + jump.size, scale.centre + jump.size
+        moments, self.label_block = self.label_moments, self.label_block + jump.size
+        self.label_moments = replace(moments, centre=moments.centre + jump.size)
+        return labels + jump.size * is_earlier, jump.size
+
+    def _raw_spread(self) -> float:
+        """Of the labels as they come."""
+        spread = self.label_scale.spread.item()
+        return 0.0 if spread == inf else spread
 
     def _standardised(self, converted: np.ndarray) -> np.ndarray:
         """[columns, rows], without their context."""
@@ -221,7 +248,6 @@ class TrainedModel:
         if len(self.label_block) >= BLOCK:
             self.label_moments, self.label_block = moments, NOTHING
         self.label_scale.adopt(moments, 1)
-        self.has_negatives |= bool((labels < 0).any())
         self.baselines[0] = moments.centre.item()
 
     def _rescale(self, moments: Moments, regression: bool) -> bool:
@@ -278,8 +304,10 @@ def _finite(outputs: np.ndarray) -> np.ndarray:
 
 
 def _voters(steps: Steps) -> int:
-    is_forecast = steps.settings.horizon and steps.settings.task == "regression"
-    return MEMBERS + steps.learner.members + ADVISERS + (2 + len(OPINIONS) if is_forecast else 0)
+    voters = MEMBERS + steps.learner.members + ADVISERS
+    if steps.settings.task != "regression":
+        return voters
+    return voters + 1 + (1 + len(OPINIONS) if steps.settings.horizon else 0)
 
 
 def _snug_room(needed: int) -> int:

@@ -5,6 +5,8 @@ one weight, whatever the class, so it learns from few labels and needs no change
 """
 
 from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
@@ -19,15 +21,26 @@ from driftline.storage.fields import stored
 
 LOG, SQUARED, ABSOLUTE = range(3)
 """The losses: for classes, for a mean, and for a median."""
-FULL = 20.0
+FULL = 40.0
 """For a mean, an error counts in full up to this many times the usual one. So the rare large labels
 of a heavy tail are all there, and one absurd label is not."""
-VARIANCE_KEPT = 0.998
+VARIANCE_KEPT = 0.9995
+MOST_TAIL = 30.0
+"""The usual error is at most this many times a window's median one."""
 SMALL = 0.1
 """For a median, errors are squared up to this share of the usual one."""
 LEAST_ERROR = 1e-4
 TEMPERING = 3.0
 """A number's errors are seldom independent, so this many rows count as one."""
+
+
+class Prior(NamedTuple):
+    firmness: float
+    """Holds the weights to their start, in about rows of evidence."""
+    kept: float
+    """The share of the evidence that is left after one more label."""
+    leverage: float = inf
+    """For a mean: a row whose terms pass this many usual errors counts no more for it."""
 
 
 @dataclass
@@ -45,11 +58,7 @@ class Stack:
         weights = self.sums[0] if self.sums.size else np.zeros(len(terms), float32)
         return _combine(terms, weights, regression)
 
-    def learn(
-        self, terms: Matrices, labels: Doubles, loss: int, firmness: float, kept: float
-    ) -> None:
-        """`firmness` holds the weights to their start, in about rows of evidence. `kept` is the
-        share of the evidence that is left after one more label."""
+    def learn(self, terms: Matrices, labels: Doubles, loss: int, prior: Prior) -> None:
         if not len(labels):
             return
         if not self.sums.size:
@@ -60,8 +69,10 @@ class Stack:
         else:
             sizes = abs(errors := labels - outputs[:, 0])
             weights = _for_median(sizes) if loss == ABSOLUTE else self._for_mean(sizes)
+            if loss == SQUARED and prior.leverage < inf:
+                weights /= 1 + weights * (abs(terms[1:, :, 0]).max(0) / prior.leverage) ** 2
             slope, bend = _of_numbers(terms, errors, weights)
-        _step(self.sums, slope, bend, kept ** len(labels), firmness)
+        _step(self.sums, slope, bend, prior.kept ** len(labels), prior.firmness)
 
     def fits(self, terms: int) -> bool:
         is_shaped = self.sums.shape in ((2, 0), (2 + terms, terms))
@@ -70,9 +81,11 @@ class Stack:
     def _for_mean(self, sizes: Doubles) -> Doubles:
         """A window's few large errors must not lower its weight, or the mean would run low."""
         bulk = np.sort(sizes)[len(sizes) // 2] if len(sizes) > 4 else 0
-        variance = max(self.variance or np.mean(sizes * sizes), 2 * bulk * bulk, LEAST_ERROR**2)
+        usual = max(self.variance or np.mean(sizes * sizes), LEAST_ERROR**2)
+        variance = min(max(usual, 2 * bulk**2), max((MOST_TAIL * bulk) ** 2, usual / 2))
         most, kept = FULL * variance**0.5, VARIANCE_KEPT ** len(sizes)
-        self.variance = float(kept * variance + (1 - kept) * np.mean(np.minimum(sizes, most) ** 2))
+        news = np.mean(np.minimum(sizes, most) ** 2) / variance
+        self.variance = float(min(usual, variance) * (kept + (1 - kept) * news))
         return most / np.maximum(sizes, most) / variance
 
 
