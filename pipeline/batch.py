@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from driftline.cells import Cells, objects
+from driftline.cells import Cells, is_given, objects
 from driftline.records import Label, Row
 
 NO_TIME = -(2**63)
@@ -82,6 +82,12 @@ class RowBatch:
 
     def row(self, at: int) -> Row:
         return next(iter(self[at : at + 1]))
+
+    def predicted(self, rejected: Iterable[tuple[int, str]]) -> list[int]:
+        """The indices of the rows that have predictions, once a stream has refused these."""
+        is_predicted = self.has_features & ~is_given(self.commands)
+        is_predicted[[at for at, _ in rejected]] = False
+        return is_predicted.nonzero()[0].tolist()
 
     def by_stream(self) -> dict[str, np.ndarray]:
         """The indices of each stream's rows."""

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftline.batch import NO_TIME
-from driftline.cells import Cells
-from driftline.records import Alarm, Metrics, Prediction, Reason
+from driftline.records import Alarm, Kept, Metrics, Prediction, Reason
 
 
 class PredictionBatch(NamedTuple):
@@ -29,7 +28,7 @@ class PredictionBatch(NamedTuple):
     flagged: np.ndarray | None = None
     reasons: dict[int, list[Reason]] | None = None
     """Of the rows that were explained, by their places in the batch."""
-    kept: Cells | None = None
+    kept: list[Kept] | None = None
     series: list[str] | None = None
     forecast_times: np.ndarray | None = None
     """Like `times`. A row of `issued` is NaN if its series has had no value."""
@@ -41,10 +40,6 @@ class PredictionBatch(NamedTuple):
         if self.flagged is None:
             return None
         return np.where(self.flagged, self.positive, -1).astype(np.float32)[:, None]
-
-    def with_events(self, times: np.ndarray) -> "PredictionBatch":
-        """`times` are floats, with NaN for none."""
-        return self._replace(times=np.where(np.isnan(times), NO_TIME, times).astype(np.int64))
 
     def records(self, kind: Callable[..., Any] = Prediction) -> Iterator[Any]:
         """`kind` takes the fields of a `Prediction`."""
@@ -66,7 +61,7 @@ class PredictionBatch(NamedTuple):
         )
         flagged = repeat(None) if self.flagged is None else self.flagged.tolist()
         reasons = map((self.reasons or {}).get, range(count), map(list, repeat(())))
-        kept = map(dict, repeat(())) if self.kept is None else self.kept.records()
+        kept = self.kept or map(dict, repeat(()))
         added = times, flagged, reasons, kept, self.series or repeat(None), later
         return map(kind, repeat(self.stream), *fields, *added)
 
@@ -81,14 +76,19 @@ class Predictions(Sequence[Prediction]):
     def __init__(self) -> None:
         self.batches: list[PredictionBatch] = []
 
-    def add_events(self, start: int, times: np.ndarray) -> None:
-        """Of all the rows in the batches from `start` on."""
-        if np.isnan(times).all():
-            return
+    def add_times(self, start: int, times: np.ndarray) -> None:
+        """Of all the rows in the batches from `start` on: floats, with NaN for none."""
+        if not np.isnan(times).all():
+            self._add(start, "times", np.where(np.isnan(times), NO_TIME, times).astype(np.int64))
+
+    def add_kept(self, kept: list[Kept]) -> None:
+        self._add(0, "kept", kept)
+
+    def _add(self, start: int, name: str, column: Any) -> None:
         done = 0
         for at, batch in enumerate(self.batches[start:], start):
             rows = slice(done, done := done + len(batch.ids))
-            self.batches[at] = batch.with_events(times[rows])
+            self.batches[at] = batch._replace(**{name: column[rows]})
 
     def __len__(self) -> int:
         return sum(len(batch.ids) for batch in self.batches)

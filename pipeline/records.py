@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 Value = float | str | None
 Features = Mapping[str, Value]
 Label = float | str
+Kept = dict[str, Value]
+"""Whole numbers are ints."""
 
 REPORT = "report"
 """The command that asks a stream for the metrics of its unfinished window."""
@@ -70,7 +72,7 @@ class Prediction:
     time: int | None = None
     flagged: bool | None = None
     reasons: list[Reason] = field(default_factory=list)
-    kept: dict[str, Value] = field(default_factory=dict)
+    kept: Kept = field(default_factory=dict)
     series: str | None = None
     forecast_time: int | None = None
     """The time that a forecast is for, in milliseconds since 1970."""

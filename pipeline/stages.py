@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,11 +19,13 @@ from driftline.labels.join import LabelJoin
 from driftline.labels.records import LabelSource
 from driftline.monitoring.stage import Monitor
 from driftline.output import Output, PredictionBatch, Predictions
+from driftline.reading.kept import split_kept
 from driftline.reading.kinds import CATEGORICAL
 from driftline.reading.stage import REVIEW_ROWS, ValueStage
 from driftline.records import (
     DATA_ALARM,
     MODEL_ALARM,
+    Kept,
     Label,
     Row,
 )
@@ -59,9 +62,7 @@ class Stages:
 
     def score(self, rows: Iterable[Row]) -> Predictions:
         """Predict each row as if it were the next. It changes nothing, and raises if it fails."""
-        batch, predictions = RowBatch.of(rows), Predictions()
-        if self._series:
-            batch = with_present_values(batch, self.settings)
+        (batch, kept), predictions = self._read(rows), Predictions()
         cells = self._values.look(without_series(batch.features, self.settings), self.arrivals)
         encoded, forecasts = self._features.encode_known(cells), None
         if self._series:
@@ -74,9 +75,18 @@ class Stages:
         evidence = Evidence(
             cells, [*range(len(cells))], values, votes, advice.credits, forecasts, classes
         )
-        made = self._decider.decide(made, evidence, record=False)
-        predictions.batches.append(made.with_events(times))
+        predictions.batches.append(self._decider.decide(made, evidence, record=False))
+        predictions.add_times(0, times)
+        if kept:
+            predictions.add_kept(kept)
         return predictions
+
+    def _read(self, rows: Iterable[Row]) -> tuple[RowBatch, list[Kept] | None]:
+        """The rows as the stages may see them, and what each keeps for its prediction."""
+        batch = RowBatch.of(rows)
+        features, kept = split_kept(batch.features, self.settings.keep)
+        batch = batch if features is batch.features else replace(batch, features=features)
+        return with_present_values(batch, self.settings) if self._series else batch, kept
 
     def _attach(self, state: StreamState) -> None:
         settings, steps, store, learner = self.settings, self.steps, self.store, self.steps.learner
@@ -169,7 +179,7 @@ class Stages:
                 self._monitor.quality.count(cells, first, start, done - now.start)
                 # Copies, since the few rows that are kept must not keep the whole batch alive.
                 self._step(values[now], known[now].copy(), ids[now], (cells, places[now]))
-        self._predictions.add_events(made, screened.times[is_arrival])
+        self._predictions.add_times(made, screened.times[is_arrival])
 
     def _step(
         self, values: EncodedRows, labels: np.ndarray, ids: list[str | None], source: Source

@@ -8,7 +8,6 @@ from math import isnan
 
 import numpy as np
 
-from driftline.batch import RowBatch
 from driftline.cells import is_given
 from driftline.decisions.stage import DecisionState
 from driftline.errors import RejectedError, StateError
@@ -28,7 +27,7 @@ from driftline.records import (
     Label,
     Row,
 )
-from driftline.series.reading import lack_series, with_present_values
+from driftline.series.reading import lack_series
 from driftline.stages import Stages
 from driftline.state import exports
 from driftline.state.adoption import Translation
@@ -54,9 +53,7 @@ class Stream(Stages):
 
     def consume(self, rows: Iterable[Row]) -> Output:
         """Take the longest run of rows that needs no decision, decide one row, and go on."""
-        batch, settings = RowBatch.of(rows), self.settings
-        if settings.horizon:
-            batch = with_present_values(batch, settings)
+        (batch, kept), settings = self._read(rows), self.settings
         is_doubtful = ~batch.has_features | is_given(batch.commands)
         suspects = may_be_too_large(batch.features, settings.max_columns)
         is_nameless = lack_series(batch, settings)
@@ -96,6 +93,8 @@ class Stream(Stages):
                 labels.append(encoded)
         catch_up()
         self._join.segments.seal()
+        if kept:
+            self._predictions.add_kept([kept[at] for at in batch.predicted(rejected)])
         return self._output(rejected)
 
     def save(self) -> set[str]:

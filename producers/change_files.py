@@ -12,6 +12,7 @@ from driftline.producers.table import SAMPLE_ROWS, Record, Roles, Table, count, 
 from driftline.reading.changes import CHANGED_LABELS, Changes
 from driftline.reading.envelopes import Unwrapper
 from driftline.reading.field_names import FieldNames
+from driftline.reading.kept import without_copies
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 
@@ -80,4 +81,5 @@ def with_late_labels(batch: RowBatch, read: dict[str, object]) -> RowBatch:
         return batch
     read.pop("rows_without_a_label", None)  # They get theirs later.
     read.pop("rows_without_a_time", None)
-    return replace(batch, has_features=(batch.features.counts() > 0) | ~is_given(batch.labels))
+    has_cells = without_copies(batch.features).counts() > 0
+    return replace(batch, has_features=has_cells | ~is_given(batch.labels))

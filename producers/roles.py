@@ -55,7 +55,10 @@ def assign_roles(columns: list[str], reading: SourceSettings, model: ModelSettin
             f"Raise it, as in --set max_columns={len(features) + 1}."
         )
     classifying = model.task == "classification"
-    return Roles(label, classifying, id_, stream_by, ignored, categorical, features, told, time)
+    kept = tuple(c for name in model.keep for c in _with_nested(name, columns, "--keep"))
+    return Roles(
+        label, classifying, id_, stream_by, ignored, categorical, features, told, time, kept
+    )
 
 
 def _series(model: ModelSettings, columns: list[str], taken: list[str | None]) -> str | None:

@@ -12,6 +12,7 @@ from driftline.errors import DriftlineError
 from driftline.labels.classes import means_no_class
 from driftline.producers.table import SAMPLE_ROWS, Roles
 from driftline.reading.flatten import text
+from driftline.reading.kept import KEPT
 from driftline.reading.kinds import CATEGORICAL, marked
 from driftline.reading.times import TimeField
 from driftline.reading.words import BOOLEANS
@@ -41,6 +42,9 @@ def batch_of(chunk: Cells, roles: Roles, time: TimeField | None, read: dict[str,
     if roles.time not in roles.features:
         others.add(roles.time)
     features = with_marks(chunk.without(others), roles.told)
+    for name in roles.kept:
+        if KEPT + name not in chunk.names:  # Its reader makes no copies.
+            features = features.with_column(KEPT + name, chunk.column(name))
     batch = RowBatch.of_table(features, streams_of(chunk, roles), ids, labels)
     if not time:
         return batch

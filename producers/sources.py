@@ -76,6 +76,7 @@ def source_of(
     table, reading = unwrapped(table, reading, model)
     _check_lateness(delay, reading, model)
     named = [model.label, reading.id, reading.stream_by, reading.event_time, *reading.ignore]
+    named += model.keep
     table = with_embedded(table, [*filter(None, named), *(name for _, name in told_names(model))])
     roles, read = assign_roles(table.columns, reading, model), table.read
     sample, chunks = sampled(table.chunks(roles), name)

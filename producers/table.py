@@ -32,6 +32,8 @@ class Roles:
     """The kind of each column that `categorical`, `text` or `numeric` lists."""
     time: str | None = None
     """The column that `event_time` names. It is read even if it is no feature."""
+    kept: tuple[str, ...] = ()
+    """The columns that `keep` names. A reader adds a marked copy of each."""
 
     @property
     def names(self) -> set[str]:

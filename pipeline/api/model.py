@@ -18,6 +18,7 @@ from driftline.errors import DriftlineError
 from driftline.producers.table import Roles, in_chunks
 from driftline.reading.column import VERBATIM
 from driftline.reading.flatten import label_of
+from driftline.reading.kept import KEPT, is_kept, without_copies
 from driftline.reading.kinds import is_named, told_names
 from driftline.records import MODEL_ALARM, Prediction, Row
 from driftline.serving.exported import (
@@ -140,8 +141,8 @@ class Model:
             raise DriftlineError("This takes several rows. For one, use predict_one or learn_one.")
         batches, done = [], 0
         for cells in self._read(rows):
-            usable = cells.without(set(cells.names) - self._fields)
-            for row in ((usable.counts() == 0) & (cells.counts() > 0)).nonzero()[0]:
+            usable = cells.without({n for n in set(cells.names) - self._fields if n[:1] != KEPT})
+            for row in ((without_copies(usable).counts() == 0) & (cells.counts() > 0)).nonzero()[0]:
                 raise DriftlineError(
                     f"Row {done + row} has none of the model's columns, {self.columns!r:.200}."
                 )
@@ -150,8 +151,9 @@ class Model:
         return RowBatch.join(batches or [RowBatch.of([])])
 
     def _read(self, rows: Rows) -> Iterable[Cells]:
+        keep = tuple(self._stream.settings.keep)
         if not isinstance(rows, Frame):
-            return in_chunks(features_of(row, self._told) for row in rows)
+            return in_chunks(features_of(row, self._told, keep) for row in rows)
         from driftline.producers.files.arrow import (  # Dicts do without pyarrow's import.
             as_arrow,
             read_frame,
@@ -159,8 +161,9 @@ class Model:
 
         if not len(frame := as_arrow(rows)):
             return ()
-        roles = Roles("", False, None, None, [], self._exact, self.columns)
-        return read_frame(frame).chunks(roles)
+        table = read_frame(frame)
+        kept = tuple(column for column in table.columns if is_kept(column, keep))
+        return table.chunks(Roles("", False, None, None, [], self._exact, self.columns, kept=kept))
 
 
 def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Model:

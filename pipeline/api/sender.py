@@ -10,13 +10,14 @@ from typing import Any, Self
 from confluent_kafka import KafkaException
 
 from driftline.api.keywords import AnyPath, settings_of
-from driftline.api.values import features_of, name_of, single, time_of
+from driftline.api.values import features_of, leaves_of, name_of, single, time_of
 from driftline.errors import DriftlineError
 from driftline.kafka.clients import explained
 from driftline.kafka.topics import ROWS, ensure_topics, topic_name
 from driftline.producers.kafka import DELIVERY_SECONDS, RowProducer
 from driftline.producers.table import SAMPLE_ROWS
 from driftline.reading.flatten import label_of
+from driftline.reading.kept import KEPT, exact
 from driftline.reading.kinds import CATEGORICAL, is_named, marked, told_kind, told_names
 from driftline.records import Features, Label, Row
 from driftline.settings.kafka import KafkaSettings
@@ -43,7 +44,8 @@ class Sender:
         kafka, kinds = settings_of("Sender", [KafkaSettings, KindSettings], settings, config)
         ensure_topics(kafka)
         self._topic, self._told = topic_name(kafka, ROWS), told_names(kinds)
-        self._unseen, self._rows = {name for _, name in self._told}, 0
+        self._unseen, self._rows = {*kinds.keep, *(name for _, name in self._told)}, 0
+        self._keep = tuple(kinds.keep)
         self._is_exact = told_kind("label", self._told) == CATEGORICAL
         self._producer, self._lock = RowProducer(kafka, Event(), LINGER_MS, timeout), Lock()
         # It also runs if the sender is dropped, or Python exits, without a close.
@@ -57,9 +59,15 @@ class Sender:
         id: object = None,
         stream: object = DEFAULT_STREAM,
         time: object = None,
+        kept: Mapping[str, Any] | None = None,
     ) -> None:
-        """Queue a row. With an `id` and no `label`, it waits for `send_label`."""
-        found = features_of(features, self._told)
+        """Queue a row. With an `id` and no `label`, it waits for `send_label`.
+
+        The fields in `kept` come back in its prediction, and the model never sees them.
+        """
+        found = features_of(features, self._told, self._keep)
+        if kept:
+            found = {**found, **{KEPT + name: exact(v) for name, v in leaves_of(kept).items()}}
         if self._unseen:
             self._look_for_names(found)
         self._queue(stream, Row(name_of(id, "id"), found, self._label(label), time_of(time)))
@@ -95,7 +103,10 @@ class Sender:
         return marked(found, CATEGORICAL) if self._is_exact else found
 
     def _look_for_names(self, features: Features) -> None:
-        columns, self._rows = [*features, "label"], self._rows + 1
+        columns, self._rows = (
+            [*(name.removeprefix(KEPT) for name in features), "label"],
+            self._rows + 1,
+        )
         self._unseen = {n for n in self._unseen if not any(is_named(c, n) for c in columns)}
         if self._rows >= SAMPLE_ROWS:
             self._warn_of_unseen()

@@ -6,7 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from driftline.errors import DriftlineError
-from driftline.reading.flatten import DEEPEST, feature, leaves, text
+from driftline.reading.flatten import DEEPEST, Leaves, feature, leaves, text
+from driftline.reading.kept import copies
 from driftline.reading.kinds import Told, marked, told_kind
 from driftline.reading.times import TimeField, milliseconds
 from driftline.records import Features, is_missing
@@ -19,15 +20,20 @@ class Frame(Protocol):
     def __arrow_c_stream__(self) -> object: ...
 
 
-def features_of(record: Mapping[str, Any], told: Told) -> Features:
+def features_of(record: Mapping[str, Any], told: Told, keep: tuple[str, ...] = ()) -> Features:
     """As the same record would be read from a Parquet file."""
-    if not hasattr(record, "items"):  # A row of pandas has them, and is no Mapping.
-        raise DriftlineError(f"A row is a dict of features by name, not {record!r:.50}.")
-    found = leaves({name: plain(value) for name, value in record.items()})
-    return {
+    found = leaves_of(record)
+    features = {
         name: marked(value, kind) if told and (kind := told_kind(name, told)) else feature(value)
         for name, value in found.items()
     }
+    return features | copies(found, keep) if keep else features
+
+
+def leaves_of(record: Mapping[str, Any]) -> Leaves:
+    if not hasattr(record, "items"):  # A row of pandas has them, and is no Mapping.
+        raise DriftlineError(f"A row is a dict of features by name, not {record!r:.50}.")
+    return leaves({name: plain(value) for name, value in record.items()})
 
 
 def single(value: Any, what: str) -> Any:

@@ -112,6 +112,12 @@ RULES = (
         ["serve"],
         lambda s: s.source,
     ),
+    Rule(
+        {"output_format", "output_key"},
+        "only a worker writes outputs",
+        when=lambda s: s.command not in ("worker", "replay"),
+    ),
+    Rule({"output_key"}, "a file's rows have no keys", ["replay"]),
     Rule(SOURCE - {"data_dir"}, "it only lists the datasets", ["datasets"]),
     Rule(MODEL - SOURCE - FOR_PRODUCING - FOR_LATE_LABELS, "it runs no model", ["produce"]),
     Rule({"false_alarms"}, "it raises no alarms", ["load"]),

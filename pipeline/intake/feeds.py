@@ -13,7 +13,8 @@ from driftline.intake.fields import Fields
 from driftline.kafka.batch_codec import encode_rows
 from driftline.kafka.clients import MESSAGE_BYTES
 from driftline.kafka.codec import Codec
-from driftline.kafka.dead_letters import Headers, Origin, dead_letter, origin_of
+from driftline.kafka.dead_letters import Headers, Origin, dead_letter, origin_of, original_headers
+from driftline.kafka.forwarding import size_of, to_row
 from driftline.kafka.topics import DEAD_LETTERS, ROWS
 from driftline.labels.turns import AT_ONCE
 from driftline.reading.changes import Changes, Event
@@ -132,7 +133,13 @@ def _parcel(message: Message, draft: _Draft, value: bytes) -> Parcel:
     time = AT_ONCE if row.time is None else row.time
     if origin.timestamp is not None:
         time = min(time, origin.timestamp)  # Nothing happens after it is written.
-    return Parcel(message.offset() or 0, time, ROWS, key, value, (), "", row.id, origin.timestamp)
+    headers = _headers(message)
+    headers = headers if message.topic() == origin.topic else original_headers(headers)
+    headers = [] if row.features is None else to_row(message.key(), headers)
+    headers = headers if size + size_of(headers) <= MESSAGE_BYTES else []
+    return Parcel(
+        message.offset() or 0, time, ROWS, key, value, headers, "", row.id, origin.timestamp
+    )
 
 
 def _refusal(feed: Feed | None, reason: str, message: Message, origin: Origin) -> Parcel:

@@ -9,6 +9,7 @@ from typing import Any
 
 from driftline.errors import RejectedError
 from driftline.reading.flatten import Leaves, feature, label_of, open_inside, paths, text
+from driftline.reading.kept import copies
 from driftline.reading.kinds import CATEGORICAL, TEXT, Told, told_kind
 from driftline.reading.times import TimeField, milliseconds
 from driftline.records import Row, Value, is_missing
@@ -61,6 +62,7 @@ class Fields(ABC):
 @dataclass(frozen=True, kw_only=True)
 class EventFields(Fields):
     ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     told: Told = ()
     late_labels: bool = False
     """Whether a record that has a label and no features is the label of an earlier row."""
@@ -68,7 +70,7 @@ class EventFields(Fields):
     """Then an event may have its label, but need never have shown one."""
 
     def names(self) -> list[str]:
-        names = [*super().names(), *self.ignore, *(name for _, name in self.told)]
+        names = [*super().names(), *self.ignore, *self.keep, *(name for _, name in self.told)]
         return [name for name in names if name != self.label or not self.has_labels_topic]
 
     def row(self, leaves: Leaves, place: str, timestamp: int | None) -> tuple[str, Row]:
@@ -82,6 +84,8 @@ class EventFields(Fields):
             # As a count it would only grow. As a date it has phases.
             if self.time and self.time in features:
                 features[self.time] = time.isoformat()
+        if self.keep:
+            features |= copies(leaves, self.keep)
         return stream, Row(id, features, label, timestamp)
 
     def _features(self, leaves: Leaves) -> dict[str, Value]:

@@ -75,6 +75,7 @@ def event_fields(
         date_order=model.date_order,
         label=model.label,
         ignore=tuple(reading.ignore),
+        keep=tuple(model.keep),
         told=told_names(model),
         has_labels_topic=has_labels_topic,
         late_labels=bool(reading.id) and not model.horizon,

@@ -10,14 +10,16 @@ from driftline.batch import NO_TIME, RowBatch
 from driftline.cells import NULL, NUMBER, Cells, offsets, split
 from driftline.kernels import Buffer, Bytes, IndexMatrix, Indices, checked_kernel, load_kernels
 from driftline.output import PredictionBatch
-from driftline.records import Reason
+from driftline.records import Kept, Reason
 
-LONG_BYTES = 10
+LONG_BYTES = 11
 """The most that a number, a length or a double takes, with the branch of its union."""
 ID, HAS_FEATURES, LABEL, LABEL_BITS, TIME, COMMAND = range(6)
 """The columns of the rows' `heads`."""
 HAS_ID, BEST, EVENT_TIME, FLAGGED, SERIES, FORECAST_TIME, REASONS, KEPT = range(8)
 """Those of the predictions'. The last two say where a row's entries start."""
+WHOLE = -3
+"""Beside NULL and NUMBER: the word of a kept value that is a long."""
 NO_ENTRIES = np.empty((0, 5), np.int64)
 
 
@@ -52,8 +54,8 @@ def write_predictions(prefix: bytes, batch: PredictionBatch) -> list[bytes]:
     heads[:-1, FORECAST_TIME] = NO_TIME if batch.forecast_times is None else batch.forecast_times
     texts += batch.series or ()
     kept, reasons = NO_ENTRIES, NO_ENTRIES
-    if batch.kept is not None:
-        kept, heads[:, KEPT] = _entries(batch.kept, texts), batch.kept.starts
+    if batch.kept:
+        kept, heads[:, KEPT] = _kept(batch.kept, texts)
     if batch.reasons:
         listed = [batch.reasons.get(at, []) for at in range(count)]
         heads[:, REASONS] = offsets(np.fromiter(map(len, listed), np.int64, count))
@@ -75,6 +77,14 @@ def _entries(cells: Cells, texts: list[str]) -> np.ndarray:
     return np.column_stack([names, words, cells.numbers.view(np.int64)])
 
 
+def _kept(records: list[Kept], texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """As `_entries`, and where each record's start."""
+    entries = _entries(cells := Cells.of_records(records), texts)
+    whole = [type(value) is int for record in records for value in record.values()]
+    entries[whole, 1], entries[whole, 2] = WHOLE, cells.numbers[whole]
+    return entries, cells.starts
+
+
 def _reasons(reasons: list[Reason], texts: list[str]) -> np.ndarray:
     """As `_entries`, and then each effect's bits and each text."""
     entries = _entries(Cells.of_records([{r.column: r.value} for r in reasons]), texts)
@@ -86,7 +96,7 @@ def _reasons(reasons: list[Reason], texts: list[str]) -> np.ndarray:
 
 def _room(ends: np.ndarray, *words: np.ndarray) -> int:
     """The most bytes that these take."""
-    sizes = np.append(np.diff(ends), [0, 0])  # The last two are for NULL and NUMBER.
+    sizes = np.append(np.diff(ends), [0, 0, 0])  # The last are for the words below 0.
     return sum(int(sizes[part].sum()) + LONG_BYTES * part.size for part in words)
 
 
@@ -136,6 +146,8 @@ def _union(
     """Null is branch 0, and a string and a double share 1 and 2. `word` is as in `Cells`."""
     if word == NULL:
         return _long(0, out, at)
+    if word == WHOLE:
+        return _long(bits, out, _long(3, out, at))
     if word == NUMBER:
         return _double(bits, out, _long(3 - text_branch, out, at))
     return _string(word, data, ends, out, _long(text_branch, out, at))

@@ -1,6 +1,6 @@
 """The two kinds of record of which there is one for each row, read and written in batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from driftline.batch import RowBatch
 from driftline.errors import RejectedError
 from driftline.kafka import avro_writer
 from driftline.kafka.codec import Codec, misfit, prefix_of
-from driftline.output import Predictions
+from driftline.output import PredictionBatch, Predictions
 from driftline.reading.avro_rows import FIELDS, read_rows
 
 
@@ -19,7 +19,20 @@ def encode_rows(codec: Codec, batch: RowBatch) -> list[bytes]:
 
 def encode_predictions(codec: Codec, predictions: Predictions) -> list[bytes]:
     batches = predictions.batches
+    if codec.is_json:
+        return [value for b in batches for value in _as_json(codec, b)]
     return [value for b in batches for value in avro_writer.write_predictions(codec.prefix, b)]
+
+
+def _as_json(codec: Codec, batch: PredictionBatch) -> Iterator[bytes]:
+    """What a query needs most also gets a column of its own."""
+    positive = batch.classes[batch.positive] if batch.positive >= 0 else None
+    for record in batch.records():
+        chance = record.probabilities.get(positive or record.prediction)
+        texts = {"reason": "; ".join(reason.text for reason in record.reasons) or None}
+        for name, value in record.kept.items():
+            texts[f"kept_{name.replace('.', '_')}"] = None if value is None else str(value)
+        yield codec.connect.encode(vars(record), {"probability": chance}, texts)
 
 
 def decode_rows(codec: Codec, values: Sequence[bytes | None]) -> tuple[RowBatch, dict[int, str]]:

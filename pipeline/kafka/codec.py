@@ -7,10 +7,11 @@ from io import BytesIO
 from threading import Event
 from typing import Any
 
-from fastavro import parse_schema, schemaless_reader, schemaless_writer
+from fastavro import parse_schema, schemaless_reader, schemaless_writer, validate
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from driftline.errors import RejectedError
+from driftline.kafka.connect_json import ConnectJson
 from driftline.kafka.topics import ALARMS, METRICS, PREDICTIONS, ROWS, topic_name
 from driftline.reading.avro import parse_avro
 from driftline.settings.kafka import KafkaSettings
@@ -44,7 +45,13 @@ SINGLE_OBJECT, CONFLUENT = b"\xc3\x01", b"\x00"
 class Codec:
     """The values of one kind of topic. A record is a dict, such as `vars(row)`."""
 
-    def __init__(self, kafka: KafkaSettings, kind: str, stop: Event | None = None) -> None:
+    def __init__(
+        self,
+        kafka: KafkaSettings,
+        kind: str,
+        stop: Event | None = None,
+        predicts_numbers: bool = False,
+    ) -> None:
         """During a registry's outage its calls block, until that ends or `stop` is set."""
         self._stop = stop
         self._kafka, self._kind, self.title = kafka, kind, SCHEMA_FILES[kind]
@@ -54,10 +61,16 @@ class Codec:
         older, added = json.loads(self._text), ADDED_FIELDS.get(kind, ())
         for record in (older, *(f["type"] for f in older["fields"] if "fields" in f["type"])):
             record["fields"] = [field for field in record["fields"] if field["name"] not in added]
+        self.is_json = kind != ROWS and kafka.output_format == "json"
+        """Whether it writes JSON. It reads outputs in either format."""
+        self.keeps_keys = kafka.output_key == "source"
+        self._predicts_numbers = predicts_numbers
         self._known_fields = _fields(older) + _fields(self._schema)
         self._writers = {_single_object(s): s for s in (parse_schema(older), self._schema)}
 
     def encode(self, record: dict[str, Any]) -> bytes:
+        if self.is_json:
+            return self.connect.encode(record)
         buffer = BytesIO()
         buffer.write(self.prefix)
         schemaless_writer(buffer, self._schema, record)
@@ -65,6 +78,8 @@ class Codec:
 
     def decode(self, value: bytes | None) -> dict[str, Any]:
         """Raises RejectedError for anything but exactly one record."""
+        if value and value.startswith(b"{") and self._kind != ROWS:
+            return self._decode_json(value)
         schema = self._writer(prefix := value and prefix_of(value))
         return read_record(BytesIO((value or b"")[len(prefix or b"") :]), schema, self.title)
 
@@ -72,6 +87,17 @@ class Codec:
         """The fields that a value with this prefix holds, as their places in our own schema."""
         ours = [field["name"] for field in self._schema["fields"]]
         return [ours.index(field["name"]) for field in self._writer(prefix)["fields"]]
+
+    @cached_property
+    def connect(self) -> ConnectJson:
+        return ConnectJson(json.loads(self._text), self._predicts_numbers)
+
+    def _decode_json(self, value: bytes) -> dict[str, Any]:
+        try:
+            validate(record := self.connect.decode(value), self._schema)
+        except Exception:  # Whatever the bytes lead into.
+            raise RejectedError(misfit(self.title)) from None
+        return record
 
     def _writer(self, prefix: bytes | None) -> Any:
         if prefix is None:

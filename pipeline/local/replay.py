@@ -49,7 +49,8 @@ def replay(
     with ExitStack() as running, explained("Kafka failed during the replay"):
         broker = None if kafka.bootstrap else running.enter_context(Broker())
         if broker:
-            kafka = KafkaSettings(kafka.name, broker.bootstrap, kafka.partitions, START_SECONDS)
+            own = kafka.name, broker.bootstrap, kafka.partitions, START_SECONDS
+            kafka = KafkaSettings(*own, output_format=kafka.output_format)
         else:
             kafka = _with_unused_name(kafka)
         # The worker loads while the broker starts.

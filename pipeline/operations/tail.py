@@ -45,7 +45,13 @@ def _record(codec: Codec, message: Any) -> dict[str, Any]:
         record = codec.decode(message.value())
     except RejectedError as reason:
         record = {"error": str(reason), "value_base64": _base64(message.value())}
-    return record if "stream" in record else {"stream": _text(message.key()), **record}
+    if "stream" not in record:
+        return {"stream": _text(message.key()), **record}
+    if (key := _text(message.key())) != record["stream"]:  # A prediction has its event's.
+        record["key"] = key
+    if headers := message.headers():
+        record["headers"] = {name: _text(content) for name, content in headers}
+    return record
 
 
 def _letter(message: Any) -> dict[str, Any]:

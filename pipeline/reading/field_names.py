@@ -25,7 +25,13 @@ class FieldNames:
             model.series,
         )
         self._roles = [name for name in dict.fromkeys(roles) if name]
-        self._others = [*reading.ignore, *model.categorical, *model.text, *model.numeric]
+        self._others = [
+            *reading.ignore,
+            *model.categorical,
+            *model.text,
+            *model.numeric,
+            *model.keep,
+        ]
         named = [*self._roles, *self._others]
         named += [name.removeprefix("payload.").removeprefix("after.") for name in named]
         self._outers = sorted({outer for name in named for outer in paths(name) if outer != name})

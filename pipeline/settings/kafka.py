@@ -47,3 +47,10 @@ class KafkaSettings:
     schema_registry_password: str | None = secret("That user's password.")
     schema_registry_token: str | None = secret("A bearer token for the registry.")
     schema_registry_ca_file: str | None = setting(None, "The CAs to trust for the registry.")
+    output_format: Literal["avro", "json"] = setting(
+        "avro",
+        "Of predictions, metrics and alarms. `json` is flat, and has Kafka Connect's schema.",
+    )
+    output_key: Literal["source", "stream"] = setting(
+        "source", "A prediction's key: its event's in source_topic if it had one, or its stream."
+    )

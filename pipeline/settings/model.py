@@ -9,11 +9,14 @@ from driftline.settings.source import DateSettings
 
 @dataclass(frozen=True, kw_only=True)
 class KindSettings:
-    """They overrule what a stream would guess. A sender may give them too."""
+    """What is said of single columns. A sender may give these too."""
 
     categorical: list[str] = setting([], "Columns of names, kept exactly, such as postcodes.")
     text: list[str] = setting([], "Columns of free text, such as comments.")
     numeric: list[str] = setting([], "Columns of numbers, whatever their names suggest.")
+    keep: list[str] = setting(
+        [], "A field to copy into each prediction, even if ignored. Repeat for more.", flag=True
+    )
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,8 @@ class Engine:
         self._topics = {kind: topic_name(kafka, kind) for kind in KINDS}
         self.topic_ids = TopicIds(kafka, [self._topics[ROWS], self._topics[CHANGELOG]])
         self.identity = identity
-        self._codecs = {kind: Codec(kafka, kind, stop) for kind in SCHEMA_FILES}
+        numbers = steps.settings.task == "regression"
+        self._codecs = {kind: Codec(kafka, kind, stop, numbers) for kind in SCHEMA_FILES}
         self.step, self._budget = StepSize(), SnapshotBudget(settings)
         self.lanes, self._telemetry = steps.lanes, telemetry
         self._member = Member("", -1, b"")

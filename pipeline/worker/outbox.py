@@ -1,6 +1,7 @@
 """The records that a partition will commit next."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from driftline.kafka import replies
@@ -8,6 +9,7 @@ from driftline.kafka.batch_codec import encode_predictions
 from driftline.kafka.clients import MESSAGE_BYTES
 from driftline.kafka.codec import Codec
 from driftline.kafka.dead_letters import Headers, dead_letter
+from driftline.kafka.forwarding import RowHeaders, size_of, to_prediction
 from driftline.kafka.topics import ALARMS, CHANGELOG, DEAD_LETTERS, METRICS, PREDICTIONS
 from driftline.output import Output
 from driftline.records import MODEL_ALARM, Alarm
@@ -35,7 +37,8 @@ class Outbox:
         """Of the predictions, metrics and alarms among the records."""
         self.counts: telemetry.Counts = defaultdict(float)
 
-    def emit(self, stream: str, output: Output) -> None:
+    def emit(self, stream: str, output: Output, headers: Sequence[RowHeaders] = ()) -> None:
+        """`headers` are those of each prediction's row, if any has some."""
         key, codecs = stream.encode(), self._codecs
         metrics = (
             vars(record)
@@ -49,7 +52,12 @@ class Outbox:
             (ALARMS, [codecs[ALARMS].encode(vars(alarm)) for alarm in output.alarms]),
         ):
             room = MESSAGE_BYTES - len(key)
-            fitting = [(kind, key, value, None) for value in values if len(value) <= room]
+            records: list[Outgoing] = [(kind, key, value, None) for value in values]
+            if kind == PREDICTIONS and headers:
+                records = [
+                    self._like_its_event(key, *pair) for pair in zip(values, headers, strict=True)
+                ]
+            fitting = [record for record in records if len(record[2] or b"") <= room]
             self.records += fitting
             self.output_bytes += sum(map(len, values))
             self.counts["records", kind] += len(fitting)
@@ -59,6 +67,14 @@ class Outbox:
                     self.reject(reason, kind, -1, key, value)
         self._data_log.add(stream, output)
         telemetry.count(output, self.counts)
+
+    def _like_its_event(self, stream: bytes, value: bytes, row: RowHeaders) -> Outgoing:
+        """With its event's key and headers, unless they would make it too large to send."""
+        key, headers = to_prediction(row)
+        key = stream if key is None or not self._codecs[PREDICTIONS].keeps_keys else key
+        if len(key) + len(value) + size_of(headers) > MESSAGE_BYTES:
+            return PREDICTIONS, stream, value, None
+        return PREDICTIONS, key, value, headers or None
 
     def alarm(self, stream: str, row: int, message: str, kind: str = MODEL_ALARM) -> None:
         self.emit(stream, Output(alarms=[Alarm(stream, row, kind, [], message)]))

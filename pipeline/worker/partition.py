@@ -47,9 +47,9 @@ class Partition(PartitionState):
 
         def feed(stream: str, places: list[int]) -> None:
             offset, rows = messages[places[0]].offset, batch[np.array(places)]
-            rejected.update(
-                (places[at], why) for at, why in self.consume(stream, offset, rows, live)
-            )
+            headers = [messages[at].headers or () for at in places]
+            refused = self.consume(stream, offset, rows, live, headers)
+            rejected.update((places[at], why) for at, why in refused)
 
         def catch_up() -> None:
             self.shared.streams.steps.together([partial(feed, *own) for own in by_stream.items()])

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from driftline.batch import RowBatch
 from driftline.errors import RejectedError, StateError
 from driftline.kafka.codec import Codec
+from driftline.kafka.forwarding import RowHeaders
 from driftline.kafka.topics import ROWS
 from driftline.records import DATA_ALARM
 from driftline.settings.worker import WorkerSettings
@@ -34,7 +35,7 @@ class Message(Protocol):
     timestamp: int
     key: bytes | None
     value: bytes | None
-    headers: Sequence[tuple[str, bytes | None]]
+    headers: RowHeaders
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,12 @@ class PartitionState:
         return self.outbox.take()
 
     def consume(
-        self, stream: str, offset: int, rows: RowBatch, live: bool
+        self,
+        stream: str,
+        offset: int,
+        rows: RowBatch,
+        live: bool,
+        headers: Sequence[RowHeaders] = (),
     ) -> list[tuple[int, str]]:
         """Gives the position and the reason of each refused row. `offset` is that of the first.
 
@@ -124,7 +130,8 @@ class PartitionState:
             if stream not in self.quarantine.reasons:
                 self.checkpoints.rows[stream] = opened.arrivals
                 if live:
-                    self.outbox.emit(stream, output)
+                    predicted = rows.predicted(output.rejected) if any(headers) else []
+                    self.outbox.emit(stream, output, [headers[at] for at in predicted])
                 return output.rejected
         if not live and stream in self.quarantine.unannounced:
             self.checkpoints.rows[stream] += int(rows.has_features.sum())

@@ -19,6 +19,7 @@ from driftline.producers.files.typed_files import nested_table, value_reader
 from driftline.producers.table import SAMPLE_ROWS, Roles, Table
 from driftline.reading.flatten import EXACT_FLOATS, feature
 from driftline.reading.json_text import parse_json
+from driftline.reading.kept import KEPT, exact
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
 ONE_TYPE = ({str}, {bool}, {float}, {date}, set[type]())
@@ -93,7 +94,11 @@ def _records(batch: pa.RecordBatch) -> list[dict[str, Any]]:
 
 def _flat_cells(batch: pa.RecordBatch, roles: Roles) -> Cells:
     names = [name for name in batch.schema.names if name not in roles.ignored]
-    return side_by_side({name: _read(batch[name], name, roles) for name in names}, len(batch))
+    columns = {name: _read(batch[name], name, roles) for name in names}
+    for name in (name for name in batch.schema.names if name in roles.kept):
+        values, indices = distinct(batch[name].to_pylist())
+        columns[KEPT + name] = picked(list(map(exact, values)), indices)
+    return side_by_side(columns, len(batch))
 
 
 def _read(column: pa.Array, name: str, roles: Roles) -> ColumnCells:

@@ -21,6 +21,7 @@ from driftline.producers.files.conventions import Convention, evidence
 from driftline.reading.dates import date_readings, time_of_day
 from driftline.reading.flatten import EXACT_FLOATS
 from driftline.reading.forms import plain_number
+from driftline.reading.kept import KEPT
 from driftline.reading.numerals import numeral
 from driftline.reading.words import BOOLEANS, MISSING_NUMBER, PADDING
 from driftline.records import Value
@@ -93,6 +94,7 @@ class Columns:
             if table and column.name not in exact:
                 texts = map(str.strip, table[column.position], repeat(PADDING))
                 column.learn(list(filterfalse(self._missing.__contains__, texts)))
+                column.has_dates &= not column.name.startswith(KEPT)  # A copy keeps its form.
 
         def all_cells(wanted: list[Column]) -> Iterator[str]:
             for _, cells in lines():

@@ -20,6 +20,7 @@ from driftline.producers.files.layout import (
 )
 from driftline.producers.files.text_lines import open_lines
 from driftline.producers.table import CHUNK_ROWS, SAMPLE_ROWS, Roles, Table, note
+from driftline.reading.kept import KEPT
 from driftline.settings.source import SourceSettings
 
 MOST_FOOTER_ROWS = 20
@@ -48,8 +49,10 @@ def read_delimited(path: File, reading: SourceSettings) -> Table:
         rows = lines()
         chunk = list(islice(rows, SAMPLE_ROWS))
         kept = {name: n for n, name in enumerate(layout.names) if name not in ("", *roles.ignored)}
+        kept |= {KEPT + name: n for n, name in enumerate(layout.names) if name in roles.kept}
+        exact = roles.names | {KEPT + name for name in roles.names}
         found = replace(reading, separator=layout.separator)
-        columns = Columns(kept, roles.names, chunk, lines, found)
+        columns = Columns(kept, exact, chunk, lines, found)
         if columns.has_decimal_commas:
             read["decimal"] = "comma"
         while chunk:

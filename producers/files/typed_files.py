@@ -15,6 +15,7 @@ from driftline.producers.table import SAMPLE_ROWS, Roles, Table, count, in_chunk
 from driftline.reading.envelopes import NO_VALUE
 from driftline.reading.flatten import feature, leaves, text
 from driftline.reading.json_text import parse_json
+from driftline.reading.kept import copies
 from driftline.reading.kinds import CATEGORICAL, marked
 from driftline.records import Value, is_missing
 lazy from driftline.reading.avro import read_avro_file
@@ -107,6 +108,7 @@ def typed_chunks(records: Records, roles: Roles, categories: Collection[str]) ->
     reader = lru_cache(16_384)(lambda name: value_reader(name, roles, name in categories))
     return in_chunks(
         {name: reader(name)(v) for name, v in record.items() if not name.startswith(ignored)}
+        | (copies(record, roles.kept) if roles.kept else {})
         for record in records
     )
 

@@ -13,6 +13,8 @@ from pydantic_core import from_json
 import driftline
 from driftline.local.broker import HOST, Broker
 from driftline.operations.tail import tail
+from driftline.records import Row
+from tests.streams import new_stream
 
 pytestmark = pytest.mark.usefixtures("no_settings")
 
@@ -112,3 +114,14 @@ def test_a_setting_that_names_no_column_is_logged(kafka, caplog):
     with sender_of(kafka, numeric=["user_id"], text=["nite"]) as sender:
         sender.send({"user_id": 7, "note": "a"})
     assert ["['nite']" in message for message in caplog.messages] == [True]
+
+
+def test_kept_fields_reach_the_prediction_and_not_the_model(kafka):
+    with sender_of(kafka, keep=["flag"]) as sender:
+        sender.send(
+            {"x": 1, "flag": np.True_}, kept={"order": {"id": 2**60}, "price": Decimal("1.50")}
+        )
+    stream, (row,) = new_stream(), sent(kafka)
+    (prediction,) = stream.consume([Row(features=row["features"])]).predictions
+    assert prediction.kept == {"flag": "true", "order.id": str(2**60), "price": "1.50"}
+    assert set(stream.state.features.columns.owners) == {"x", "flag"}

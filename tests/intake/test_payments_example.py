@@ -16,6 +16,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from driftline.kafka.topics import METRICS, PREDICTIONS, ROWS
+from driftline.reading.kept import KEPT
 from tests.intake.topics import Output, Topic, record
 
 ROOT = Path(__file__).parents[2]
@@ -59,6 +60,7 @@ def worker(kafka, config):
     command = [sys.executable, "-m", "driftline.cli", "worker", "--config", config]
     command += ["--name", kafka.name, "--bootstrap", kafka.bootstrap]
     command += ["--model", "tests.learners.linear:Linear", "--set", "worker_id=only"]
+    command += ["--keep", "amount", "--keep", "card.holder"]
     command += ["--set", f"schema_registry={kafka.schema_registry}"]
     with subprocess.Popen(command, cwd=ROOT) as process:
         try:
@@ -85,7 +87,9 @@ def test_payments_and_chargebacks_through_a_schema_change_and_a_kill(kafka, regi
                 encoded = writers[id(schema)](
                     value, SerializationContext(topic, MessageField.VALUE)
                 )
-                topics[topic].send(encoded, key=str(value["payment_id"]), timestamp=time)
+                key = str(value["payment_id"])
+                headers = {"trace": key, "Authorization": "secret", "__TypeId__": "Payment"}
+                topics[topic].send(encoded, key=key, headers=headers, timestamp=time)
         for topic in topics.values():
             topic.flush()
 
@@ -116,9 +120,16 @@ def test_payments_and_chargebacks_through_a_schema_change_and_a_kill(kafka, regi
     assert sorted(prediction["id"] for prediction in predictions) == payments
     assert sorted(row["id"] for row in rows if row["features"]) == payments
     assert sorted(row["id"] for row in rows if row["label"] == "fraud") == sorted(frauds)
-    assert {frozenset(row["features"]) for row in rows if row["features"]} == {
+    copies = {f"{KEPT}amount", f"{KEPT}card.holder"}
+    assert {frozenset(row["features"]) - copies for row in rows if row["features"]} == {
         frozenset({"amount", "made_at", "card.kind", added}) for added in ("till", "online")
     }
+    events = {str(v["payment_id"]): (t, v) for t, topic, _, v in messages if topic == "payments"}
+    for message, prediction in zip(issued.messages, predictions, strict=True):
+        (time, event), key = events[prediction["id"]], prediction["id"].encode()
+        assert (message.key(), message.headers()) == (key, [("trace", key)])
+        assert prediction["kept"] == {"amount": str(event["amount"]), "card.holder": "A"}
+        assert prediction["time"] == time
     # Every payment that matured did so with its true label.
     matured = payments[: PAYMENTS - metrics["waiting"]]
     assert abs(metrics["waiting"] - 90 * PER_DAY) <= 2

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.batch import NO_TIME, RowBatch
-from driftline.cells import Cells
 from driftline.errors import RejectedError
 from driftline.kafka.batch_codec import decode_rows, encode_predictions, encode_rows
 from driftline.kafka.codec import Codec
@@ -85,7 +84,7 @@ def test_a_writer_may_have_only_some_fields_in_another_order():
 def test_predictions_are_written_as_fastavro_writes_them(stream, row, id, classes, x):
     start, predictions = (stream, row, [id, None]), Predictions()
     reasons = {1: [Reason(name, value, x, stream) for name, value in classes.items()]}
-    kept = Cells.of_records([classes, {"a": id}])
+    kept = [classes, {"a": id}]
     added = np.array([NO_TIME, -row]), np.array([True, False]), reasons, kept
     predictions.batches = [
         PredictionBatch(*start, np.empty((2, 0)), [], 0),

@@ -9,6 +9,7 @@ from driftline.errors import DriftlineError
 from driftline.local.evaluate import evaluate
 from driftline.local.replay import replay
 from driftline.local.results import KINDS
+from driftline.operations.tail import tail
 from driftline.producers.sources import open_source
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
@@ -45,6 +46,17 @@ def test_with_8_streams_over_4_partitions_and_late_labels_and_again_under_one_na
     summary = assert_same(file, reading, LINEAR, kafka, tmp_path)
     assert (summary["streams"], summary["dead_letters"]) == (8, 1)
     assert_same("sea", SourceSettings(limit=250), LINEAR, kafka, tmp_path)
+
+
+def test_in_json_with_reasons_and_kept_fields(kafka, tmp_path):
+    lines = [{"order": row.id, **row.features, "label": row.label} for _, row in make_rows(450, 1)]
+    (file := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    model = replace(LINEAR, flag_rate=0.1, explain=2, keep=["order", "x"])
+    reading, kafka = SourceSettings(ignore=["order"]), replace(kafka, output_format="json")
+    summary = assert_same(file, reading, model, kafka, tmp_path)
+    assert summary["flagged"] and summary["curve"] and set(summary["importance"]) == {"x", "y"}
+    last = json.loads(b"".join(tail(kafka, "predictions", follow=False)).splitlines()[-1])
+    assert last["kept"] == {"order": "r449", "x": lines[-1]["x"]} and len(last["reasons"]) == 2
 
 
 def test_a_worker_that_stops_ends_the_replay_with_its_reason(kafka, tmp_path):
