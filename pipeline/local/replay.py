@@ -27,7 +27,7 @@ from driftline.local.broker import START_SECONDS, Broker
 from driftline.local.results import Record, Results
 from driftline.producers.kafka import send_rows
 from driftline.producers.sources import Source
-from driftline.records import REPORT, Row
+from driftline.records import REPORT, Metrics, Row
 from driftline.service.main import start_worker
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import ModelSettings
@@ -123,7 +123,8 @@ class _Gatherer:
                 record = {"stream": stream, "reason": dict(message.headers())["reason"].decode()}
             else:
                 record = self._codecs[kind].decode(message.value())
-            found[kind, stream].append(record)
+            # As in `evaluate`: their schema has the fields in another order.
+            found[kind, stream].append(Metrics(**record) if kind == topics.METRICS else record)
         for (kind, stream), records in found.items():
             self._results.add(kind, stream, records)
         self._progress(self._results.counts[topics.PREDICTIONS])

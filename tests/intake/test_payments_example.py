@@ -132,7 +132,7 @@ def test_payments_and_chargebacks_through_a_schema_change_and_a_kill(kafka, regi
         assert prediction["time"] == time
     # Every payment that matured did so with its true label.
     matured = payments[: PAYMENTS - metrics["waiting"]]
-    assert abs(metrics["waiting"] - 90 * PER_DAY) <= 2
+    assert abs(metrics["waiting"] - 90 * PER_DAY) <= 4  # The clock is a median of 5 times.
     assert metrics["expired"] == len(set(matured) - frauds)
     assert metrics["unmatched_labels"] == 0
     last = [(p["prediction"] == "fraud", p["id"] in frauds) for p in predictions[-1000:]]
