@@ -19,6 +19,7 @@ from driftline.kernels import (
     Vector,
     checked_kernel,
 )
+from driftline.learners.committee.borrowing import borrowed
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError
 
@@ -217,7 +218,9 @@ def _follow(
     regression: bool,
     facts: DoubleMatrices,
 ) -> None:
-    (taught, labels, after), lesson = lessons, 0
+    table, entries, averages, plan = borrowed((table, entries, averages, plan))
+    keys, amounts, facts = borrowed((keys, amounts, facts))
+    (taught, labels, after), lesson = borrowed(lessons), 0
     for row in range(len(keys) + 1):
         while lesson < len(labels) and after[lesson] <= row:
             if not isnan(labels[lesson]):

@@ -39,6 +39,7 @@ from driftline.kernels import (
     MatrixBatches,
     kernel,
 )
+from driftline.learners.committee.borrowing import borrowed
 from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError
 
@@ -154,7 +155,11 @@ def _follow(
 
     Gives 0 at the end, or stops and gives the room that the table needs.
     """
-    (taught, labels, after), (terms, sums, pulls, sizes) = lessons, scratch
+    table, weights, beliefs, errors, relevance = borrowed(
+        (table, weights, beliefs, errors, relevance)
+    )
+    keys, sources, credits = borrowed((keys, sources, credits))
+    (taught, labels, after), (terms, sums, pulls, sizes) = borrowed((lessons, scratch))
     while progress[ROW] < len(keys) or progress[LESSON] < len(labels):
         row, lesson = progress[ROW], progress[LESSON]
         is_lesson = lesson < len(labels) and (after[lesson] <= row or row == len(keys))

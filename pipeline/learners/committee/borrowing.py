@@ -13,6 +13,8 @@ from numba.extending import intrinsic
 
 def _borrow(_: Any, arrays: Any) -> Any:
     def without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Number | types.Boolean):
+            return value
         if not isinstance(kind, types.Array):
             parts = zip(kind.types, cgutils.unpack_tuple(builder, value), strict=True)
             views = [without_owner(context, builder, *part) for part in parts]

@@ -126,7 +126,7 @@ class Committee(Estimator):
         if pace.has_jumped(state):
             self._sleep.alarm(state)
         elif replay.seen(state) % VERDICT_LABELS < count:
-            self._sleep.judge(state, window.lag)
+            self._sleep.judge(state, window.lag, window.values.shape[2])
 
     def most_rows(self, columns: int) -> int:
         return min(self.memory, max(self.memory * WIDE // columns, 256))

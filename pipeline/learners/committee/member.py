@@ -16,6 +16,8 @@ class Members(ABC):
     """The share of the committee's error that they must remove. With 0, they never sleep."""
     first_nap: int = 8_000
     """In labels."""
+    cautious: bool = False
+    """Whether the stream falls back on them when labels are late. They then stay awake."""
     lasting: bool = False
     """Whether they learn the rules that last, more than the latest one."""
 

@@ -19,9 +19,11 @@ LEAST_ERROR = 0.01
 """A label counts as at least this much error, so a trial ends however few the mistakes."""
 REMEMBERED_ERROR = 5_000.0
 """Earnings fade over this much later error."""
-LATE = 300
+USUAL_COLUMNS = 8
+"""With more, a group costs more time, and its wage rises in proportion."""
+LATE, LATE_MARKUP = 300, 10
 """Members are judged on rows that have just got their labels. From this lag on, that favours those
-that know the latest labelled rows, which are not today's. So the lasting ones then stay awake."""
+that know the latest labelled rows, which are not today's. So the quick ones must earn more."""
 MOST_DOUBLINGS = 3
 """Each nap is twice as long as the group's last one, up to so many times."""
 
@@ -69,13 +71,13 @@ class Sleep:
         accounts = tuple(state[name] for name in NAMES)
         _book(accounts, earnings, error, labels, np.exp(-error / REMEMBERED_ERROR))
 
-    def judge(self, state: Arrays, lag: float) -> None:
+    def judge(self, state: Arrays, lag: float, columns: int) -> None:
         """Send the group that is furthest below its wage to sleep, if there is one."""
         _, tried, earnings, errors = (state[name].tolist() for name in NAMES)
         pay = {
-            n: earnings[n] / errors[n] - group.wage
+            n: earnings[n] / errors[n] - wage
             for n, group in enumerate(self._groups)
-            if group.wage and not (group.lasting and lag >= LATE)
+            if (wage := _wage(group, lag >= LATE, columns))
             if tried[n] >= TRIAL_LABELS and errors[n] >= TRIAL_ERROR
         }
         if pay and pay[worst := min(pay, key=pay.__getitem__)] < 0:
@@ -88,3 +90,11 @@ class Sleep:
     def alarm(self, state: Arrays) -> None:
         """After a jump of the loss, wake the groups that learn quickly."""
         state["sleep.remaining"][[not group.lasting for group in self._groups]] = 0
+
+
+def _wage(group: Members, is_late: bool, columns: int) -> float:
+    """0 for a group that stays awake."""
+    if group.cautious:
+        return 0 if is_late else group.wage
+    markup = LATE_MARKUP if is_late and not group.lasting else 1
+    return group.wage * markup * max(columns / USUAL_COLUMNS, 1)

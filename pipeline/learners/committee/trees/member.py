@@ -43,7 +43,7 @@ FOREST = "trees.columns", "trees.cuts", "trees.values"
 
 class Trees(Members):
     names = ("trees",)
-    wage, first_nap, lasting = 0.007, 16_000, True
+    wage, first_nap, lasting, cautious = 0.007, 16_000, True, True
 
     def __init__(self, most_rows: Callable[[int], int], window: int) -> None:
         self._most_rows, self._window = most_rows, window
