@@ -66,6 +66,10 @@ groups:
         expr: sum by (job) (increase(driftline_stalled_windows_total[1h])) > 0
         annotations:
           summary: A stream should be learning and is not. `driftline models list` says why.
+      - alert: DriftlineSeriesFailed
+        expr: sum by (job) (increase(driftline_alarms_total{kind=~"silent|stuck"}[30m])) > 0
+        annotations:
+          summary: A series is silent or stuck. `driftline tail alarms` names it.
       # It needs no labels. A new model, which at first flags nothing, does not fire it.
       - alert: DriftlineFlaggingMore
         expr: >-

@@ -22,6 +22,8 @@ MODEL_ALARM = "model"
 """The kind of an alarm about a model that healed, halted or cannot be loaded."""
 DATA_ALARM = "data"
 """The kind of an alarm about records that were lost, or that do not fit the settings."""
+SILENT_ALARM, STUCK_ALARM = "silent", "stuck"
+"""The kinds of an alarm about series that send no values, or the same one."""
 
 SETTLED_ROWS = 500
 """A stream describes its columns after this many rows, even if nothing has changed."""

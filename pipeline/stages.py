@@ -187,6 +187,8 @@ class Stages:
         """The stages in order, for the arrivals and the labels that were just scanned."""
         lessons = self._labels.lessons(self._wanted())
         arrivals = self._predict(values, labels, ids, lessons, source)
+        if self._series and ids:
+            self._monitor.follow_series(self.state.series.store, self._series.forecasts, labels)
         self._labels.keep(arrivals)
         ends_block = bool(ids) and self.arrivals % BLOCK == 0
         block = self._features.close_block() if ends_block else None

@@ -150,6 +150,7 @@ class Stream(Stages):
         ids += state.features.histories.table.nbytes
         ids += state.screening.repeats.table.nbytes
         examples += state.series.store.nbytes + state.series.waiting.nbytes
+        examples += state.monitoring.fleet.table.nbytes
         return model * (1 + self.unsaved_versions) + examples + alarms + ids
 
     def _check_late_label(self, id: str | None, label: Label | None) -> None:

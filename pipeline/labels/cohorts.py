@@ -6,7 +6,6 @@ on each earlier day. The highest of those days is what is usual.
 """
 
 from dataclasses import dataclass
-from math import sqrt
 from statistics import median_low
 from typing import NamedTuple
 
@@ -44,7 +43,9 @@ class Cohorts:
     today: int = stored("today", 0)
     rows: list[int] = stored("rows", list)
     positives: list[int] = stored("positives", list)
-    """These two are by age in days."""
+    """These two are by the rows' age in days."""
+    reports: list[int] = stored("reports", list)
+    """By how many days ago they came."""
     past: np.ndarray = stored("past", lambda: np.empty((0, len(SPANS)), np.float32))
     """[days since the first positive, latest first; bands]: the share of rows reported."""
     ahead: list[list[int]] = stored("ahead", list)
@@ -58,7 +59,7 @@ class Cohorts:
 
     @classmethod
     def starting(cls, day: float, time: float) -> "Cohorts":
-        return cls(day, int(time // day), int(time // day), [0] * AGES, [0] * AGES)
+        return cls(day, int(time // day), int(time // day), *([0] * AGES for _ in range(3)))
 
     def add_row(self, now: float) -> None:
         if (day := int(now // self.day)) > self.today:
@@ -72,7 +73,7 @@ class Cohorts:
             self.pause = max(self.pause, self.today - self.reported)
         self.reported = self.today
         if days[0] <= self.today:
-            self._count(self.positives, days[1])
+            self._count_positive(days[1])
             return
         self.ahead.append(days)
         self.lonely += 1
@@ -80,36 +81,45 @@ class Cohorts:
             self.lonely = 0
             self._go_to(median_low(day for day, _ in self.ahead[-LONELY:]))
 
-    def surge(self, threshold: float, least_share: float) -> Surge | None:
+    def surge(self, threshold: float, share: float, has_times: bool) -> Surge | None:
         """The clearest, if it is `threshold` standard deviations above the usual.
 
-        At least `least_share` of the rows are usually positive.
+        `share` is that of the positives among all rows so far.
         """
         if len(self.past) < WEEK:
             return None
         rows, found = _by_band(self.rows), _by_band(self.positives).cumsum()
         usual, rows = (self.past * rows).cumsum(1), rows.cumsum()
         is_known = ~np.isnan(usual) & (np.arange(len(usual))[:, None] >= GAPS)
-        usual = np.maximum(np.where(is_known, usual, 0).max(0), least_share * rows)
+        usual = np.where(is_known, usual, 0).max(0)
+        if not has_times:  # Rows cannot be seen to age while labels come alone.
+            usual = np.maximum(usual, share * rows)
         is_due = (is_known.sum(0) >= min(max(WEEK, self.pause + 1), MONTH)) & (
             found > FACTOR * usual
         )
+        # Reports that only come sooner than before are no more in all.
+        reports, mean = _by_band(self.reports).cumsum(), share * rows
+        is_due &= (reports > FACTOR * mean) & (_deviations(reports, mean) >= threshold)
         if self.alarmed is not None:  # Until the last surge is among the earlier days.
             is_due &= self.today - self.alarmed >= SPANS + GAPS + WEEK
-        scores = [2 * (sqrt(n) - sqrt(1 + mean)) for n, mean in zip(found, usual, strict=True)]
+        scores = _deviations(found, usual)
         if not is_due[best := int((is_due * scores).argmax())] or scores[best] < threshold:
             return None
         self.alarmed = self.today
         return Surge(int(SPANS[best]), int(rows[best]), int(found[best]), float(usual[best]))
 
     def check(self) -> None:
-        lengths = {len(self.rows), len(self.positives)}
+        lengths = {len(self.rows), len(self.positives), len(self.reports)}
         if self.past.shape[1:] != SPANS.shape or lengths != {AGES if self.day else 0}:
             raise MisfitError("has counts of positives of the wrong shape")
 
     def _count(self, counts: list[int], day: int) -> None:
         if (age := max(self.today - day, 0)) < AGES:
             counts[age] += 1
+
+    def _count_positive(self, day: int) -> None:
+        self._count(self.positives, day)
+        self.reports[0] += 1
 
     def _go_to(self, day: int) -> None:
         self.today = max(self.today, day - AGES - PAST_DAYS)
@@ -119,11 +129,17 @@ class Cohorts:
                 shares[self.today - self.first < SPANS] = np.nan
                 self.past = np.vstack([shares, self.past[: PAST_DAYS - 1]], dtype=np.float32)
             self.today += 1
-            self.rows, self.positives = [0, *self.rows[:-1]], [0, *self.positives[:-1]]
+            for counts in self.rows, self.positives, self.reports:
+                counts[:] = 0, *counts[:-1]
             for reported, of_row in self.ahead:
                 if reported <= self.today:
-                    self._count(self.positives, of_row)
+                    self._count_positive(of_row)
             self.ahead = [days for days in self.ahead if days[0] > self.today]
+
+
+def _deviations(counts: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Of Poisson counts above their means."""
+    return 2 * (np.sqrt(counts) - np.sqrt(1 + means))
 
 
 def _by_band(counts: list[int]) -> np.ndarray:

@@ -95,12 +95,11 @@ class EarlyMonitor:
         traffic = self._join.state.traffic
         if self._join.fake_label() is None or not (day := traffic.cohorts.day):
             return None
-        # Without times, rows cannot be seen to age while labels come alone.
-        least = traffic.positives / traffic.rows if day == ROWS_A_DAY else 0
+        share, has_times = traffic.positives / traffic.rows, day != ROWS_A_DAY
         threshold = sqrt(2 * log(1e4 / self._settings.false_alarms))
-        if (surge := traffic.cohorts.surge(threshold, least)) is None:
+        if (surge := traffic.cohorts.surge(threshold, share, has_times)) is None:
             return None
-        span = "" if day == ROWS_A_DAY else f", from about {surge.days * day / DAY:.3g} days"
+        span = f" ({surge.days * day / DAY:.3g} d)" if has_times else ""
         return (
             f"Positives have surged. Of the last {surge.rows:,} rows{span}, {surge.positives:,} "
             f"have been reported already. By now it is usually at most {surge.usual:,.0f}."

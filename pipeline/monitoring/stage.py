@@ -19,11 +19,14 @@ from driftline.labels.classes import Classes, known_name
 from driftline.labels.join import LabelJoin
 from driftline.monitoring.drift.monitor import DriftMonitor
 from driftline.monitoring.early import EarlyMonitor, EarlyState
+from driftline.monitoring.fleet.monitor import FleetMonitor, FleetState
 from driftline.monitoring.metrics import Scoreboard
 from driftline.monitoring.quality.monitor import QualityMonitor, QualityState
 from driftline.monitoring.stalls import Stalls, StallState
 from driftline.reading.stage import Understood
 from driftline.records import CONCEPT_ALARM, DATA_ALARM, Alarm, Metrics
+from driftline.series.forecasts import Forecasts
+from driftline.series.store import SeriesStore
 from driftline.settings.model import ModelSettings
 from driftline.storage.fields import stored
 
@@ -46,6 +49,7 @@ class MonitorState:
     """How many there were at the last alarm about them."""
     early: EarlyState = stored("early", EarlyState)
     stalls: StallState = stored("stalls", StallState)
+    fleet: FleetState = stored("fleet", FleetState)
 
 
 class _Window(NamedTuple):
@@ -77,6 +81,7 @@ class Monitor:
         self.quality = QualityMonitor(state.quality, stream, features, understood, settings)
         self.early = EarlyMonitor(state.early, join, settings)
         self._stalls = Stalls(state.stalls, join, settings)
+        self._fleet = FleetMonitor(state.fleet, stream, settings)
         self._ended: list[_Window] = []
         self._held = 0
         self._metrics: list[Metrics] = []
@@ -101,6 +106,19 @@ class Monitor:
 
     def collect(self, labelled: Examples) -> None:
         self.state.unscored.append(labelled)
+
+    def follow_series(self, store: SeriesStore, forecasts: Forecasts, values: np.ndarray) -> None:
+        """Take a forecast's latest rows."""
+        if self._settings.task == "regression":
+            arrivals = self._features.arrivals
+            alarms = list(
+                self._fleet.follow(store, forecasts.found, values, arrivals - len(values))
+            )
+            if arrivals % BLOCK == 0:
+                alarms += self._fleet.close_block(store, arrivals - 1)
+            if alarms:
+                self._catch_up()
+                self._alarms += alarms
 
     def has_news(self) -> bool:
         has_labels = bool(self.state.unscored or self.early.late_labels())
@@ -159,6 +177,7 @@ class Monitor:
         self.state.quality = self.quality.state = QualityState(respelt_at=None)
         self.state.drift = DriftMonitor.starting_at(self._features.arrivals)
         self.state.reported = self._features.arrivals
+        self.state.fleet = self._fleet.state = FleetState()
         self.early.restart(self._features.arrivals)
         self._stalls.restart(self._features.arrivals)
 

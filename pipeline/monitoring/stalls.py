@@ -18,8 +18,8 @@ from driftline.storage.fields import stored
 
 ROWS, SOME_ROWS, UNMATCHED = 2_000, 500, 50
 """The least evidence: in rows, in rows where there is other evidence, and in labels with no row."""
-ONLY_POSITIVES = 200
-"""So many labels of one class are enough, if they seem to be the positives alone."""
+ONLY_POSITIVES, LATER_RUN = 200, 10_000
+"""Labels of one class: if they seem to be the positives alone, and if there has been another."""
 PAST_WEEK, PAST_MONTH, MOST_DAYS = 10, 35, 90
 """In days: pauses that outlast a weekly and a monthly batch, and the wait for a first label."""
 PAUSES, RARE = 3, 20
@@ -185,7 +185,8 @@ class Stalls:
             return None
         name, positive = classes[int(index)], self._settings.positive
         is_positive = positive is not None and known_name(positive, classes) == name
-        if length < ROWS and (longest or not (is_positive or self.state.window.expired > length)):
+        seem_positives = is_positive or self.state.window.expired > length
+        if length < (LATER_RUN if longest else ONLY_POSITIVES if seem_positives else ROWS):
             return None
         reason = f"Its last {length:,.0f} labels are all one class, {name!r:.100}."
         if self.state.window.matched and not longest:

@@ -14,6 +14,8 @@ FINE, NOTICE, WARNING, FAILURE = range(4)
 ALARMS = {
     MODEL_ALARM: (FAILURE, "The model failed"),
     DATA_ALARM: (WARNING, "Trouble with the data"),
+    "silent": (WARNING, "A series is silent"),
+    "stuck": (WARNING, "A series is stuck"),
     "concept": (WARNING, "Recent concept drift"),
     "features": (NOTICE, "Recent feature drift"),
 }

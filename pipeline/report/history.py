@@ -53,6 +53,7 @@ class History:
 
     def add_alarm(self, record: Record) -> None:
         kind, self._line = record["kind"], None
+        kind = "data" if kind in ("silent", "stuck") else kind
         self.alarm_counts[kind if kind in ("concept", "features", "data") else "model"] += 1
         self._alarms.append({name: record[name] for name in ("row", "kind", "message")})
         for name in () if kind == "data" else record["features"]:

@@ -115,6 +115,7 @@ def read_state(tree: Tree, steps: Steps) -> StreamState:
     state.series.store.check(steps.settings.horizon)
     state.screening.clock.check()
     state.join.traffic.cohorts.check()
+    state.monitoring.fleet.check()
     state.decisions.flagging.capacity.check()
     return state
 

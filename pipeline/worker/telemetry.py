@@ -8,14 +8,15 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from driftline.kafka.counters import SKIPPED_RECORDS
 from driftline.kafka.topics import OUTPUTS
 from driftline.output import Output
-from driftline.records import DATA_ALARM, MODEL_ALARM
+from driftline.records import CONCEPT_ALARM, DATA_ALARM, MODEL_ALARM, SILENT_ALARM, STUCK_ALARM
 
 Counts = defaultdict[tuple[str, str], float]
 """What a commit will add, by counter and label."""
 
+ALARM_KINDS = (CONCEPT_ALARM, "features", MODEL_ALARM, DATA_ALARM, SILENT_ALARM, STUCK_ALARM)
 COUNTERS = {
     "records": ("Records committed, by topic.", "topic", OUTPUTS),
-    "alarms": ("Alarms committed.", "kind", ("concept", "features", MODEL_ALARM, DATA_ALARM)),
+    "alarms": ("Alarms committed.", "kind", ALARM_KINDS),
     "scored_rows": ("Predictions whose labels came.", "predictor", ("model", "last_label")),
     "error": ("Wrong classes, or absolute errors.", "predictor", ("model", "last_label")),
 }

@@ -40,9 +40,14 @@ class DriftMonitor:
         )
         # Derived slots follow the labels, and would hide a drift. What has no spread is left out.
         scale[1][columns.derived()] = 0
+        is_fleet = bool(settings.series and columns.lags)
+        if is_fleet and block is not None:  # Its levels and errors are left to monitoring/fleet.
+            block = np.where(np.array(columns.owners) == (settings.label or "label"), 0, block)
         moved = block is not None and self.inputs.check(
             block, columns, scale[1], settings.false_alarms
         )
-        drifts = self.concept.check(labelled, self.inputs.moves, columns, scale, settings)
         findings = [("features", *moved)] if moved else []
+        if is_fleet:
+            return findings
+        drifts = self.concept.check(labelled, self.inputs.moves, columns, scale, settings)
         return findings + [("concept", *drift) for drift in drifts]
