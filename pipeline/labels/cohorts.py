@@ -59,7 +59,7 @@ class Cohorts:
 
     @classmethod
     def starting(cls, day: float, time: float) -> "Cohorts":
-        return cls(day, int(time // day), int(time // day), *([0] * AGES for _ in range(3)))
+        return cls(day, int(time // day), int(time // day), [0] * AGES, [0] * AGES, [0] * AGES)
 
     def add_row(self, now: float) -> None:
         if (day := int(now // self.day)) > self.today:

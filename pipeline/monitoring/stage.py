@@ -4,9 +4,11 @@ Neither feeds back into the model. So windows that have ended wait until the bat
 predicted: in a row, with the processor's caches warm, they take a third less time.
 """
 
+from bisect import insort
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isfinite
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,9 +118,9 @@ class Monitor:
             )
             if arrivals % BLOCK == 0:
                 alarms += self._fleet.close_block(store, arrivals - 1)
-            if alarms:
+            for alarm in alarms:  # The model may have failed at a later one of these rows.
                 self._catch_up()
-                self._alarms += alarms
+                insort(self._alarms, alarm, key=attrgetter("row"))
 
     def has_news(self) -> bool:
         has_labels = bool(self.state.unscored or self.early.late_labels())

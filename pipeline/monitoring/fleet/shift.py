@@ -70,7 +70,7 @@ class Shifts:
         if (excess := np.nan_to_num(abs(moves) / limits)).max() > 1:
             ago, lag = np.unravel_index(excess.argmax(), excess.shape)
             self.alarmed, self.largest[:RECENT_SPANS] = rounds, nan
-            return _describe(store, entries, int(ago), lags[lag], moves[ago, lag])
+            return _describe(store, entries, int(ago), lags[lag], float(moves[ago, lag]))
         self.largest[0] = np.fmax(self.largest[0], np.fmax.reduce(abs(moves)))
         if rounds - self.span_began >= np.fmin(np.fmax(DAY / 4 / step, LEAST_SPAN), MOST_SPAN):
             self.span_began, self.largest = rounds, np.vstack([[nan] * LAGS, self.largest[:-1]])
