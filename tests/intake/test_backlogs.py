@@ -1,7 +1,7 @@
 """Payments and chargebacks that were all in Kafka before the intake started."""
 
 import csv
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
 import pytest
@@ -117,7 +117,7 @@ def test_two_files_are_predicted_as_two_topics_are_and_spoiling_costs_little(kaf
         tmp_path / "payments.csv", labels=tmp_path / "chargebacks.csv", **SETTINGS
     )
     topics = predicted(kafka, records)
-    assert topics == files.predictions
+    assert list(map(asdict, topics)) == list(map(asdict, files.predictions))
 
     unspoiled = predicted(replace(kafka, name=f"{kafka.name}-clean"), clean)
     scores = [
