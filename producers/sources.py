@@ -89,6 +89,7 @@ def source_of(
     if delay.rows and not (roles.time or sets_wait or model.default_label):
         time = None  # Or rows would expire wherever that many of them span half a year.
     given = {"label": roles.label, "id": roles.id, "stream_by": roles.stream_by}
+    given["label_delay"] = str(reading.label_delay) if any(delay) else None
     given |= {"series": model.series, "event_time": time.name if time else None}
     read |= {key: v for key, v in (given | {"ignored_columns": roles.ignored}).items() if v}
     if sets_wait and not time:

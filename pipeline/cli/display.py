@@ -14,6 +14,7 @@ from driftline.errors import DriftlineError
 from driftline.local.results import KIND_LISTS
 from driftline.monitoring.quality.description import NOT_USED
 from driftline.monitoring.quality.messages import TROUBLES, UNUSED
+from driftline.report.verdict import winner
 
 MEASURES = {
     "accuracy": (
@@ -84,7 +85,7 @@ def show_results(summaries: list[Summary], report: Path) -> None:
     lines += [] if compared else _about_model(first).items()
     console.print(_grid([*lines, ("results", str(report.parent)), ("report", str(report))]))
     if compared:
-        console.print("", _comparison(summaries))
+        console.print("", _comparison(summaries), "", _printable(winner(summaries)[1]), sep="\n")
     for summary in summaries:
         for stream, message in summary["failed_streams"].items():
             whose = f" of {summary['model']}" if compared else ""

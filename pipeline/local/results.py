@@ -28,6 +28,7 @@ KIND_LISTS = {
     "date": "date_columns",
     UNKNOWN: "empty_columns",
 }
+QUOTED_SETTINGS = ("horizon", "threshold", "flag_rate")
 AT_ONCE = (
     "Each label came with its row, so it counted from the very next row. If real labels come "
     "later, that flatters the scores: try --label-delay."
@@ -113,6 +114,7 @@ class Results:
             "label_timing": AT_ONCE if self.source.labels_ride and self._measures else None,
             "model": self.settings.model,
             "task": self.settings.task,
+            "settings": {name: getattr(self.settings, name) for name in QUOTED_SETTINGS},
             "rows": self.counts["predictions"],
             "streams": len(self._measures),
             **_combine(list(self._measures.values())),

@@ -4,7 +4,9 @@ import time
 from collections import Counter, OrderedDict, deque
 from threading import Lock
 
-from driftline.report.history import MEASURES, History, Limits, Record, by_attention
+from driftline.report.attention import Peers
+from driftline.report.history import FEWEST_SCORED, History, Limits, Record, by_attention
+from driftline.report.overall import Overall
 from driftline.report.page import as_json
 from driftline.report.timeline import rounded
 
@@ -20,6 +22,8 @@ class Board:
         self._lock = Lock()
         self._streams = OrderedDict[str, History]()
         self._counts = Counter[str]()
+        self._refused = Counter[str]()
+        """The dead letters of keys that are no stream."""
         self._letters = deque[Record](maxlen=LETTERS)
         self._pulses = deque[tuple[float, float | None, int | None]](maxlen=PULSES)
         self.notice: str | None = "Connecting to Kafka."
@@ -40,6 +44,14 @@ class Board:
         with self._lock:
             self._counts["dead_letters"] += 1
             self._letters.appendleft(letter)
+            self._count_refusal(letter["key"])
+
+    def _count_refusal(self, key: str) -> None:
+        """A key may be junk, so it takes several letters to make it a stream."""
+        if key in self._streams or key in self._refused or len(self._refused) < self._most_streams:
+            self._refused[key] += 1
+        if key in self._streams or self._refused[key] == LETTERS:
+            self._history(key).add_dead_letters(self._refused.pop(key))
 
     def add_unreadable(self) -> None:
         with self._lock:
@@ -53,19 +65,24 @@ class Board:
     def state(self, stream: str | None, latest: bool) -> str:
         """As JSON, with the charts of that stream, or else of the one in most need."""
         with self._lock:
-            lines = sorted((h.line() for h in self._streams.values()), key=by_attention)
+            peers = Peers((history.so_far for history in self._streams.values()), FEWEST_SCORED)
+            lines = sorted((h.line(peers) for h in self._streams.values()), key=by_attention)
             if stream not in self._streams:
                 stream = lines[0]["name"] if lines else None
             state = {
                 "summary": self._summary(),
                 "streams": lines,
-                "view": None if stream is None else self._streams[stream].view(latest),
+                "view": None if stream is None else self._view(stream, peers, latest),
                 "notice": self.notice,
                 "now": time.time(),
                 "pulses": list(self._pulses),
                 "letters": list(self._letters),
             }
             return as_json(state)
+
+    def _view(self, stream: str, peers: Peers, latest: bool) -> Record:
+        history = self._streams[stream]
+        return history.view(peers, latest) | {"understood": history.understood}
 
     def _history(self, name: str) -> History:
         if name not in self._streams:
@@ -79,17 +96,14 @@ class Board:
     def _summary(self) -> Record:
         """The fields of a run's summary that the page uses, over the streams that are kept."""
         histories = self._streams.values()
-        scored = [h.so_far for h in histories if h.so_far.get("scored", 0) > 0]
+        overall = Overall()
+        for history in histories:
+            overall.add(history)
         summary: Record = {
             "source": self._name,
             "rows": sum(history.row + 1 for history in histories),
             "streams": len(histories),
-            "scored": sum(so_far["scored"] for so_far in scored),
             "alarms": sum((history.alarm_counts for history in histories), Counter[str]()),
             **{name: self._counts[name] for name in ("dead_letters", "unreadable", "forgotten")},
         }
-        for name in MEASURES:
-            if having := [so_far for so_far in scored if so_far[name] is not None]:
-                total = sum(so_far[name] * so_far["scored"] for so_far in having)
-                summary[name] = rounded(total / sum(so_far["scored"] for so_far in having))
-        return summary
+        return summary | {"overall": overall.view()}

@@ -8,15 +8,20 @@ from string import Template
 from typing import Any
 
 ASSETS = Path(__file__).with_name("assets")
-STYLES = ("uplot/uPlot.min.css", "page.css")
+STYLES = ("uplot/uPlot.min.css", "page.css", "verdicts.css")
 SCRIPTS = (
     "uplot/uPlot.iife.min.js",
     "elements.js",
     "charts.js",
     "scores.js",
+    "alarms.js",
     "mistakes.js",
+    "threshold.js",
+    "outstanding.js",
     "learner.js",
+    "verdict.js",
     "overview.js",
+    "comparison.js",
     "understood.js",
     "live.js",
     "main.js",

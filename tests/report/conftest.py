@@ -5,6 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from driftline.report.writing import write_report
+
 WIDE = {"width": 1200, "height": 800}
 
 
@@ -33,3 +35,8 @@ def visit(browser):
     yield visit
     page.close()
     assert not problems
+
+
+@pytest.fixture
+def report(visit):
+    return lambda out: visit(write_report(out).as_uri())

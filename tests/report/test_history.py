@@ -5,10 +5,12 @@ import random
 
 import pytest
 
+from driftline.report.attention import Peers
 from driftline.report.board import Board
 from driftline.report.history import History, Limits
 from tests.report.made import alarm, metrics, unscored
 
+ALONE = Peers([], 50)
 LIMITS = Limits(points=20, alarms=5, mistakes=50)
 
 
@@ -28,7 +30,7 @@ def test_a_merged_point_is_the_mean_of_its_scored_rows(count):
         metrics("s", n, rng.randrange(101), scored=rng.randrange(1, 9)) for n in range(count)
     ]
     records[1:2] = [unscored("s", 1)][: count - 1]
-    scores = history(records).view()["scores"]
+    scores = history(records).view(ALONE)["scores"]
     rows, accuracies = scores["rows"], dict(scores["series"])["accuracy"]
     assert min(count, 10) <= len(rows) <= 20 and rows[-1] == records[-1]["row"]
     for before, last, accuracy in zip([-1, *rows], rows, accuracies, strict=False):
@@ -39,14 +41,14 @@ def test_a_merged_point_is_the_mean_of_its_scored_rows(count):
 
 def test_a_gauge_that_is_absent_or_not_finite_leaves_a_gap():
     gauges = [{}, {"a": 1.0}, {"b": 2.0, "a": math.inf}, {"b": 3.0}]
-    view = history(metrics("s", n, learner=g) for n, g in enumerate(gauges)).view()
+    view = history(metrics("s", n, learner=g) for n, g in enumerate(gauges)).view(ALONE)
     assert dict(view["gauges"]["series"]) == {"a": [None, 1, None, None], "b": [None, None, 2, 3]}
 
 
 def test_the_matrix_of_many_classes_keeps_the_commonest_and_their_totals():
     records = [metrics("s", n, 70, classes=(f"c{n % 3}", "c9")) for n in range(30)]
     records += [metrics("s", 30 + n, 99, classes=(f"rare{n}", "c0")) for n in range(997)]
-    confusion = history(records).view()["confusion"]
+    confusion = history(records).view(ALONE)["confusion"]
     assert (confusion["class_count"], len(confusion["classes"])) == (1000, 10)
     assert confusion["classes"][:3] == ["c0", "c1", "c2"] and confusion["rows"][:3] == [1000] * 3
     assert confusion["cells"][1][:3] == [0, 700, 0]
@@ -71,7 +73,7 @@ def ending(**changes):
 
 
 def numbers(mae, usual):
-    so_far = unscored("s", 0)["so_far"] | {"mae": usual}
+    so_far = unscored("s", 0)["so_far"] | {"scored": 9000, "mae": usual, "mean_mae": 5.0}
     measures = {"scored": 100, "mae": mae, "mean_mae": 5.0, "last_label_mae": 4.0, "so_far": so_far}
     return [unscored("s", n) | measures for n in range(10)]
 
@@ -82,21 +84,26 @@ def numbers(mae, usual):
         (STEADY, [], "Fine"),
         (ending(right=88), [], "Fine"),
         (ending(right=80), [], "Worse than usual"),
-        (ending(right=50, usual=0.5), [], "Worse than a baseline"),
+        ([metrics("s", n, 50, 0.5) for n in range(9)], [], "Worse than a baseline"),
+        (ending(right=50, usual=0.8), [], "Error is 5 times what it was"),
         (STEADY, [alarm("s", 999)], "Fine"),
         (STEADY, [alarm("s", 3899, "features")], "Recent feature drift"),
         (STEADY, [alarm("s", 3799), alarm("s", 3899, "features")], "Recent concept drift"),
         (STEADY, [alarm("s", 99, "model")], "Fine"),
-        ([unscored("s", n) for n in range(40)], [alarm("s", 99, "model")], "The model failed"),
-        ([unscored("s", n) for n in range(40)], [], "Nothing scored lately"),
-        ([unscored("s", 0)], [], "Nothing scored yet"),
+        (
+            [unscored("s", n) for n in range(40)],
+            [alarm("s", 99, "model")],
+            "The model failed at row 99",
+        ),
+        ([unscored("s", n) for n in range(40)], [], "Nothing scored in 4,000 rows"),
+        ([unscored("s", 0)], [], "Nothing scored"),
         (numbers(0.0, 0.0), [], "Fine"),
         (numbers(3.0, 1.0), [], "Worse than usual"),
         (numbers(6.0, 6.0), [], "Worse than a baseline"),
     ],
 )
 def test_a_stream_is_flagged_only_for_a_reason(records, alarms, reason):
-    assert history(records, alarms).line()["reason"] == reason
+    assert history(records, alarms).line(ALONE)["reason"] == reason
 
 
 def test_the_board_forgets_the_stream_that_has_been_silent_longest():

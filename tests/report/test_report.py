@@ -22,11 +22,6 @@ from tests.report.pages import card, check_layout, plotted
 from tests.worker.outside import LINEAR, make_rows
 
 
-@pytest.fixture
-def report(visit):
-    return lambda out: visit(write_report(out).as_uri())
-
-
 def source(rows):
     return Source("rows.csv", in_batches(rows), len(rows), {})
 

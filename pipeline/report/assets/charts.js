@@ -1,13 +1,5 @@
 // Line charts, drawn by uPlot.
 
-const ALARM_KINDS = new Map([
-  ["concept", { style: "concept", title: "Concept drift", means: "the rule from inputs to label changed" }],
-  ["features", { style: "features", title: "Feature drift", means: "the inputs changed" }],
-  ["silent", { style: "failure", title: "Silent series", means: "a series stopped sending values" }],
-  ["stuck", { style: "failure", title: "Stuck series", means: "a series stopped varying" }],
-  ["data", { style: "failure", title: "Trouble with the data", means: "a column cannot be trusted, or that records were lost or do not fit the settings" }],
-]);
-const alarmKind = ({ kind }) => ALARM_KINDS.get(kind) ?? { style: "failure", title: "The model failed" };
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const ROW_AXIS = { title: "Row", label: "Rows", tick: compact, format: whole, whole: true };
 const WHOLE_STEPS = Array.from({ length: 16 }, (_, n) => [1, 2, 5].map((m) => m * 10 ** n)).flat();

@@ -30,8 +30,10 @@ function draw() {
   drawStreams(summary, streams, view);
   if (runs?.length > 1) fill("comparison", chosen.stream, () => comparisonCard(runs, chosen.stream));
   fill("choices", [chosen, view?.name, streams.length > 1], () => view && choices(view, streams.length > 1));
-  fill("stream", [chosen.run, view], () => view && streamCards(view));
-  if (runs) fill("understood", chosen.run, () => understoodCard(summary));
+  fill("stream", [chosen.run, view], () => view && streamCards(view, summary.settings));
+  const understood = runs ? summary : view?.understood ?? {};
+  fill("understood", runs ? chosen.run : understood, () => [importanceCard(understood), understoodCard(understood)]);
+  fill("together", summary.overall.together, () => togetherCard(summary));
   if (live) {
     fill("pulse", live.pulses, () => pulseCards(live));
     fill("letters", summary.dead_letters, () => lettersCard(live));
@@ -45,7 +47,7 @@ function drawOverview(summary, streams) {
   fill("heading", kind, () => [el("p.brand", `Driftline ${kind}`), el("h1", subject)]);
   const timing = summary.label_timing && el("p.soft.timing", summary.label_timing);
   if (kind === "comparison") {
-    fill("overview", kind, () => [columnNotices(summary), comparisonOverview(runs.map((run) => run.summary)), timing]);
+    fill("overview", kind, () => [columnNotices(summary), comparisonOverview(runs), timing]);
   } else {
     fill("overview", [summary, live?.pulses.at(-1)], () => [
       columnNotices(summary),
@@ -86,12 +88,13 @@ function choices(view, several) {
   return (several || buttons) && el("div.choices", el("h2", title), buttons);
 }
 
-function streamCards(view) {
+function streamCards(view, settings) {
   const scored = view.score != null;
-  const details = view.measure === "mae" ? [errorsCard, coverageCard] : [confusionCard, calibrationCard];
   return [
+    view.measure === "recall" && thresholdCards(view, settings),
     scoresCard(view),
-    scored && el("div.pair", details.map((build) => build(view))),
+    outstandingCard(view),
+    scored && mistakeCards(view, settings),
     (scored || view.alarm_count > 0) && columnsCard(view),
     learnerCards(view),
   ];
@@ -114,7 +117,7 @@ async function refresh() {
 
 async function keepFresh() {
   // Redrawing would take away the values under the pointer, or the text being copied.
-  const reading = document.querySelector(".u-over:hover") || !getSelection().isCollapsed;
+  const reading = document.querySelector(".u-over:hover, .threshold :active") || !getSelection().isCollapsed;
   const held = chosen.paused || document.hidden || (reading && Date.now() - refreshed < LONGEST_HOLD_MS);
   try {
     if (!held || !live) await refresh();

@@ -2,7 +2,17 @@
 
 const FEWEST_IN_BIN = 10;
 
-function confusionCard({ confusion, so_far: scores }) {
+function mistakeCards(view, settings) {
+  if (view.measure === "mae") return el("div.pair", errorsCard(view), coverageCard(view));
+  const hasCurve = view.curve.length > 0;
+  const title = hasCurve ? "Its most probable class" : undefined;
+  return [
+    hasCurve && view.measure !== "recall" && thresholdCards(view, settings),
+    el("div.pair", (!hasCurve || view.confusion.class_count > 2) && confusionCard(view.confusion, null, title), calibrationCard(view)),
+  ];
+}
+
+function confusionCard(confusion, note = null, title = "What it gets wrong") {
   const { classes, rows, cells, class_count: count, mistakes, exact } = confusion;
   const others = cells.map((line, n) => rows[n] - sum(line));
   const hasOthers = others.some((lost) => lost > 0);
@@ -38,8 +48,8 @@ function confusionCard({ confusion, so_far: scores }) {
   const mistake = ([label, said, times]) =>
     [named(label), " taken for ", named(said), `, ${exact ? "" : "at least "}${counted(times, "time")}`];
   return card(
-    "What it gets wrong",
-    sentence(mistakes.length ? ["The commonest mistake is ", mistake(mistakes[0]), "."] : "It made no mistake."),
+    title,
+    sentence(mistakes.length ? ["The commonest mistake is ", mistake(mistakes[0]), ". "] : "It made no mistake. ", note),
     el("div.scroll", matrix),
     aside(
       "Each line is a true class, split by what the model said, in percent. Green is right.",
@@ -48,31 +58,40 @@ function confusionCard({ confusion, so_far: scores }) {
     ),
     count > 2 && mistakes.length > 1 &&
       aside("Next: ", mistakes.slice(1).map((next, n) => [n > 0 && "; ", mistake(next)]), "."),
-    scores.recall != null && aside(
-      "At the threshold, it finds ", percent(scores.recall), " of the rows of ", named(scores.positive ?? ""),
-      scores.precision != null && `, and ${percent(scores.precision)} of those that it flags are right`, ".",
-    ),
   );
 }
 
-function calibrationCard({ calibration, so_far: scores }) {
+/** Whether a share of so many rows is further from what was aimed at than chance explains. */
+const isOff = (share, aim, rows) => Math.abs(share - aim) * rows > 0.5 + 3 * Math.sqrt(aim * (1 - aim) * rows);
+
+/** The verdict comes from the same bins as the figures that it quotes. */
+function calibrationWords(bins) {
+  const rows = sum(bins.map((bin) => bin[2]));
+  const gapOf = ([said, right]) => Math.abs(said - right);
+  const gap = sum(bins.map((bin) => gapOf(bin) * bin[2])) / rows;
+  const off = bins.filter((bin) => gapOf(bin) >= 0.05 && isOff(bin[1], bin[0], bin[2]));
+  const average = `On average it is ${(100 * gap).toFixed(1)} points off.`;
+  if (!off.length) {
+    const isKnown = gap < 0.05 && rows >= 100;
+    return isKnown ? `Yes. No point is clearly 5 points or more from the line. ${average}` : `Too few rows have been scored to tell. ${average}`;
+  }
+  const worst = off.reduce((a, b) => (gapOf(b) > gapOf(a) ? b : a));
+  const [said, right, count] = worst;
+  const verdict = gap >= 0.1 ? "Not well" : gapOf(worst) >= 0.1 ? "Not everywhere" : "Roughly";
+  return `${verdict}. At worst it is ${said > right ? "too sure" : "too modest"}: when ${percent(said)} sure, ` +
+    `as in ${counted(count, "row")}, it is right ${percent(right)} of the time. ${average}`;
+}
+
+function calibrationCard({ calibration }) {
   const title = "Can its confidence be trusted?";
   const bins = calibration.filter(([, , rows]) => rows >= FEWEST_IN_BIN);
   if (!bins.length) return card(title, sentence("Too few rows have been scored to tell."));
-  const [said, right] = bins.reduce((a, b) => (b[2] > a[2] ? b : a));
-  const gap = scores.calibration_error;
-  const lean = sum(calibration.map(([claimed, was, rows]) => (claimed - was) * rows)) / scores.scored;
-  const fault = Math.abs(lean) < gap / 2 ? "uneven" : lean > 0 ? "too sure" : "too modest";
   const least = Math.floor(10 * Math.min(0.9, ...bins.flatMap((bin) => bin.slice(0, 2)))) / 10;
   const x = bins.map(([claimed]) => claimed);
   const ends = [least - 1e-9, ...x, 1 + 1e-9];
   return card(
     title,
-    sentence(
-      gap < 0.05 ? "Yes. " : `${gap < 0.1 ? "Roughly" : "Not well"}: it is ${fault}. `,
-      `When it is ${percent(said)} sure, as it most often is, it is right ${percent(right)} of the time. `,
-      `On average it is ${(100 * gap).toFixed(1)} points off.`,
-    ),
+    sentence(calibrationWords(bins)),
     chart({
       about: "Calibration: how often the model was right, by how sure it was",
       x: ends,
@@ -87,29 +106,32 @@ function calibrationCard({ calibration, so_far: scores }) {
   );
 }
 
-function errorsCard({ scores: timeline, so_far: scores }) {
+function errorsCard({ scores: timeline, errors, so_far: scores }) {
   const line = (name, title, width) => ({ title, width, colour: "model", values: seriesOf(timeline, name) });
   const lines = [line("q95", "95%", 0), line("q75", "75%", 0), line("q50", "Median", 2), line("q25", "25%", 0), line("q05", "5%", 0)];
-  const [top, upper, , lower, bottom] = lines.map(({ values }) => number(mean(values)));
   const about = "The spread of the errors over time";
   const plot = chart({ about, x: timeline.rows, lines, format: number, bands: [[0, 4], [1, 3]] });
   plot.classList.add("bands");
   return card(
     "How far off it is",
     sentence(
-      `In a typical window, half of the errors lie between ${lower} and ${upper}, `,
-      `and nine in ten between ${bottom} and ${top}. Above zero, the model guessed too high.`,
+      errors && `Of the last full window's ${counted(errors.scored, "error")}, half lay between ${number(errors.q25)} and ` +
+        `${number(errors.q75)}, and nine in ten between ${number(errors.q05)} and ${number(errors.q95)}. `,
+      "Above zero, the model guessed too high.",
     ),
     plot,
     aside(
-      "The dark band holds half of the errors, and the light one nine in ten. ",
+      "In each window of about 100 rows, the dark band holds half of the errors, and the light one nine in ten. ",
+      "A point that covers several windows has the mean of their bands, which may hold fewer. ",
       `Root mean squared error: ${number(scores.rmse)}. R²: ${number(scores.r2)}.`,
     ),
   );
 }
 
-function coverageCard({ scores: timeline, so_far: { coverage } }) {
-  const verdict = coverage < 0.87 ? "They are too narrow." : coverage > 0.93 ? "They are wider than need be." : "Yes.";
+function coverageCard({ scores: timeline, so_far: { coverage, scored } }) {
+  const fault = coverage < 0.9 ? "They are too narrow." : "They are wider than need be.";
+  const isNear = Math.abs(coverage - 0.9) <= 0.03 && scored >= 100;
+  const verdict = isNear ? "Yes." : isOff(coverage, 0.9, scored) ? fault : "Too few rows have been scored to tell.";
   return card(
     "Can its intervals be trusted?",
     sentence(`${verdict} Each prediction has an interval meant to hold the label 90% of the time, and ${percent(coverage)} did.`),

@@ -26,6 +26,23 @@ function columnNotices(summary) {
     .map((column) => el("p.notice", "The column ", named(column.name), " ", remarkOf(column, summary), ". ", column.advice));
 }
 
+function importanceCard({ importance = {} }) {
+  const sizes = Object.entries(importance).sort((a, b) => b[1] - a[1]);
+  const total = sum(sizes.map(([, size]) => size));
+  return total > 0 && card(
+    "Which columns matter",
+    sentence(
+      "How far each column moves a prediction on average, as a share of all these. That is what the model relies on, and need not be a cause.",
+      sizes.length > COLUMNS_AT_FIRST && ` These are the first ${COLUMNS_AT_FIRST} of ${whole(sizes.length)}.`,
+    ),
+    el("div.bars", sizes.slice(0, COLUMNS_AT_FIRST).map(([name, size]) => [
+      named(name),
+      el("div.bar", el("span.importance", { style: { width: `${(100 * size) / sizes[0][1]}%` } })),
+      el("span.soft", percent(size / total)),
+    ])),
+  );
+}
+
 function understoodCard(summary) {
   const columns = describedColumns(summary);
   const list = (items) => table([
