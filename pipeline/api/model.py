@@ -21,6 +21,7 @@ from driftline.reading.flatten import label_of
 from driftline.reading.kept import KEPT, is_kept, without_copies
 from driftline.reading.kinds import is_named, told_names
 from driftline.records import MODEL_ALARM, Prediction, Row
+from driftline.series.reading import lack_series
 from driftline.serving.exported import (
     columns_of,
     fields_of,
@@ -59,6 +60,8 @@ class Model:
         """One prediction for each row of a DataFrame, or for each of some dicts, in order."""
         if not len(batch := self._batch(rows)):
             return []
+        for row in lack_series(batch, settings := self._stream.settings).nonzero()[0]:
+            raise DriftlineError(f"Row {row} has no {settings.series!r} to name its series.")
         with self._turn():
             return list(self._stream.score(batch))
 
@@ -169,7 +172,7 @@ class Model:
 def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Model:
     """Read a file of `evaluate(save=...)`, `Model.save` or `driftline models export`.
 
-    The file gives `model`, `preset`, `learner`, `task`, `window`, `horizon`, `series` and
+    The file gives the settings of its learner, its labels and its decisions.
     `estimate`.
     """
 

@@ -82,8 +82,6 @@ def _resolver(
 
     def resolve(stored: dict[str, Any]) -> ModelSettings:
         settings = with_own_settings(stored, own, "with --model")
-        if "threshold" in own:
-            settings["flag_rate"] = own.get("flag_rate")
         if pipeline:
             refuse_changes(pipeline, {"model": stored["model"]}, settings)
         for name in (own.keys() & stored.keys()) - {"model", *FOR_SCORING} if pipeline else ():

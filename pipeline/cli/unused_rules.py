@@ -77,7 +77,8 @@ COLUMN_ROLES = LABEL_FIELDS | {"stream_by", "id", "event_time", "ignore"}
 KINDS = names_in(KindSettings)
 FOR_PRODUCING = {"label", "task", "horizon", "series", "seed", "max_columns"} | KINDS
 FOR_LATE_LABELS = {"default_label", "wait_days"}
-FOR_SCORING = {"threshold", "explain", "device", "compile", "compile_cache", "lanes"}
+FOR_SCORING = {"threshold", "explain", "explain_rows", "keep"}
+FOR_SCORING |= {"device", "compile", "compile_cache", "lanes"}
 """A server may have its own, and takes the other settings of the model from the workers."""
 FOR_LEARNING = {"false_alarms", "wait_days", "max_waiting", "keep_every", "keep_versions"}
 FOR_FOLLOWING = {"memory_mb", "max_record_bytes"}

@@ -16,6 +16,9 @@ from driftline.stream import Stream
 from driftline.training.recent_labels import RecentLabels
 from driftline.training.steps import Steps
 
+DECIDING = {"threshold", "flag_rate"}
+"""Either overrules both."""
+
 Resolver = Callable[[dict[str, Any]], ModelSettings]
 """Checks the settings that are stored with a model, and completes them with the user's own."""
 
@@ -42,23 +45,29 @@ def with_own_settings(stored: dict[str, Any], own: dict[str, Any], how: str) -> 
             f"The model needs the learner {stored['model']!r:.100}. A stored model may not choose "
             f"the code to import: if you trust that learner, name it {how}."
         )
-    return stored | own
+    overruled = DECIDING if own.keys() & DECIDING else set()
+    # The cache holds code too.
+    return {name: stored[name] for name in stored.keys() - overruled - {"compile_cache"}} | own
 
 
 def set_recent_labels_aside(stream: Stream) -> RecentLabels:
     """Gives them. A stream leans on its latest labels, which say nothing of events long after."""
     training = stream.state.training
-    recent, training.recent = training.recent, RecentLabels()
+    recent = training.recent
+    training.recent = RecentLabels().with_room(recent.errors.shape[1], len(recent.inputs))
     return recent
 
 
 def columns_of(stream: Stream) -> list[str]:
-    columns, series = stream.state.features.columns, filter(None, [stream.settings.series])
-    return list(dict.fromkeys([*columns.owners, *columns.texts, *series]))
+    return list(dict.fromkeys(_sources(stream)))
 
 
 def fields_of(stream: Stream) -> Iterator[str]:
     """The fields that its columns can come from. One that holds JSON gives several."""
-    columns = stream.state.features.columns
-    for name in chain(columns.owners, columns.texts, stream.state.values.full_names):
+    for name in chain(_sources(stream), stream.state.values.full_names):
         yield from paths(name)
+
+
+def _sources(stream: Stream) -> Iterator[str]:
+    columns, series = stream.state.features.columns, stream.settings.series
+    return chain(columns.owners, columns.texts, [series] if series else [])

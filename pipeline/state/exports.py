@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from driftline.errors import RejectedError
 from driftline.settings.model import ModelSettings
@@ -20,11 +21,20 @@ def export(
     return portable.write(
         {
             "stream": name,
-            "options": {"preset": settings.preset, "learner": settings.learner},
+            "options": {"preset": settings.preset, "learner": settings.learner} | _told(settings),
             "memory": tree,
             "waiting": {number: snapshot.get(store, names) for number, names in segments.items()},
         }
     )
+
+
+def _told(settings: ModelSettings) -> dict[str, Any]:
+    """The other settings that it needs to predict and learn alike outside its pipeline."""
+    names = ["label"] if settings.horizon else ["default_label", "wait_days"]
+    if settings.task == "classification":
+        names += ["positive", "flag_rate" if settings.flag_rate else "threshold"]
+    own, usual = vars(settings), vars(ModelSettings())
+    return {name: own[name] for name in names if own[name] != usual[name]}
 
 
 def read_stream(file: bytes, steps: Steps, store: snapshot.ChunkStore) -> StreamState:

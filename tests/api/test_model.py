@@ -81,6 +81,26 @@ def test_a_forecast_takes_its_settings_from_the_file_and_follows_the_present_val
     assert low.lower < low.prediction < low.upper and low.prediction + 10 < high.prediction
 
 
+def test_a_forecast_of_many_series_scores_each_by_its_own_past():
+    rng, shops = np.random.default_rng(0), np.tile([1, 2, 3], 200)
+    sales = pd.DataFrame({"shop": shops, "sales": 100 * shops + rng.normal(size=600)})
+    driftline.evaluate(sales, task="regression", label="sales", series="shop", horizon=1, save=FILE)
+    model, rows = driftline.load(FILE), sales[:3].to_dict("records")
+    together = model.predict(sales[:3])
+    assert {p.series: round(p.prediction, -1) for p in together} == {"1": 100, "2": 200, "3": 300}
+    assert answers(map(model.predict_one, rows[::-1])) == answers(together)[::-1]
+    with pytest.raises(driftline.DriftlineError, match="'shop' to name its series"):
+        model.predict_one({"sales": 1})
+
+
+def test_a_file_keeps_its_way_of_flagging_unless_another_is_given(orders):
+    driftline.evaluate(orders, **READING, positive="false", flag_rate=0.1, save=FILE)
+    for settings, least, most in ({}, 0.03, 0.25), ({"threshold": 0.5}, 0.35, 0.6):
+        flagged = [p for p in driftline.load(FILE, **settings).predict(orders) if p.flagged]
+        assert least < len(flagged) / len(orders) < most
+        assert {p.prediction for p in flagged} == {"false"}
+
+
 def test_files_and_rows_that_cannot_be_used_are_refused(orders):
     def refused(message, call, *arguments, **keywords):
         with pytest.raises(driftline.DriftlineError, match=message):
