@@ -6,7 +6,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install replay test test-gpu lint check-wheel benchmark benchmark-accuracy benchmark-gpu benchmark-scale chaos reproduce
+.PHONY: install replay test test-gpu lint check-wheel benchmark benchmark-accuracy benchmark-gpu benchmark-scale benchmark-serving chaos reproduce
 
 install: | $(UV)
 	$(UV) sync --locked
@@ -40,6 +40,9 @@ benchmark-gpu: | $(UV)
 
 benchmark-scale: | $(UV)
 	$(RUN) python -m benchmarks.scale $(ARGS)
+
+benchmark-serving: | $(UV)
+	$(RUN) python -m benchmarks.serving "$(DATA)" $(ARGS)
 
 chaos: | $(UV)
 	$(RUN) python -m benchmarks.chaos $(ARGS)

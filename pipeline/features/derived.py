@@ -193,7 +193,7 @@ class Deriver:
 
     def _fill_times(self, times: np.ndarray, keys: np.ndarray) -> None:
         """A date with no time has no hour, and a month counts once a year has passed."""
-        seconds = np.nan_to_num(times).astype(np.int64)
+        seconds = np.where(np.isnan(times), 0, times).astype(np.int64)
         parts = seconds // HOUR % 24, seconds // DAY % 7, seconds // MONTH % 12
         has = seconds % DAY != 0, True, bool(self.columns.years)
         for at in range(TIME_KEYS):

@@ -4,6 +4,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise, starmap
 from math import cos, inf, isnan, log, nan, sin, tau
 
 import numpy as np
@@ -69,11 +70,12 @@ class _Texts:
         owners, words = np.divmod(distinct, len(cells.texts))
         self._columns, self._rows = columns, cells.rows()[of_text]
         self._texts = [cells.texts[word] for word in words.tolist()]
-        used, self._owners, counts = np.unique(owners, return_inverse=True, return_counts=True)
+        used = np.bincount(owners).nonzero()[0]
+        self._owners = used.searchsorted(owners)
         self._names = [cells.names[column] for column in used.tolist()]
-        self._runs = [
-            slice(end - size, end) for end, size in zip(counts.cumsum(), counts, strict=True)
-        ]
+        self._runs = list(
+            starmap(slice, pairwise([0, *owners.searchsorted(used, "right").tolist()]))
+        )
         """For each of those columns, where its texts are."""
         self._is_date = np.zeros(len(distinct), bool)
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Self
 
 from driftline.reading.counted_dates import DAYS, DIGITS, PER_SECOND, counted_date, likely_unit
@@ -70,6 +71,12 @@ class ColumnReader:
         ):
             raise ValueError("what it knows of a column's values is damaged")
         return self
+
+    def copy(self) -> Self:
+        """Scoring makes one for each cell, so this does without the slow `dataclasses.replace`."""
+        twin = type(self)(*_all_fields(self))
+        twin.spellings, twin.usual = self.spellings.copy(), self.usual.copy()
+        return twin
 
     def minds_numbers(self) -> bool:
         """If not, a number stays as it is and teaches nothing, unless it is like 20240131."""
@@ -223,3 +230,6 @@ class ColumnReader:
         if marker == "NA":
             return bool(CAPITALS.fullmatch(self.last_word))
         return marker.lower() not in MISSING
+
+
+_all_fields = attrgetter(*(field.name for field in fields(ColumnReader)))

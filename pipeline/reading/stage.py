@@ -79,9 +79,7 @@ class _Unchanging(dict[str, ColumnReader]):
     """Lends copies of its readers, and takes no new ones."""
 
     def get(self, name: str) -> ColumnReader | None:  # type: ignore[override]
-        if reader := super().get(name):
-            return replace(reader, spellings=reader.spellings.copy(), usual=reader.usual.copy())
-        return None
+        return self[name].copy() if name in self else None
 
     def __setitem__(self, name: str, reader: ColumnReader) -> None:
         pass
@@ -152,8 +150,8 @@ class ValueStage:
         ]
 
     def _minds_numbers(self, name: str) -> bool:
-        if reader := self.state.readers.get(name):
-            return reader.minds_numbers()
+        if name in self.state.readers:
+            return self.state.readers[name].minds_numbers()
         return bool(hint(name) or (self._told and told_kind(name, self._told)))
 
     def _read(self, cells: Cells, chosen: np.ndarray) -> Cells:

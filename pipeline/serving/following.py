@@ -129,12 +129,13 @@ class Follower(Source):
             if self._reading and not self._is_served(self._reading[1]):
                 self._reading[1].close()
             self._reading, self._misfit = (updates, Mirror(updates.partitions)), None
+        if self._misfit:
+            return
         mirror = self._reading[1]
         mirror.add_rows(update.rows)
         mirror.add_records(update.records)
         if update.is_whole and not self._is_served(mirror):
-            if not self._misfit:
-                self._replace(mirror, updates.settings())
+            self._replace(mirror, updates.settings())
         elif update.is_whole and update.records and self._replica:
             for _ in self._replica.catch_up():
                 self._answer()

@@ -32,7 +32,7 @@ from driftline.worker.uploads import origin_of
 
 log = logging.getLogger(__name__)
 
-BUSY_STEP_ROWS, STEP_ROWS = 16, 500
+BUSY_STEP_ROWS, STEP_ROWS = 50, 500
 """A request waits for a step to end, so steps are short while requests come."""
 MOST_BEHIND = 10_000
 """A stream that is this many rows behind its snapshot starts again from there."""
@@ -44,8 +44,8 @@ That ends any difference from the worker's, as on another kind of processor."""
 @dataclass
 class Copy:
     stream: Stream
-    chunks: DiskChunkStore
-    """Its own, since the worker's later snapshots drop chunks that it may still read."""
+    number: int
+    """Under it, it has chunks of its own: later snapshots drop some that it may still read."""
     loaded_from: int
     position: int
     """These two are offsets of rows."""
@@ -124,15 +124,15 @@ class Replica:
     def _load(self, name: str) -> Copy:
         """Requests get any earlier copy until this one has caught up."""
         started, (number, offset) = time.monotonic(), self.mirror.cursors[name]
-        chunks = DiskChunkStore(self._store, next(self._numbers), name)
+        chunks = DiskChunkStore(self._store, own := next(self._numbers), name)
         try:
             chunks.update(self.mirror.chunks(number, name))
             stream = read_stream(name, self.steps, chunks, self.mirror.chunks(number, ""))
-            copy = Copy(stream, chunks, offset, offset)
+            copy = Copy(stream, own, offset, offset)
             while rows := self._next_rows(name, copy):
                 self._step(name, copy, rows)
         except Exception:
-            chunks.clear()
+            self._erase(own)
             raise
         copy.refresh_at = started + max(
             REFRESH_SECONDS, REFRESH_COSTS * (time.monotonic() - started)
@@ -180,7 +180,10 @@ class Replica:
 
     def _release(self, copy: Copy) -> None:
         self._held -= copy.size
-        copy.chunks.clear()
+        self._erase(copy.number)
+
+    def _erase(self, number: int) -> None:
+        self._store.db.execute("DELETE FROM chunks WHERE partition = ?", [number])
 
     def _give_up(self, name: str, error: Exception) -> str:
         """Raises what is not the stream's fault."""

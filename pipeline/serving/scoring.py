@@ -13,7 +13,7 @@ from driftline.intake.feeds import row_of
 from driftline.intake.fields import listed
 from driftline.intake.plan import event_changes, event_fields
 from driftline.reading.field_names import FieldNames
-from driftline.records import Prediction, Row
+from driftline.records import Prediction, Row, is_missing
 from driftline.serving.exported import columns_of, fields_of
 from driftline.serving.source import RefusedError, Source
 from driftline.settings.model import ModelSettings
@@ -22,6 +22,10 @@ from driftline.stream import Stream
 from driftline.training.faults import describe
 
 log = logging.getLogger(__name__)
+
+PATIENCE = 3
+"""A request takes this many turns of the event loop from its socket to the queue."""
+MOST_TOGETHER = 64
 
 Job = tuple[list[Row], asyncio.Future[list[Prediction]]]
 
@@ -93,11 +97,17 @@ class Scorer:
     def _queue(self, stream: Stream, rows: list[Row]) -> asyncio.Future[list[Prediction]]:
         loop = asyncio.get_running_loop()
         if not self._jobs:
-            loop.call_soon(self._work_off)
+            loop.call_soon(self._gather, 1, PATIENCE)
         self._jobs.setdefault(stream, []).append((rows, answer := loop.create_future()))
         return answer
 
-    def _work_off(self) -> None:
+    def _gather(self, before: int, patience: int) -> None:
+        """Score once no further request is on its way through the event loop."""
+        count = sum(map(len, self._jobs.values()))
+        patience = PATIENCE if count > before else patience - 1
+        if patience and count < MOST_TOGETHER:
+            asyncio.get_running_loop().call_soon(self._gather, count, patience)
+            return
         jobs, self._jobs = self._jobs, {}
         for stream, own in jobs.items():
             self._score(stream, [job for job in own if not job[1].cancelled()])
@@ -127,6 +137,8 @@ def _check(stream: Stream, row: Row, at: int) -> None:
     try:
         if len(features) > most:
             check_size(features, state.features.columns, most)
+        if (series := stream.settings.series) and is_missing(features.get(series)):
+            raise RejectedError(f"The field {series!r}, which names the series, is missing.")
         is_trained, is_forecast = state.training.model.version, stream.settings.horizon
         has_present = is_forecast and row.label is not None
         if is_trained and not has_present and features.keys().isdisjoint(fields_of(stream)):

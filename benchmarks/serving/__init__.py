@@ -1,0 +1,1 @@
+"""The latency, rate and freshness of `driftline serve`."""
