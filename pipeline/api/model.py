@@ -173,7 +173,6 @@ def load(path: AnyPath, *, config: AnyPath | None = None, **settings: Any) -> Mo
     """Read a file of `evaluate(save=...)`, `Model.save` or `driftline models export`.
 
     The file gives the settings of its learner, its labels and its decisions.
-    `estimate`.
     """
 
     def resolve(stored: dict[str, Any]) -> ModelSettings:

@@ -93,11 +93,13 @@ def test_a_forecast_of_many_series_scores_each_by_its_own_past():
         model.predict_one({"sales": 1})
 
 
-def test_a_file_keeps_its_way_of_flagging_unless_another_is_given(orders):
-    driftline.evaluate(orders, **READING, positive="false", flag_rate=0.1, save=FILE)
-    for settings, least, most in ({}, 0.03, 0.25), ({"threshold": 0.5}, 0.35, 0.6):
-        flagged = [p for p in driftline.load(FILE, **settings).predict(orders) if p.flagged]
-        assert least < len(flagged) / len(orders) < most
+def test_a_file_keeps_its_way_of_flagging_unless_another_is_given():
+    x, noise = np.random.default_rng(0).normal(size=(2, 3_000))
+    rows = pd.DataFrame({"x": x, "y": x + noise > 0.5})
+    driftline.evaluate(rows, positive="false", flag_rate=0.1, label_delay=200, save=FILE)
+    for settings, least, most in ({}, 0.03, 0.25), ({"threshold": 0.5}, 0.5, 0.8):
+        flagged = [p for p in driftline.load(FILE, **settings).predict(rows) if p.flagged]
+        assert least < len(flagged) / len(rows) < most
         assert {p.prediction for p in flagged} == {"false"}
 
 
