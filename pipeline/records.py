@@ -167,6 +167,8 @@ class Metrics(Measures):
     early: Early = field(default_factory=Early)
     stalled: str | None = None
     """Why the stream does not learn, for as long as it should and does not."""
+    time: int | None = None
+    """The event time of the stream's latest row, in milliseconds since 1970."""
 
 
 @dataclass

@@ -176,6 +176,8 @@ class Stages:
                 first, start = start, self._labels.scan(screened.records, start, stop, *wants)
                 self._monitor.note_wrong_times(int(screened.wrong[start - 1]))
                 now = slice(done, done := bisect_left(places, start))
+                if done > now.start:
+                    self._monitor.note_time(screened.times[places[done - 1]])
                 self._monitor.quality.count(cells, first, start, done - now.start)
                 # Copies, since the few rows that are kept must not keep the whole batch alive.
                 self._step(values[now], known[now].copy(), ids[now], (cells, places[now]))

@@ -8,9 +8,9 @@ from driftline.intake.feeds import Feed
 from driftline.intake.fields import EventFields, LabelFields
 from driftline.intake.head_start import HeadStart
 from driftline.intake.merge import Merge
-from driftline.intake.topics import INTAKE, RESENT
+from driftline.intake.topics import RESENT
 from driftline.kafka.registry import Registry
-from driftline.kafka.topics import KINDS, Partition, topic_name
+from driftline.kafka.topics import INTAKE, KINDS, Partition, topic_name
 from driftline.labels.apart import check_labels_apart
 from driftline.labels.clock import reach
 from driftline.reading.changes import Changes

@@ -11,10 +11,9 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
-from driftline.intake.topics import INTAKE
 from driftline.kafka.deadline import send_offsets
 from driftline.kafka.reader import read_table
-from driftline.kafka.topics import Offsets, Partition, topic_name
+from driftline.kafka.topics import INTAKE, Offsets, Partition, topic_name
 from driftline.settings.kafka import KafkaSettings
 
 UNREAD = "unread"

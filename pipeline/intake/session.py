@@ -25,11 +25,11 @@ from driftline.intake.positions import (
     save_identity,
     save_positions,
 )
-from driftline.intake.topics import INTAKE, RESENT
+from driftline.intake.topics import RESENT
 from driftline.kafka.clients import consumer_config, producer_config
 from driftline.kafka.codec import Codec
 from driftline.kafka.topic_ids import TopicIds, made_anew
-from driftline.kafka.topics import ALARMS, Partition, topic_name
+from driftline.kafka.topics import ALARMS, INTAKE, Partition, topic_name
 from driftline.labels.turns import AT_ONCE
 from driftline.records import DATA_ALARM, Alarm
 from driftline.settings.intake import IntakeSettings

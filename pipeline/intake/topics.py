@@ -2,11 +2,9 @@
 
 from confluent_kafka.admin import AdminClient
 
-from driftline.kafka.topics import LETTERS, create_topics, partition_counts, topic_name
+from driftline.kafka.topics import INTAKE, LETTERS, create_topics, partition_counts, topic_name
 from driftline.settings.kafka import KafkaSettings
 
-INTAKE = "intake"
-"""NAME.intake holds its positions, and is also its consumer group and its transactional id."""
 RESENT = "resent"
 """NAME.resent brings it dead letters, which in the user's topic would reach other consumers too."""
 SETTINGS = {

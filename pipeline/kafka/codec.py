@@ -35,6 +35,7 @@ ADDED_FIELDS = {
         "importance",
         "early",
         "stalled",
+        "time",
     ],
     ALARMS: ["series"],
 }

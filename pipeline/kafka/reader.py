@@ -92,7 +92,11 @@ class Reader:
         self._consumer.close()
 
     def _check(self) -> None:
-        """After a broker's restart, a client can ignore its metadata for good, unlike a new one."""
+        """Replace a client that fails, or a consumer that stands still before a partition's end.
+
+        librdkafka remembers each partition's leader epoch, even once the topic has a new id, and
+        ignores metadata with a lower one. So a client can wait for a leader for ever, in silence.
+        """
         try:
             self.admin.poll(0)  # This renews OAuth tokens.
             ids = ids_of(self.admin, self._names, PATIENCE_SECONDS)

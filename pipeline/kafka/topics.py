@@ -22,6 +22,8 @@ METRICS = "metrics"
 ALARMS = "alarms"
 DEAD_LETTERS = "dead-letters"
 CHANGELOG = "changelog"
+INTAKE = "intake"
+"""NAME.intake holds the intake's positions, and is also its group and its transactional id."""
 OUTPUTS = (PREDICTIONS, METRICS, ALARMS, DEAD_LETTERS)
 KINDS = (ROWS, *OUTPUTS, CHANGELOG)
 

@@ -52,6 +52,8 @@ class MonitorState:
     early: EarlyState = stored("early", EarlyState)
     stalls: StallState = stored("stalls", StallState)
     fleet: FleetState = stored("fleet", FleetState)
+    time: int | None = stored("time")
+    """The event time of the stream's latest row."""
 
 
 class _Window(NamedTuple):
@@ -106,6 +108,10 @@ class Monitor:
         """How many the stream has had."""
         self.state.wrong_times = count
 
+    def note_time(self, time: float) -> None:
+        """The latest row's event time, or NaN in a stream that has had none."""
+        self.state.time = int(time) if isfinite(time) else None
+
     def collect(self, labelled: Examples) -> None:
         self.state.unscored.append(labelled)
 
@@ -141,7 +147,7 @@ class Monitor:
         `is_asked` says that a command has ended it, so that no stage is ahead of another.
         """
         state, features = self.state, self._features
-        facts |= {"stream": self._stream, "row": features.arrivals - 1}
+        facts |= {"stream": self._stream, "row": features.arrivals - 1, "time": state.time}
         facts["learner"] = {name: value for name, value in gauges.items() if isfinite(value)}
         labelled, names = state.unscored.take_all(), classes.names()
         verdict = self.quality.check(labelled, classes, is_asked)

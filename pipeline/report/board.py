@@ -13,6 +13,7 @@ from driftline.report.timeline import rounded
 LIMITS = Limits(points=100, alarms=50, mistakes=1_000)
 PULSES = 300
 LETTERS = 10
+READING_PAST = "Reading the pipeline's past."
 
 
 class Board:
@@ -21,13 +22,29 @@ class Board:
         self._name, self._most_streams = name, most_streams
         self._lock = Lock()
         self._streams = OrderedDict[str, History]()
+        self._predicted: dict[str, int] = {}
+        """Each stream's rows by its latest prediction, which is up to 99 ahead of its metrics."""
         self._counts = Counter[str]()
         self._refused = Counter[str]()
         """The dead letters of keys that are no stream."""
         self._letters = deque[Record](maxlen=LETTERS)
-        self._pulses = deque[tuple[float, float | None, int | None]](maxlen=PULSES)
+        self._pulses = deque[tuple[float, float | None, int | None, int | None]](maxlen=PULSES)
         self.notice: str | None = "Connecting to Kafka."
         """Why the figures are not up to date, if they are not."""
+        self.is_loading = True
+
+    def start_anew(self) -> None:
+        """Forget what was read of the topics."""
+        with self._lock:
+            for kept in (self._streams, self._predicted, self._counts, self._refused):
+                kept.clear()
+            self._letters.clear()
+            self.notice, self.is_loading = READING_PAST, True
+
+    def add_prediction(self, stream: str, row: int) -> None:
+        with self._lock:
+            self._history(stream)
+            self._predicted[stream] = row + 1
 
     def add_metrics(self, record: Record) -> None:
         with self._lock:
@@ -44,7 +61,10 @@ class Board:
         with self._lock:
             self._counts["dead_letters"] += 1
             self._letters.appendleft(letter)
-            self._count_refusal(letter["key"])
+            if letter["stream"] is not None:
+                self._count_refusal(letter["stream"])
+            elif letter["key"] in self._streams:  # The user's own key can be anything.
+                self._count_refusal(letter["key"])
 
     def _count_refusal(self, key: str) -> None:
         """A key may be junk, so it takes several letters to make it a stream."""
@@ -57,10 +77,13 @@ class Board:
         with self._lock:
             self._counts["unreadable"] += 1
 
-    def add_pulse(self, rate: float | None, lag: int | None) -> None:
-        """Rows predicted a second, and messages that wait. None while Kafka does not answer."""
+    def add_pulse(self, rate: float | None, lag: int | None, uncopied: int | None) -> None:
+        """Rows predicted a second, the messages that wait, and the intake's part of those.
+
+        They are None while Kafka does not answer.
+        """
         with self._lock:
-            self._pulses.append((round(time.time(), 1), rounded(rate), lag))
+            self._pulses.append((round(time.time(), 1), rounded(rate), lag, uncopied))
 
     def state(self, stream: str | None, latest: bool) -> str:
         """As JSON, with the charts of that stream, or else of the one in most need."""
@@ -71,9 +94,10 @@ class Board:
                 stream = lines[0]["name"] if lines else None
             state = {
                 "summary": self._summary(),
-                "streams": lines,
+                "streams": [line | {"rows": self._rows(line["name"])} for line in lines],
                 "view": None if stream is None else self._view(stream, peers, latest),
                 "notice": self.notice,
+                "loading": self.is_loading,
                 "now": time.time(),
                 "pulses": list(self._pulses),
                 "letters": list(self._letters),
@@ -88,10 +112,13 @@ class Board:
         if name not in self._streams:
             self._streams[name] = History(name, LIMITS)
             if len(self._streams) > self._most_streams:
-                self._streams.popitem(last=False)
+                self._predicted.pop(self._streams.popitem(last=False)[0], None)
                 self._counts["forgotten"] += 1
         self._streams.move_to_end(name)
         return self._streams[name]
+
+    def _rows(self, name: str) -> int:
+        return max(self._streams[name].row + 1, self._predicted.get(name, 0))
 
     def _summary(self) -> Record:
         """The fields of a run's summary that the page uses, over the streams that are kept."""
@@ -101,7 +128,7 @@ class Board:
             overall.add(history)
         summary: Record = {
             "source": self._name,
-            "rows": sum(history.row + 1 for history in histories),
+            "rows": sum(map(self._rows, self._streams)),
             "streams": len(histories),
             "alarms": sum((history.alarm_counts for history in histories), Counter[str]()),
             **{name: self._counts[name] for name in ("dead_letters", "unreadable", "forgotten")},

@@ -80,7 +80,7 @@ class History:
             positives = sum(record["confusion"].get(record["positive"], {}).values())
             found = positives * (record["recall"] or 0)
             scores |= {"positives": positives / scored, "found": found / scored}
-        self._scores.add(self.row, record["scored"], scores)
+        self._scores.add(self.row, record["scored"], scores, record["time"])
         if record["error_quantiles"] and record["scored"] >= FEWEST_SCORED:
             self._errors = shown({name: scores.get(name) for name in QUANTILES})
             self._errors["scored"] = record["scored"]

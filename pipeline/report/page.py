@@ -24,6 +24,7 @@ SCRIPTS = (
     "comparison.js",
     "understood.js",
     "live.js",
+    "address.js",
     "main.js",
 )
 

@@ -18,12 +18,14 @@ class Stretch(NamedTuple):
     last_row: int
     weight: int
     sums: "array[float]"
+    last_time: int | None = None
 
     def then(self, later: "Stretch") -> "Stretch":
         if not (self.weight and later.weight):
-            return (later if later.weight else self)._replace(last_row=later.last_row)
+            kept = later if later.weight else self
+            return kept._replace(last_row=later.last_row, last_time=later.last_time)
         sums = array("d", [a + b for a, b in zip_longest(self.sums, later.sums, fillvalue=nan)])
-        return Stretch(later.last_row, self.weight + later.weight, sums)
+        return Stretch(later.last_row, self.weight + later.weight, sums, later.last_time)
 
 
 class Timeline:
@@ -36,11 +38,14 @@ class Timeline:
         self._latest = deque[Stretch](maxlen=LATEST_WINDOWS)
         self._span, self._room = 1, 0
 
-    def add(self, row: int, weight: int, figures: Mapping[str, float]) -> None:
+    def add(
+        self, row: int, weight: int, figures: Mapping[str, float], time: int | None = None
+    ) -> None:
         names = self._names
         names += [name for name in figures if name not in names][: MOST_NAMES - len(names)]
         weight = max(weight, 0) if figures else 0
-        window = Stretch(row, weight, array("d", [weight * figures.get(n, nan) for n in names]))
+        sums = array("d", [weight * figures.get(name, nan) for name in names])
+        window = Stretch(row, weight, sums, time)
         self._latest.append(window)
         stretches = self._stretches
         if self._room:
@@ -55,7 +60,7 @@ class Timeline:
 
     def recent(self, windows: int) -> tuple[int, dict[str, float]]:
         """The weight and the means of the last few windows."""
-        _, weight, sums = reduce(Stretch.then, list(self._latest)[-windows:], _NOTHING)
+        _, weight, sums, _ = reduce(Stretch.then, list(self._latest)[-windows:], _NOTHING)
         means = zip(self._names, sums, strict=False) if weight else ()
         return weight, {name: total / weight for name, total in means}
 
@@ -65,8 +70,10 @@ class Timeline:
         if not latest and self._room > self._span / 2 and len(stretches) > 1:
             # A point of far fewer rows than the others would look like a sudden change.
             stretches[-2:] = [stretches[-2].then(stretches[-1])]
+        has_times = bool(stretches) and stretches[-1].last_time is not None
         return {
             "rows": [stretch.last_row for stretch in stretches],
+            "times": [stretch.last_time for stretch in stretches] if has_times else [],
             "series": [[name, _means(stretches, place)] for place, name in enumerate(self._names)],
         }
 
@@ -77,7 +84,7 @@ _NOTHING = Stretch(0, 0, array("d"))
 def _means(stretches: Iterable[Stretch], place: int) -> list[float | None]:
     return [
         rounded(sums[place] / weight) if weight and place < len(sums) else None
-        for _, weight, sums in stretches
+        for _, weight, sums, _ in stretches
     ]
 
 

@@ -103,7 +103,7 @@ def upgrade_state(old: Tree, views: int, has_positive: bool) -> Tree:
             "absent_positive": None,
             "wrong_times": 0,
             "said_wrong_times": 0,
-            **_only(dump(MonitorState()), "early", "stalls", "fleet"),
+            **_only(dump(MonitorState()), "early", "stalls", "fleet", "time"),
         },
     }
 

@@ -87,7 +87,7 @@ def test_a_comparison_has_each_learners_line_and_details(report, tmp_path):
     accuracies = pytest.approx([record["accuracy"] for record in records], abs=1e-4)
     assert plotted(card(page, "Side by side"), "aoil") == accuracies
     assert plotted(card(page, "Accuracy over time"), "Model") != accuracies
-    page.get_by_role("button", name="aoil").click()
+    page.locator("#choices").get_by_role("button", name="aoil").click()
     assert plotted(card(page, "Accuracy over time"), "Model") == accuracies
     losses = [record["learner"].get("loss") for record in records]
     assert plotted(card(page, "Inside the learner"), "loss") == pytest.approx(losses, abs=1e-3)

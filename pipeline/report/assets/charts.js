@@ -2,9 +2,48 @@
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const ROW_AXIS = { title: "Row", label: "Rows", tick: compact, format: whole, whole: true };
+const DAY_MS = 86_400_000;
+const LAST_MS = Date.UTC(9999, 11, 31);
 const WHOLE_STEPS = Array.from({ length: 16 }, (_, n) => [1, 2, 5].map((m) => m * 10 ** n)).flat();
 
 const charts = new Map();
+// A refresh draws a chart anew. What the reader did to it is kept here, by the chart's `about`.
+const zooms = new Map();
+const hiddenLines = new Set();
+let rowAxis = ROW_AXIS;
+
+/**
+ * From now on, charts along rows show this timeline's event times. Rows stay evenly spaced, since
+ * events come in bursts, or share a date. So ticks stand only at points, whose times are known.
+ */
+function useEventTimes({ rows, times }) {
+  const known = new Map(times.map((time, n) => [rows[n], time]).filter(([, time]) => time != null && Math.abs(time) < LAST_MS));
+  const all = [...known.values()];
+  const span = Math.max(...all) - Math.min(...all);
+  const parts = (row) => new Date(known.get(row)).toISOString().slice(0, -5).split("T");
+  const ofDay = (row) => parts(row)[1].slice(0, span < 3_600_000 ? 8 : 5);
+  const datesSuffice = span > 60 * DAY_MS || all.every((time) => time % DAY_MS === 0);
+  rowAxis = !known.size ? ROW_AXIS : {
+    title: "Row",
+    label: "Event time (UTC), and row",
+    size: datesSuffice ? 44 : 62,
+    tick: (row) => present([parts(row)[0], !datesSuffice && ofDay(row), compact(row + 1)]).join("\n"),
+    format: (row) => (known.has(row) ? `${whole(row)}, at ${parts(row).join(" ")}` : whole(row)),
+    splits: (plot) => spacedOut(plot, [...known.keys()], 92),
+  };
+}
+
+/** Those of the x values in view that are so many pixels apart, and have room at the right edge. */
+function spacedOut(plot, values, pixels) {
+  const { min, max } = plot.scales.x;
+  const gap = (pixels * devicePixelRatio * (max - min)) / plot.bbox.width;
+  const kept = [];
+  for (const value of values) {
+    if (value >= min && value <= max - gap / 6 && !(value < kept.at(-1) + gap)) kept.push(value);
+  }
+  return kept;
+}
+
 const resizing = new ResizeObserver((entries) => {
   for (const { target, contentRect: { width } } of entries) {
     const plot = charts.get(target);
@@ -25,8 +64,9 @@ function dropHiddenCharts() {
  * Lines are {title, values, colour, dash, width, dots}. Bands are pairs of lines' places, upper
  * first. `range` takes the data's least and greatest. `about` is for those who cannot see it.
  */
-function chart({ about, x, lines, format, range, xAxis = ROW_AXIS, alarms = [], bands = [], height = 230 }) {
-  const holder = el("div.chart", { role: "img", "aria-label": about });
+function chart({ about, x, lines, format, range, xAxis = rowAxis, alarms = [], bands = [], height = 230 }) {
+  const holder = el("div.chart");
+  const zoom = zooms.get(about);
   const font = `12px ${getComputedStyle(document.body).fontFamily}`;
   const rule = { stroke: colour("line"), width: 1 };
   const axis = { stroke: colour("soft"), font, labelFont: font, ticks: { show: false }, grid: rule };
@@ -36,12 +76,16 @@ function chart({ about, x, lines, format, range, xAxis = ROW_AXIS, alarms = [], 
     width: 300,
     height,
     padding: [alarms.length ? 24 : 10, 22, 0, 0],
-    scales: { x: { time: false }, y: range ? { range: (_, ...ends) => range(...ends) } : {} },
+    scales: {
+      x: { time: false, ...(zoom?.max > x[0] && zoom) },
+      y: range ? { range: (_, ...ends) => range(...ends) } : {},
+    },
     cursor: { y: false },
     axes: [
       {
-        ...axis, grid: { show: false }, size: 26, space: xAxis.space ?? 50, label: xAxis.label, labelSize: 18,
+        ...axis, grid: { show: false }, size: xAxis.size ?? 26, space: xAxis.space ?? 50, label: xAxis.label, labelSize: 18,
         values: (_, ticks) => ticks.map(xAxis.tick), ...(xAxis.whole && { incrs: WHOLE_STEPS }),
+        ...(xAxis.splits && { splits: xAxis.splits }),
       },
       {
         ...axis, size: widest, values: (_, ticks) => ticks.map((value) => tick(value)),
@@ -52,6 +96,7 @@ function chart({ about, x, lines, format, range, xAxis = ROW_AXIS, alarms = [], 
       { label: xAxis.title, value: (_, value) => xAxis.format(value) },
       ...lines.map((line) => ({
         label: line.title,
+        show: !hiddenLines.has(`${about}: ${line.title}`),
         stroke: colour(line.colour),
         width: line.width ?? 2,
         dash: line.dash?.map((length) => length * devicePixelRatio),
@@ -60,11 +105,37 @@ function chart({ about, x, lines, format, range, xAxis = ROW_AXIS, alarms = [], 
       })),
     ],
     bands: bands.map((pair) => ({ series: pair.map((n) => n + 1), fill: `${colour("model")}26` })),
-    hooks: { draw: [(plot) => markAlarms(plot, alarms)] },
+    hooks: {
+      draw: [(plot) => markAlarms(plot, alarms)],
+      setScale: [({ scales: { x: { min, max } } }) => zooms.set(about, min > x[0] || max < x.at(-1) ? { min, max } : null)],
+    },
   };
-  charts.set(holder, new uPlot(options, [x, ...lines.map((line) => line.values)], holder));
+  const plot = new uPlot(options, [x, ...lines.map((line) => line.values)], holder);
+  Object.assign(plot.ctx.canvas, { role: "img", ariaLabel: about });
+  makeLegendButtons(plot, about);
+  charts.set(holder, plot);
   resizing.observe(holder);
   return holder;
+}
+
+/** uPlot's legend hides a line on a click, but takes no keys and remembers nothing. */
+function makeLegendButtons(plot, about) {
+  const [, ...lines] = plot.series;
+  const [, ...names] = plot.root.querySelectorAll(".u-series > th");
+  const keyOf = (line) => `${about}: ${line.label}`;
+  const note = () => lines.forEach((line, n) => {
+    names[n].ariaPressed = line.show;
+    hiddenLines[line.show ? "delete" : "add"](keyOf(line));
+  });
+  lines.forEach((line, n) => {
+    Object.assign(names[n], { tabIndex: 0, role: "button", ariaPressed: line.show }).dataset.key = keyOf(line);
+    names[n].onkeydown = (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      plot.setSeries(n + 1, { show: !line.show });
+    };
+  });
+  plot.hooks.setSeries = [note];
 }
 
 /** A value with no neighbour makes no line, so it gets a dot. */

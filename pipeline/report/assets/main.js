@@ -3,7 +3,7 @@
 const REFRESH_MS = 2000;
 const LONGEST_HOLD_MS = 15_000;
 const runs = JSON.parse(document.getElementById("data").textContent);
-const chosen = { run: 0, stream: null, find: "", listed: STREAMS_AT_FIRST, latest: false, paused: false };
+const learners = runs?.map((run) => run.summary.model) ?? [];
 let live = null;
 let unreachable = false;
 let asked = 0;
@@ -11,21 +11,38 @@ let refreshed = 0;
 
 function choose(change) {
   Object.assign(chosen, change);
-  if (!runs && ("stream" in change || "latest" in change)) return refresh();
-  return draw();
+  const isOtherRows = "stream" in change || "latest" in change;
+  if (isOtherRows) zooms.clear();
+  return !runs && (isOtherRows || change.paused === false) ? refresh() : draw();
+}
+
+/** A choice that the address keeps. */
+function go(change) {
+  writeAddress(learners, false); // Back must return to this stream, though another may come first by then.
+  Object.assign(chosen, change);
+  writeAddress(learners, !("find" in change));
+  return choose(change);
 }
 
 function draw() {
-  const notices = runs ? [] : [unreachable && "The dashboard has stopped answering. Trying again.", live && liveNotices(live)];
   const { summary, streams } = runs?.[chosen.run] ?? live ?? {};
-  if (runs && summary.dead_letters) {
-    notices.push(`${counted(summary.dead_letters, "row")} could not be used. The first: ${summary.first_dead_letter}`);
-  }
-  fill("notice", notices, () => present(notices).map((text) => el("p.notice", text)));
-  if (!summary) return;
-  const view = runs ? streams.find(({ name }) => name === chosen.stream) ?? streams[0] : live.view;
+  const view = runs ? streams.find(({ name }) => name === chosen.stream) ?? streams[0] : live?.view;
   // The stream in view stays, once the order of need is known, though another may overtake it.
-  if (!live?.notice) chosen.stream = view?.name ?? null;
+  if (view && !live?.loading) chosen.stream ??= view.name;
+  const doubts = runs ? [] : present([unreachable && "The dashboard has stopped answering. Trying again.", live && staleness(live)]);
+  const notices = [
+    doubts,
+    live && liveNotices(live),
+    runs && summary.dead_letters > 0 && `${counted(summary.dead_letters, "row")} could not be used. The first: ${summary.first_dead_letter}`,
+    view && !live?.loading && view.name !== chosen.stream && `There is no stream “${shorten(chosen.stream, 160)}” here, so another is shown.`,
+  ];
+  fill("notice", notices, () => present(notices).map((text) => el("p.notice", text)));
+  if (!runs) drawStatus(live, doubts.length > 0, chosen.paused, () => choose({ paused: !chosen.paused }));
+  if (summary) drawFigures(summary, doubts.length ? streams.map(outOfDate) : streams, view);
+}
+
+function drawFigures(summary, streams, view) {
+  if (view) useEventTimes(view.scores);
   drawOverview(summary, streams);
   drawStreams(summary, streams, view);
   if (runs?.length > 1) fill("comparison", chosen.stream, () => comparisonCard(runs, chosen.stream));
@@ -36,7 +53,7 @@ function draw() {
   fill("together", summary.overall.together, () => togetherCard(summary));
   if (live) {
     fill("pulse", live.pulses, () => pulseCards(live));
-    fill("letters", summary.dead_letters, () => lettersCard(live));
+    fill("letters", [summary.dead_letters, live.letters], () => lettersCard(live));
   }
 }
 
@@ -49,41 +66,55 @@ function drawOverview(summary, streams) {
   if (kind === "comparison") {
     fill("overview", kind, () => [columnNotices(summary), comparisonOverview(runs), timing]);
   } else {
-    fill("overview", [summary, live?.pulses.at(-1)], () => [
+    fill("overview", [summary, live?.now, unreachable], () => [
       columnNotices(summary),
-      live && !summary.rows ? el("p.lead", "No stream has reported yet. Each does so every 100 rows.") : verdict(summary),
+      live && !summary.rows ? el("p.lead", "No row has been predicted yet.") : verdict(summary),
       el("div.tiles", summaryTiles(summary, streams), live && pulseTiles(live)),
       timing,
     ]);
   }
 }
 
+function matchingStreams() {
+  const wanted = chosen.find.trim().toLowerCase();
+  return ({ name }) => name.toLowerCase().includes(wanted);
+}
+
 function drawStreams(summary, streams, view) {
   const several = streams.length > 1;
-  fill("streams", several, () => several && streamsCard((find) => choose({ find, listed: STREAMS_AT_FIRST })));
+  fill("streams", several, () => several && streamsCard((find) => go({ find, listed: STREAMS_AT_FIRST }), openMatch));
   if (!several) return void drawn.delete("stream-list");
-  const matching = streams.filter(({ name }) => name.toLowerCase().includes(chosen.find.toLowerCase()));
+  document.getElementById("find").value = chosen.find;
   const list = {
-    shown: matching.slice(0, chosen.listed),
-    matching: matching.length,
+    matching: streams.filter(matchingStreams()),
+    listed: chosen.listed,
     missing: summary.streams - streams.length,
     chosen: view.name,
   };
-  const open = async (stream) => {
-    await choose({ stream });
-    document.getElementById(runs?.length > 1 ? "comparison" : "choices").scrollIntoView({ behavior: "smooth" });
-  };
-  fill("stream-list", list, () => streamList(list, open, () => choose({ listed: chosen.listed + 50 })));
+  fill("stream-list", list, () => streamList(list, openStream, () => choose({ listed: chosen.listed + 50 })));
+}
+
+/** Open the only stream that the search finds, or the one that it names in full. */
+function openMatch() {
+  const found = (runs?.[chosen.run] ?? live).streams.filter(matchingStreams());
+  const match = found.length === 1 ? found[0] : found.find(({ name }) => name === chosen.find.trim());
+  if (match) openStream(match.name);
+}
+
+async function openStream(stream) {
+  await go({ stream });
+  const part = document.getElementById(learners.length > 1 ? "comparison" : "choices");
+  part.style.scrollMarginTop = live && `${document.getElementById("top").offsetHeight}px`;
+  part.scrollIntoView({ behavior: "smooth" });
 }
 
 function choices(view, several) {
   const buttons = live
     ? [
-      choice("All rows", !chosen.latest, () => choose({ latest: false })),
-      choice("Latest 5,000", chosen.latest, () => choose({ latest: true })),
-      choice("Pause", chosen.paused, () => choose({ paused: !chosen.paused })),
+      choice("All rows", !chosen.latest, () => go({ latest: false })),
+      choice("Latest 5,000", chosen.latest, () => go({ latest: true })),
     ]
-    : runs.length > 1 && runs.map((run, n) => choice(run.summary.model, n === chosen.run, () => choose({ run: n })));
+    : runs.length > 1 && runs.map((run, n) => choice(run.summary.model, n === chosen.run, () => go({ run: n })));
   const title = several || live ? ["Stream ", named(view.name)] : "Each learner in detail";
   return (several || buttons) && el("div.choices", el("h2", title), buttons);
 }
@@ -132,5 +163,7 @@ matchMedia("(prefers-color-scheme: dark)").onchange = () => {
   draw();
 };
 
+onpopstate = () => choose(readAddress(learners));
+Object.assign(chosen, readAddress(learners));
 if (runs) draw();
 else keepFresh();

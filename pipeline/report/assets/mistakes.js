@@ -17,11 +17,14 @@ function confusionCard(confusion, note = null, title = "What it gets wrong") {
   const others = cells.map((line, n) => rows[n] - sum(line));
   const hasOthers = others.some((lost) => lost > 0);
   const few = classes.length <= 4;
-  const heading = (name, scope) => el(
+  // Cut short, long names could look the same. So they are numbered, and a column has only the number.
+  const numbered = classes.some((name) => name.length > 12);
+  const heading = (n, scope) => el(
     "th",
-    { title: name, scope },
+    { title: classes[n], scope },
     few && el("span.soft", scope === "row" ? "was " : "said "),
-    el("bdi", shorten(name, 36)),
+    numbered && el("strong", `#${order.indexOf(n) + 1} `),
+    !(numbered && scope === "col") && el("bdi", shorten(classes[n], 160)),
   );
   const order = [...classes.keys()].sort((a, b) => classes[a].localeCompare(classes[b], "en", { numeric: true }));
   const cell = (times, of, right) => el(
@@ -35,12 +38,12 @@ function confusionCard(confusion, note = null, title = "What it gets wrong") {
     el("thead", el(
       "tr",
       el("th"),
-      order.map((n) => heading(classes[n], "col")),
+      order.map((n) => heading(n, "col")),
       hasOthers && el("th", el("em", "other")),
     )),
     el("tbody", order.map((n) => el(
       "tr",
-      heading(classes[n], "row"),
+      heading(n, "row"),
       order.map((m) => cell(cells[n][m], rows[n], n === m)),
       hasOthers && cell(others[n], rows[n], false),
     ))),
