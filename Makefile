@@ -6,7 +6,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),$(CURDIR)/.uv/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install replay test test-gpu lint check-wheel benchmark benchmark-accuracy benchmark-gpu benchmark-scale benchmark-serving chaos reproduce
+.PHONY: install replay test test-gpu lint check-wheel benchmark benchmark-accuracy benchmark-forecasting benchmark-gpu benchmark-scale benchmark-serving chaos reproduce
 
 install: | $(UV)
 	$(UV) sync --locked
@@ -34,6 +34,9 @@ benchmark: | $(UV)
 
 benchmark-accuracy: | $(UV)
 	UV="$(UV)" $(RUN) --group peers python -m benchmarks.accuracy "$(DATA)" $(ARGS)
+
+benchmark-forecasting: | $(UV)
+	$(RUN) python -m benchmarks.forecasting $(if $(DATA),"$(DATA)") $(ARGS)
 
 benchmark-gpu: | $(UV)
 	$(RUN) python -m benchmarks.gpu $(ARGS)

@@ -81,8 +81,8 @@ class Prediction:
 
 
 @dataclass(kw_only=True)
-class Measures:
-    """How some predictions did. A measure that does not apply is null."""
+class _FirstMeasures:
+    """Those with which both `Measures` and `Metrics` begin."""
 
     scored: int = 0
     accuracy: float | None = None
@@ -101,6 +101,12 @@ class Measures:
     coverage: float | None = None
     mean_mae: float | None = None
     last_label_mae: float | None = None
+
+
+@dataclass(kw_only=True)
+class Measures(_FirstMeasures):
+    """How some predictions did. A measure that does not apply is null."""
+
     seasonal_mae: float | None = None
 
 
@@ -135,7 +141,7 @@ class Early:
 
 
 @dataclass(kw_only=True)
-class Metrics(Measures):
+class Metrics(_FirstMeasures):
     """The measures of the labels that came since the stream's last record, and of all so far."""
 
     stream: str
@@ -158,6 +164,7 @@ class Metrics(Measures):
     """With `columns`: labels that differed from a class in case or padding, with that class."""
     repeated: int = 0
     wrong_times: int = 0
+    seasonal_mae: float | None = None
     flagged: int = 0
     """Rows so far, with or without labels."""
     curve: dict[str, list[float]] = field(default_factory=dict)

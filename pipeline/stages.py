@@ -138,6 +138,8 @@ class Stages:
     def _review(self) -> None:
         """At each multiple of REVIEW_ROWS, where every stage has seen the same rows."""
         self._values.review()
+        if self._series and (trouble := self._series.review()):
+            self._monitor.alarm(self.arrivals, trouble, DATA_ALARM)
         if self.arrivals == REVIEW_ROWS:
             for setting, name in self._values.unmatched():
                 if setting != CATEGORICAL or not self.state.classes.is_exact:  # It is the label.

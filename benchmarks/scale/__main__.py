@@ -160,6 +160,20 @@ def ids(size: float, partitions: int, columns: int) -> Figures:
         }
 
 
+def series(size: float, partitions: int, columns: int) -> Figures:
+    """One forecast takes three million rows, of 100 series and then of 100,000."""
+    rows, figures = int(3_000_000 * size), Figures()
+    for count in (100, 100_000):
+        with Bench(1, columns) as bench:
+            bench.send_fleet("one", count, rows)
+            bench.watch(worker := bench.start_worker(task="regression", horizon=1, series="shop"))
+            figures[f"{count}_series"] = {
+                "rows_per_cpu_second": round(rows / worker.cpu_seconds()),
+                "peak_memory_mb": round(max(sample.memory_mb for sample in bench.samples)),
+            }
+    return figures
+
+
 def _take_over(bench: Bench, survivor: Worker, number: signal.Signals) -> Figures:
     """Seconds from the signal until every partition has a commit from the survivor."""
     victim = bench.start_worker()
@@ -197,7 +211,7 @@ def _load(bench: Bench) -> float:
 
 
 CHECKS: dict[str, Callable[[float, int, int], Figures]] = {
-    check.__name__: check for check in (takeover, many, large, flat, waiting, ids)
+    check.__name__: check for check in (takeover, many, large, flat, waiting, ids, series)
 }
 
 

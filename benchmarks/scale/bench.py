@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
+from math import sin, tau
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -82,6 +84,16 @@ class Bench(ExitStack):
             row = self._random.choice(self._pool)[0]
             ids = {"customer": f"customer-{number:x}", "device": f"device-{number:x}"}
             row = replace(row, features={**(row.features or {}), **ids})
+            self._produce(stream, self._codec.encode(vars(row)))
+        self._producer.flush()
+
+    def send_fleet(self, stream: str, series: int, rows: int) -> None:
+        """Hourly sales, of each shop in turn."""
+        for number in range(rows):
+            hour, shop = divmod(number, series)
+            sales = (100 + shop % 50) * (2 + sin(hour / 24 * tau + shop)) + self._random.gauss(0, 9)
+            time = datetime.fromtimestamp(1.7e9 + 3_600 * hour, UTC).isoformat()
+            row = Row(None, {"shop": f"shop-{shop}", "time": time}, sales)
             self._produce(stream, self._codec.encode(vars(row)))
         self._producer.flush()
 

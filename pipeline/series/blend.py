@@ -32,7 +32,6 @@ KEPT = 0.99
 """Of a series' losses, after one more."""
 FLEET_MEMORY, FLEET_TURNS = 500, 10
 """The fleet remembers this many losses, and this many more for each series."""
-SHARP = 4
 REACH = 5.0
 """In the blend, no naive forecast counts as further than this many units from the best."""
 FLEET_WEIGHT = 8.0
@@ -61,10 +60,8 @@ def _loss(error: float, squares: bool) -> float:
 
 
 @checked_kernel
-def judge(
-    own: Doubles, fleet: Doubles, opinions: Vector, error: float, unit: float, squares: bool
-) -> None:
-    """`error` is the label less the blend, which had these opinions and this unit."""
+def note_error(own: Doubles, error: float, squares: bool) -> float:
+    """Take a label less its blend. Gives the loss that this counts as."""
     own[JUDGED] += 1
     usual, least = max(own[SCALE], own[UNREST]), _loss(1e3 * LEAST_UNIT * own[RECENT + 1], squares)
     most = _loss(WILD, squares) * usual if usual > least else inf
@@ -72,10 +69,18 @@ def judge(
     own[SCALE] += (loss - own[SCALE]) * max(SCALE_RATE, 1 / own[JUDGED])
     own[UNREST] += (loss - own[UNREST]) * max(UNREST_RATE, 1 / own[JUDGED])
     own[SURPRISE] = error
+    return loss
+
+
+@checked_kernel
+def judge(
+    own: Doubles, fleet: Doubles, opinions: Vector, loss: float, unit: float, squares: bool
+) -> None:
+    """The naive forecasts of the blend that was just noted, which had this loss and this unit."""
     memory = FLEET_MEMORY + FLEET_TURNS * fleet[SERIES]
-    for i in range(NAIVES if own[SCALE] > 0 else 0):
+    for i in range(NAIVES):
         if not isnan(opinions[i]):
-            other = min(_loss(error - opinions[i] * unit, squares) / own[SCALE], WILD)
+            other = min(_loss(own[SURPRISE] - opinions[i] * unit, squares) / own[SCALE], WILD)
             own[LOSSES + i] = own[LOSSES + i] * KEPT + other
             own[BLEND_LOSSES + i] = own[BLEND_LOSSES + i] * KEPT + loss / own[SCALE]
             fleet[TRIALS + i] += 1
@@ -101,7 +106,7 @@ def blend(own: Doubles, fleet: Doubles, naive: Doubles, unit: float, squares: bo
     for i in range(NAIVES):
         if not isnan(naive[i]):
             weight = least / _relative_loss(own, fleet, i)
-            for _ in range(SHARP - squares):
+            for _ in range(3 if squares else 4):
                 weight *= weight
             total += weight * min(max(naive[i] - naive[best], -REACH * unit), REACH * unit)
             weights += weight

@@ -8,7 +8,7 @@ from driftline.features.keys import mix
 from driftline.features.table import ABSENT, LIMIT, SIZE, Parts, claim, find, use
 from driftline.kernels import DoubleMatrix, Doubles, Indices, Matrix, checked_kernel
 from driftline.learners.committee.borrowing import borrowed
-from driftline.series.blend import blend, describe, judge, seasonal_naive, unit_of
+from driftline.series.blend import blend, describe, judge, note_error, seasonal_naive, unit_of
 from driftline.series.layout import (
     AHEAD,
     ANCHOR,
@@ -31,12 +31,14 @@ from driftline.series.layout import (
     RECENT_VALUES,
     ROW,
     ROWS,
+    SCALE,
     SEASONAL_NAIVE,
     SERIES,
     SLOT,
     SPAN,
     STEP,
     STRIDE,
+    TARGET,
     TAUGHT,
     TIME,
     UNIT,
@@ -97,7 +99,10 @@ def take_row(
                 found[TAUGHT + i] = lane[i]
             if kind != CLASSES and lane[UNIT] > 0 and (step - horizon) % stride == 0:
                 opinions = judged[entry, (step - horizon) // stride % judged.shape[1]]
-                judge(own, fleet, opinions, value - lane[ANCHOR], lane[UNIT], squares)
+                loss = note_error(own, value - lane[ANCHOR], squares)
+                # After an unforeseen gap, the label is not what the opinions were about.
+                if abs(own[SPAN] - lane[TARGET]) < 0.5 + 0.1 * horizon and own[SCALE] > 0:
+                    judge(own, fleet, opinions, loss, lane[UNIT], squares)
         if kind != CLASSES:
             note_value(own, history, fleet, not squares)
     ahead, anchor, unit = places_ahead(own, history, horizon), nan, nan
@@ -120,7 +125,7 @@ def take_row(
     found[OWN + ANCHOR], found[OWN + UNIT] = anchor, unit
     if turn == LATE:
         return -1
-    lane[ROW], lane[ANCHOR], lane[UNIT] = 0, anchor, unit
+    lane[ROW], lane[ANCHOR], lane[UNIT], lane[TARGET] = 0, anchor, unit, own[SPAN] + ahead
     return step % horizon
 
 

@@ -25,6 +25,8 @@ from driftline.series.timing import DAY, MONTH
 UNTRAINED = np.array([0.0, -2.5, 2.5])
 """The outputs until there is a model: the blend, and bounds in units of its usual error."""
 FURTHEST = 10.0
+"""The learner gets no label as further than this many units from its blend."""
+ONE_DAY = np.timedelta64(1, "D")
 LAST_TIME = 253_402_300_800
 """The end of the year 9999, in seconds since 1970."""
 
@@ -88,7 +90,9 @@ def _months_later(times: np.ndarray, months: np.ndarray) -> np.ndarray:
     days, seconds = np.divmod(times, DAY)
     dates = days.astype("datetime64[D]")
     own = dates.astype("datetime64[M]")
-    start, end = ((own + months + n).astype("datetime64[D]") for n in (0, 1))
-    is_last = (dates + 1).astype("datetime64[M]") > own
-    later = np.where(is_last, end - 1, np.minimum(start + (dates - own), end - 1))
+    start, end = (
+        (own + (months + n).astype("timedelta64[M]")).astype("datetime64[D]") for n in (0, 1)
+    )
+    is_last = (dates + ONE_DAY).astype("datetime64[M]") > own
+    later = np.where(is_last, end - ONE_DAY, np.minimum(start + (dates - own), end - ONE_DAY))
     return later.astype(float) * DAY + seconds

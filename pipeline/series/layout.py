@@ -12,8 +12,10 @@ NAIVE = (*PLAIN, *(f"season {n + 1} {name}" for n in range(SEASONS) for name in 
 OPINIONS = (*NAIVE, "one back", "two back", "surprise")
 """What the last stack weighs. Each is relative to the blend, and in the series' own unit."""
 LAGS = (*OPINIONS, "unrest", "age")
-"""What the learner is told of a series' past."""
-NAIVES, PLAINS, SEASONALS, LAG_COUNT = len(NAIVE), len(PLAIN), len(SEASONAL), len(LAGS)
+UNTOLD = ("fast", "trend", "holt", "last change", "profile", "shifted", "two back")
+TOLD = [at for at, name in enumerate(LAGS) if not name.endswith(UNTOLD)]
+"""The lags that the learner gets. Each costs time, and the rest add little to these."""
+NAIVES, PLAINS, SEASONALS = len(NAIVE), len(PLAIN), len(SEASONAL)
 
 RECENT_VALUES, RECENT_GAPS = 9, 7
 ROWS, VALUES, LOWEST, TIME, SOURCE, STEP, GAP_COUNT, DOUBTS, STRAYS = range(9)
@@ -48,10 +50,11 @@ TRIALS = SHARES + NAIVES
 """Each naive forecast's usual loss over the blend's, and how often it was judged."""
 FLEET = TRIALS + NAIVES
 
-ROW, SLOT, ANCHOR, UNIT = range(4)
-LANE = 4
+ROW, SLOT, ANCHOR, UNIT, TARGET = range(5)
+LANE = 5
 """A series has a lane for each step of the horizon, with a forecast that waits for its label: the
-row's number plus 1, its slot among the waiting rows or -1, its blend and its unit."""
+row's number plus 1, its slot among the waiting rows or -1, its blend, its unit, and the SPAN that
+its series is expected to have then."""
 MOST_JUDGED = 8
 """With more lanes, only some keep their naive forecasts. Neighbours' errors are much alike."""
 

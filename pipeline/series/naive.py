@@ -4,7 +4,7 @@ The plain ones are the present value, zero, the median of the latest values, thr
 averages, and three ways to go on with a trend. A season's profile is the trimmed mean of the values
 at the same point of its last cycles. Each season gives:
 
-- naive: the value one season before the target
+- naive: the value one season before the target, or further back if that is missing
 - last change, change: the present value, plus the last cycle's or the usual change from this point
 - profile: the profile at the target
 - shifted, scaled: the same, moved by how the latest values differed from their profile
@@ -55,13 +55,12 @@ def _period(own: Doubles, fleet: Doubles, season: int) -> float:
 
 
 @checked_kernel
-def _near(own: Doubles, history: Doubles, places: float) -> float:
-    """A place's neighbours stand in for it if it is empty."""
-    value = back(own, history, places)
-    if not isnan(value):
-        return value
-    older, newer = back(own, history, places + 1), back(own, history, places - 1)
-    return newer if isnan(older) else older if isnan(newer) else (older + newer) / 2
+def _latest(values: Doubles) -> float:
+    """The first that is known."""
+    for value in values:
+        if not isnan(value):
+            return value
+    return nan
 
 
 @checked_kernel
@@ -99,7 +98,7 @@ def note_value(own: Doubles, history: Doubles, fleet: Doubles, trims: bool) -> N
         period, at = _period(own, fleet, season), PROFILES + 3 * season
         if period < own[SPAN]:
             for cycle in range(CYCLES):
-                then[cycle] = _near(own, history, (cycle + 1) * period)
+                then[cycle] = back(own, history, (cycle + 1) * period)
             profile = _typical(then, trims)
             if not isnan(profile):
                 now[at + 2] += 1
@@ -135,11 +134,11 @@ def forecast_naively(
         if not first * period - ahead < own[SPAN]:
             continue
         for cycle in range(CYCLES):
-            later[cycle] = _near(own, history, (first + cycle) * period - ahead)
-            changes[cycle] = later[cycle] - _near(own, history, (first + cycle) * period)
+            later[cycle] = back(own, history, (first + cycle) * period - ahead)
+            changes[cycle] = later[cycle] - back(own, history, (first + cycle) * period)
         out, profile = naive[PLAINS + season * SEASONALS :], _typical(later, trims)
-        out[0], out[1], out[2] = later[0], present + changes[0], present + _typical(changes, trims)
-        out[3] = profile
+        out[0], out[1] = _latest(later), present + _latest(changes)
+        out[2], out[3] = present + _typical(changes, trims), profile
         if now[at + 2]:
             out[4] = profile + now[at] - now[at + 1]
             if now[at + 1] > 0:

@@ -43,11 +43,11 @@ def series_names(cells: Cells, column: str) -> list[str]:
 
 def without_series(cells: Cells, settings: ModelSettings) -> Cells:
     """A series' name is no feature, since its past says more."""
-    return cells.without([settings.series]) if settings.series else cells
+    return cells.without([settings.series]) if settings.series and settings.horizon else cells
 
 
 def lack_series(batch: RowBatch, settings: ModelSettings) -> np.ndarray:
     """Which rows should name a series, and do not."""
-    if not settings.series:
+    if not (settings.series and settings.horizon):
         return np.zeros(len(batch), bool)
     return objects(series_names(batch.features, settings.series)) == ""

@@ -15,8 +15,20 @@ from driftline.features.table import ABSENT, claim
 from driftline.labels.records import Records
 from driftline.series import following
 from driftline.series.forecasts import Forecasts, as_changes
-from driftline.series.layout import ENTRY, FOUND, IS_NEW, LAGS, OWN, ROW, ROWS, SERIES, SLOT, TAUGHT
-from driftline.series.reading import series_names
+from driftline.series.layout import (
+    ENTRY,
+    FOUND,
+    IS_NEW,
+    LAGS,
+    OWN,
+    ROW,
+    ROWS,
+    SERIES,
+    SLOT,
+    TAUGHT,
+    TOLD,
+)
+from driftline.series.reading import lack_series, series_names
 from driftline.series.store import SeriesStore, most_series
 from driftline.series.waiting import WaitingRows, most_slots
 from driftline.settings.model import ModelSettings
@@ -27,6 +39,8 @@ from driftline.storage.fields import stored
 class SeriesState:
     store: SeriesStore = stored("store", SeriesStore)
     waiting: WaitingRows = stored("waiting", WaitingRows)
+    is_full: bool = stored("is_full", False)
+    """Whether an alarm has said so."""
 
 
 class SeriesStage:
@@ -75,7 +89,9 @@ class SeriesStage:
             if not taken:
                 store.widen(horizon) if found[done, IS_NEW] else store.deepen()
         stop, found, lags = start + done, found[:done], lags[:done]
-        self._values[start - self._start : stop - self._start, : lags.shape[1]] = lags
+        self._values[start - self._start : stop - self._start, : len(self._told())] = lags[
+            :, self._told()
+        ]
         names = self._names and self._names[start:stop]
         for row in found[:, IS_NEW].nonzero()[0].tolist():
             entry = int(found[row, ENTRY])
@@ -98,6 +114,18 @@ class SeriesStage:
         if self._features.columns.lags:
             self._state.store.review(self._features.arrivals)
 
+    def review(self) -> str | None:
+        """The message of an alarm, once there is no more room for series."""
+        store, most = self._state.store, most_series(self._settings.horizon)
+        if len(store.names) < most or self._state.is_full:
+            return None
+        self._state.is_full = True
+        return (
+            f"The stream has {most:,} series, the most for its horizon. Each new one now replaces "
+            "one that has had few rows lately, which starts anew if it comes back. If they are all "
+            "in use, share them among streams with --stream-by."
+        )
+
     def in_both_terms(self, labelled: Examples) -> tuple[Examples, Examples]:
         """The rows of those lessons: all in the learner's terms, and all in their series' own."""
         if not self._features.columns.lags:
@@ -109,15 +137,19 @@ class SeriesStage:
         """Fill in the lags of each row as if it were the next. It changes nothing else."""
         (names, keys), (found, lags) = self._series_of(batch), self._blank(len(batch))
         present = batch.features.column(self._settings.label or "label")
-        labels = [value if isinstance(value, float) else nan for value in present]
+        labels = np.array([value if isinstance(value, float) else nan for value in present])
+        labels[lack_series(batch, self._settings)] = nan  # So it gets no forecast.
         times = np.column_stack([rows.times, _seconds(batch.times)])
         for at, entry in enumerate(self._state.store.table.look_up(keys).tolist()):
             arrays = self._state.store.copy_of(entry, self._settings.horizon)
             if entry == ABSENT:
                 following.start_series(arrays, 0)
             following.take_row(arrays, 0, labels[at], times[at], self._kind(), found[at], lags[at])
-        rows.values[:, : lags.shape[1]] = lags
+        rows.values[:, : len(self._told())] = lags[:, self._told()]
         return Forecasts(names, found, lags)
+
+    def _told(self) -> list[int]:
+        return TOLD if self._features.columns.lags else []
 
     def _kind(self) -> int:
         if not self._features.columns.lags:
@@ -130,7 +162,7 @@ class SeriesStage:
         return (names := series_names(batch.features, self._settings.series)), hashes(names)
 
     def _blank(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        return np.full((rows, FOUND), nan), np.full((rows, len(self._features.columns.lags)), nan)
+        return np.full((rows, FOUND), nan), np.full((rows, len(LAGS) if self._told() else 0), nan)
 
     def _lessons_of(self, found: np.ndarray, present: np.ndarray, first: int) -> Lessons:
         teaching = (found[:, TAUGHT + ROW] > 0).nonzero()[0]
@@ -152,8 +184,8 @@ def first_columns(settings: ModelSettings) -> Columns:
     """Those of a new stream."""
     if not (settings.horizon and settings.task == "regression"):
         return Columns()
-    columns = Columns(lags=list(LAGS))
-    columns.add_slots(settings.label or "label", len(LAGS), nan)
+    columns = Columns(lags=[LAGS[at] for at in TOLD])
+    columns.add_slots(settings.label or "label", len(TOLD), nan)
     return columns
 
 

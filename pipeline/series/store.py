@@ -35,7 +35,7 @@ from driftline.storage.fields import stored
 from driftline.storage.snapshot import MisfitError
 
 MOST_SERIES, MOST_LANES = 2**18, 2**22
-FEWEST_PLACES, MOST_PLACES, ALL_PLACES = 8, 8_192, 25_000_000
+FEWEST_PLACES, MOST_PLACES, ALL_PLACES = 8, 8_192, 12_600_000
 """Of one series' history, and of all together."""
 UNTRIED = 2.0
 """The loss that a naive forecast is taken to have at first, over the blend's."""

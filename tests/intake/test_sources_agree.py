@@ -25,6 +25,7 @@ from driftline.settings.model import ModelSettings
 from tests.inputs import INPUTS
 from tests.intake.protobuf import PROTO3, message_class, protobuf_writer
 from tests.intake.topics import Rows, Topic, intake, record
+from tests.series.fleets import FORECAST, fleet, forecasts
 
 pytestmark = pytest.mark.usefixtures("no_settings")
 
@@ -192,6 +193,25 @@ def test_a_topic_gives_those_of_a_data_frame(kafka, format, request):
     topic.flush()
     with intake(reading, source_topic=topic.name, id="id", label="label", **settings):
         assert predicted(reading) == evaluated(pd.DataFrame(rows))
+
+
+def test_a_fleet_is_forecast_alike_from_a_topic_and_a_sender(kafka):
+    """Kafka's own timestamps are those of a bulk load, and must not count."""
+    table, topic = fleet(5, 60), Topic(kafka, f"{kafka.name}-sales")
+    events = table.assign(id=table.index, time=table["time"].map(pd.Timestamp.isoformat))
+    with driftline.Sender(name=kafka.name, bootstrap=kafka.bootstrap) as sender:
+        for event in events.to_dict("records"):
+            topic.send(event)
+            sender.send(event, id=f"sent-{event.pop('id')}")
+    topic.flush()
+    with intake(kafka, source_topic=topic.name, id="id", **FORECAST):
+        rows = Rows(kafka)
+        found = [Row(**rows.codec.decode(m.value())) for m in rows.at_least(2 * len(table))]
+    expected = forecasts(driftline.evaluate(table, **FORECAST).predictions)
+    for is_sent in (True, False):
+        own = [("default", row) for row in found if row.id.startswith("sent") == is_sent]
+        made = outputs(in_batches(own), ModelSettings(**FORECAST))
+        assert forecasts(p for _, output in made for p in output.predictions) == expected
 
 
 def test_values_that_real_systems_send_are_learned_from_a_topic(kafka):

@@ -32,9 +32,7 @@ seeded = settings(derandomize=True, deadline=None, database=None)
     [("rows", Row), ("predictions", Prediction), ("metrics", Metrics), ("alarms", Alarm)],
 )
 def test_each_schema_has_its_records_fields_in_order(kind, record):
-    found, own = [f.name for f in schema(kind)[0].fields], [f.name for f in fields(record)]
-    # Metrics are made by keyword, and inherit even the measures that their schema has last.
-    assert sorted(found) == sorted(own) if record is Metrics else found == own
+    assert [f.name for f in schema(kind)[0].fields] == [f.name for f in fields(record)]
 
 
 @seeded

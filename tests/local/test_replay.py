@@ -14,6 +14,7 @@ from driftline.producers.sources import open_source
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 from driftline.settings.worker import WorkerSettings
+from tests.series.fleets import FORECAST, fleet
 from tests.worker.outside import LINEAR, make_rows
 
 
@@ -57,6 +58,11 @@ def test_in_json_with_reasons_and_kept_fields(kafka, tmp_path):
     assert summary["flagged"] and summary["curve"] and set(summary["importance"]) == {"x", "y"}
     last = json.loads(b"".join(tail(kafka, "predictions", follow=False)).splitlines()[-1])
     assert last["kept"] == {"order": "r449", "x": lines[-1]["x"]} and len(last["reasons"]) == 2
+
+
+def test_with_a_fleet(kafka, tmp_path):
+    fleet(30, 40).to_csv(file := tmp_path / "fleet.csv", index=False)
+    assert_same(file, SourceSettings(), ModelSettings(**FORECAST), kafka, tmp_path)
 
 
 def test_a_worker_that_stops_ends_the_replay_with_its_reason(kafka, tmp_path):

@@ -1,0 +1,1 @@
+"""Forecasts of fleets, against the naive ones."""
