@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 
 GATHER_SECONDS, BACKLOG_SECONDS = 0.05, 0.2
 """How long a commit's records are gathered. A backlog can wait, and fewer commits cost less."""
+IDLE_SECONDS = 10
+"""After this long with nothing to read, it checks that its clients still reach Kafka."""
 COMMIT_RECORDS = 20_000
 BATCH_BYTES = 2**20
 CONSUMER = {
@@ -78,7 +80,7 @@ class Session:
         self._merge: Merge | None = None
         self._paused: set[Partition] = set()
         self._unvetted: set[str] = set()
-        self._waited = 0.0
+        self._waited, self._heard_at = 0.0, time.monotonic()
         self._consumer = Consumer(consumer_config(kafka, self._name) | CONSUMER)
         self._consumer.subscribe(
             self._topics, on_assign=self._assigned, on_revoke=lambda *_: self._resign()
@@ -86,6 +88,8 @@ class Session:
 
     def step(self) -> None:
         self._gather()
+        if time.monotonic() > self._heard_at + IDLE_SECONDS:
+            self._check_contact()
         if self._merge is None or self._producer is None:
             return
         self._producer.poll(0)  # An idle producer must still renew its OAuth token.
@@ -111,10 +115,17 @@ class Session:
         self._resign()
         self._consumer.close()
 
+    def _check_contact(self) -> None:
+        """A client that has lost Kafka for good only seems idle: see `Reader._check`."""
+        self._consumer.list_topics(self._name, SECONDS)
+        self._topic_ids.check()
+        self._heard_at = time.monotonic()
+
     def _gather(self) -> None:
         began, seconds = time.monotonic(), GATHER_SECONDS
         while (left := began + seconds - time.monotonic()) > 0 and (fetched := self._fetch(left)):
             seconds = BACKLOG_SECONDS if len(fetched) == BATCH_ROWS else GATHER_SECONDS
+            self._heard_at = time.monotonic()
             # The end of a partition comes as an error, which must keep its place among the rest.
             for is_record, messages in groupby(fetched, lambda message: message.error() is None):
                 (self._add if is_record else self._note_ends)(list(messages))

@@ -94,8 +94,9 @@ class Reader:
     def _check(self) -> None:
         """Replace a client that fails, or a consumer that stands still before a partition's end.
 
-        librdkafka remembers each partition's leader epoch, even once the topic has a new id, and
-        ignores metadata with a lower one. So a client can wait for a leader for ever, in silence.
+        librdkafka can stop for good, and in silence, in two ways. A lone broker that shuts down
+        lists no brokers in its last metadata, and a client that gets that may never connect again.
+        And once a topic is made anew, its lower leader epochs are ignored as outdated.
         """
         try:
             self.admin.poll(0)  # This renews OAuth tokens.

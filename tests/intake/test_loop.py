@@ -1,5 +1,6 @@
 import json
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
@@ -7,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer
 from confluent_kafka.admin import NewPartitions
 
 from driftline.errors import DriftlineError
@@ -311,5 +312,22 @@ def test_each_record_is_read_once_through_a_restart_of_the_broker(tmp_path, monk
         first.close()
         monkeypatch.undo()
         second.enter_context(Broker(broker.port, tmp_path)).wait_until_ready()
+        # The test's own clients can lose a restarted broker too.
+        events.producer, rows = Producer(producer_config(kafka)), Rows(kafka)
         send(events, range(1000, 2000))
         assert_each_once(rows, events, 2000)
+
+
+def test_a_consumer_that_reaches_no_broker_is_replaced(kafka, monkeypatch):
+    """A restart leaves one so only now and then. This one is given a port where nothing listens."""
+    events, rows = Topic(kafka, f"{kafka.name}-events", 3), Rows(kafka)
+    send(events, range(10))
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        lost = [{"bootstrap.servers": f"127.0.0.1:{unused.getsockname()[1]}"}]
+        monkeypatch.setattr(session, "IDLE_SECONDS", 1)
+        monkeypatch.setattr(
+            session, "Consumer", lambda config: Consumer(config | (lost.pop() if lost else {}))
+        )
+        with plain(kafka, events):
+            assert_each_once(rows, events, 10)
