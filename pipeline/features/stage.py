@@ -31,6 +31,8 @@ from driftline.storage.fields import stored
 
 SEQUENCE_GAPS = 4 * BLOCK
 """How many of the latest rows a sequential learner can have back without their labels."""
+SLOW = 0.3
+"""A slot's distance from its last few values, as a share of its spread. Noise has about 1."""
 FEWEST_ROWS, MOST_ROWS = 32, 2_048
 """How many rows are encoded at once. Those after a new column must be encoded again."""
 
@@ -172,6 +174,14 @@ class FeatureStage:
         if not state.moments.count.size and state.arrivals - state.adopted < BLOCK:
             return state.moments.including(self._values(state.recent.whole()))
         return state.moments
+
+    def slow_slots(self) -> set[int]:
+        """Those that tell when a row came: dates, and whatever hardly moves from row to row."""
+        columns, spreads = self.state.columns, self.state.moments.spread
+        slots = {slot for (kind, _, _), slot in columns.meanings() if kind in ("date", "year")}
+        if len(spreads) > 1:
+            slots.update((spreads[1] < SLOW * spreads[0]).nonzero()[0].tolist())
+        return slots
 
     def rows(self, start: int, stop: int) -> Examples:
         """Those of the stream's rows in this range that are still remembered."""

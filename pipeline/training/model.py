@@ -84,7 +84,7 @@ class TrainedModel:
         `advice` is the hashed models', for the last rows: the others only lead up to those.
         `classes` is how many the stream knows, which can be more than it has trained on.
         """
-        converted, encoding = self.scale.convert(values), self._encoding
+        converted, encoding = self._convert(values), self._encoding
         outputs = steps.learner.predict(self.state, converted, encoding)
         self._latest = _Run(rows, values, converted, outputs) if rows else self._latest
         count = len(advice)
@@ -150,10 +150,12 @@ class TrainedModel:
         self.learned += -(-len(rows) // steps.settings.window) * steps.settings.window
         self._make_room(steps, moments.count.shape[-1])
         rescaled = self._rescale(moments, regression)
-        converted = latest.converted if latest and not rescaled else self.scale.convert(values)
+        converted = latest.converted if latest and not rescaled else self._convert(values)
         votes = self._outputs(steps, values)[1:] if votes is None else votes
         self.mixing.lag = max(now - 1.0 - int(rows.rows[-1]), 0.0)
-        window = Window(converted, labels.astype(np.float32), votes, self.mixing.lag)
+        window = Window(
+            self.fake_negatives.blind(converted), labels.astype(np.float32), votes, self.mixing.lag
+        )
         if regression and not jump:
             inputs = self._with_predictions(widen(rows.issued, 1), self._standardised(converted))
             self.interval.learn(rows, inputs, self._raw_spread(), self.mixing.lag)
@@ -202,7 +204,7 @@ class TrainedModel:
         learner, size = steps.learner, min(steps.settings.window, BLOCK)
         if not (self.version and learner.members):
             return np.empty((1 + learner.members, len(values), 0), np.float32)
-        blocks = (self.scale.convert(values[at : at + size]) for at in range(0, len(values), size))
+        blocks = (self._convert(values[at : at + size]) for at in range(0, len(values), size))
         outputs = [learner.predict(self.state, block, self._encoding) for block in blocks]
         return np.concatenate(outputs, 1)
 
@@ -259,6 +261,9 @@ class TrainedModel:
         self._adopted = moments, basis
         self.__dict__.pop("_encoding", None)
         return True
+
+    def _convert(self, values: np.ndarray) -> np.ndarray:
+        return self.fake_negatives.blind(self.scale.convert(values))
 
     def _make_room(self, steps: Steps, columns: int) -> None:
         learner = steps.learner

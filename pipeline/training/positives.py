@@ -4,8 +4,12 @@ Every row trains as the default class when it arrives, and a positive trains aga
 reported. So a row whose chance is p gives 1 + p examples, of which p are positive. The model learns
 q = p / (1 + p), and the chance is q / (1 - q). Ktena et al. (2019) call this fake negative
 calibration.
+
+Positives are days older than the fake negatives beside them, and may come in batches. A model that
+could tell when a row came would learn that, and not the rule. So such slots are hidden from it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +28,7 @@ class FakeNegatives:
     """The class that every row first trains as."""
     share: float = stored("share", 0.0)
     """Of a model's recent training, how much was done this way."""
+    hidden: list[int] = stored("hidden", list)
 
     def note(self, default: float | None, labels: int, learned: int) -> None:
         """A window of so many labels, of all that are `learned`, had this default class or none."""
@@ -31,7 +36,17 @@ class FakeNegatives:
             self.default = int(default)
         weight = min(labels / min(learned, REMEMBERED), 1)
         self.share += ((default is not None) - self.share) * weight
-        self.share = 0.0 if self.share < 1e-3 else self.share
+        if self.share < 1e-3:
+            self.share, self.hidden = 0.0, []
+
+    def hide(self, slots: Iterable[int]) -> None:
+        self.hidden = sorted({*self.hidden, *slots})
+
+    def blind(self, values: np.ndarray) -> np.ndarray:
+        """Make the hidden slots of [rows, views, slots] missing, in place."""
+        if self.hidden:
+            values[..., [slot for slot in self.hidden if slot < values.shape[2]]] = np.nan
+        return values
 
     def calibrate(self, chances: np.ndarray) -> np.ndarray:
         """[rows, classes]"""

@@ -225,6 +225,8 @@ class Trainer:
             rows = Examples.join([rows, gaps.with_labels(np.full(len(gaps), nan))])
         if (rows.rows[1:] < rows.rows[:-1]).any():
             rows = rows[rows.rows.argsort(kind="stable")]
+        if fake_label is not None:
+            model.fake_negatives.hide(self._features.slow_slots())
         if model.learn(self._steps, rows, self._features.moments(), self._features.state.arrivals):
             self.state.recent = RecentLabels()  # Their errors were those of the old level.
         model.fake_negatives.note(fake_label, count, model.learned)

@@ -26,7 +26,7 @@ def fields(record):
     time = datetime.fromtimestamp(record.time / 1000, UTC).isoformat()
     if record.features is None:
         return {"id": record.id, "known": time}
-    return {"id": record.id, "at": time, **record.features}
+    return {"id": record.id, **record.features, "at": time}
 
 
 def loaded(kafka, records, timestamps=None, partitions=1, **settings):

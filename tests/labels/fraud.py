@@ -16,16 +16,20 @@ class Payments(NamedTuple):
     is_fraud: np.ndarray
 
 
-def payments(seed, rows=96_000, days=120, new_from=70, median_delay=7):
+def payments(seed, rows=96_000, days=120, new_from=70, median_delay=7, daily=False):
+    """With `daily`, each day's reports come together at its end."""
     random = np.random.default_rng(seed)
     x, day = random.normal(size=(rows, 6)), np.arange(rows) * days / rows
     old, new = (x[:, 0] > 1.5) & (x[:, 1] > 1.2), (x[:, 2] > 1.2) & (x[:, 3] > 1.2)
     is_fraud = random.random(rows) < np.where(old | (new & (day >= new_from)), 0.7, 0.001)
     reported = day + median_delay * random.lognormal(0, 0.6, rows)
+    reported = np.ceil(reported) if daily else reported
     records = [
         Row(str(n), dict(zip("abcdef", values, strict=True)), time=START + int(day[n] * DAY))
         for n, values in enumerate(x.tolist())
     ]
+    for record in records:
+        record.features["at"] = str(np.datetime64(record.time, "ms"))
     for n in is_fraud.nonzero()[0]:
         records.append(Row(str(n), None, "fraud", START + int(reported[n] * DAY)))
     return Payments(sorted(records, key=lambda record: record.time), day, is_fraud)

@@ -10,9 +10,11 @@ from tests.labels.fraud import chances, payments, pr_auc, spoiled
 from tests.streams import new_stream
 
 
-@pytest.mark.parametrize("spoil", [False, True])
-def test_a_new_kind_of_fraud_is_found_before_any_of_its_rows_has_matured(spoil):
-    records, days, is_fraud = payments(0, rows=30_000, days=40, new_from=10, median_delay=3)
+@pytest.mark.parametrize(("spoil", "daily"), [(False, True), (True, False)])
+def test_a_new_kind_of_fraud_is_found_before_any_of_its_rows_has_matured(spoil, daily):
+    records, days, is_fraud = payments(
+        0, rows=30_000, days=40, new_from=10, median_delay=3, daily=daily
+    )
     stream = new_stream(model="committee", default_label="fine", wait_days=45)
     output = stream.consume(spoiled(records, 0) if spoil else records)
     found, truth = chances(output.predictions, len(days))[days > 25], is_fraud[days > 25]
