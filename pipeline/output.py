@@ -61,7 +61,7 @@ class PredictionBatch(NamedTuple):
         )
         flagged = repeat(None) if self.flagged is None else self.flagged.tolist()
         reasons = map((self.reasons or {}).get, range(count), map(list, repeat(())))
-        kept = self.kept or map(dict, repeat(()))
+        kept: Any = self.kept or map(dict, repeat(()))
         added = times, flagged, reasons, kept, self.series or repeat(None), later
         return map(kind, repeat(self.stream), *fields, *added)
 

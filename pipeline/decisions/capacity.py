@@ -15,7 +15,7 @@ from driftline.storage.snapshot import MisfitError
 
 SLACK = 30.0
 """The most credit or debt, in flags. Scores are remembered for about this many flags."""
-FEWEST_SCORES = 300
+FEWEST_SCORES, USUAL_RATE = 300, 0.01
 GOLDEN = (5**0.5 - 1) / 2
 """Its multiples fall evenly between 0 and 1. They give a row its place among equal scores."""
 ROWS, BALANCE = range(2)
@@ -38,6 +38,16 @@ class Capacity:
         _follow(self.scores, self.counters, scores.copy(), rate, flags)
         return flags > 0
 
+    def remember(self, scores: np.ndarray) -> None:
+        """While there is no rate, so that one which is set later has scores to rank among."""
+        self.scores, done = self._ring(len(scores), USUAL_RATE), int(self.counters[ROWS])
+        self.scores[np.arange(done, done + len(scores)) % len(self.scores)] = scores
+        self.counters[ROWS] += len(scores)
+
+    def settle(self) -> None:
+        """Forget any credit or debt, which a model that only scores could never work off."""
+        self.counters[BALANCE] = 0
+
     def check(self) -> None:
         fits = (self.counters.shape, self.scores.ndim, self.scores.dtype) == ((2,), 1, np.float32)
         if not (fits and 0 <= self.counters[ROWS] < 2**53):
@@ -45,8 +55,10 @@ class Capacity:
 
     def _ring(self, more: int, rate: float) -> np.ndarray:
         """It grows with the stream, so that a thousand short ones take little room."""
-        most = max(round(SLACK / rate), FEWEST_SCORES)
-        return widen(self.scores[:most], min(int(self.counters[ROWS]) + max(more, 1), most))
+        most, done = max(round(SLACK / rate), FEWEST_SCORES), int(self.counters[ROWS])
+        if len(self.scores) > most:  # The rate has been raised, and the latest scores stay.
+            return np.roll(self.scores[np.arange(done - most, done) % len(self.scores)], done)
+        return widen(self.scores, min(done + max(more, 1), most))
 
 
 @kernel

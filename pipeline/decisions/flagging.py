@@ -35,6 +35,8 @@ class Flagging:
         capacity = self.capacity if classes[positive] == self.positive else Capacity()
         if rate is None:
             flagged = scores >= settings.threshold
+            if record:
+                capacity.remember(scores)
         else:
             flagged = capacity.record(scores, rate) if record else capacity.look(scores, rate)
         if record:

@@ -33,6 +33,7 @@ def open_exported(path: Path, resolve: Resolver) -> Stream:
         stream = Stream(tree["stream"], steps, {})
         stream.import_stream(file)
         stream.consume([Row(command=RESUME)])
+        stream.state.decisions.flagging.capacity.settle()
     except RejectedError as reason:
         raise DriftlineError(f"{path}: {reason}") from None
     return stream

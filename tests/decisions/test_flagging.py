@@ -3,6 +3,7 @@ from random import Random
 import numpy as np
 import pytest
 
+import driftline
 from driftline.decisions.capacity import SLACK, Capacity
 from driftline.monitoring.curve import merge_curves
 from driftline.records import Row
@@ -68,6 +69,17 @@ def test_a_score_has_the_flag_and_the_time_that_the_row_would_get_next():
     assert [(p.flagged, p.time) for p in stream.score(probes)] == [
         (p.flagged, p.time) for p in expected
     ]
+
+
+def test_a_saved_model_keeps_its_threshold_and_a_rate_that_is_set_later_starts_warm(tmp_path):
+    rows, stream = rare_rows(), new_stream(model="committee", threshold=0.1)
+    stream.consume(rows[:2_000])
+    (file := tmp_path / "model.safetensors").write_bytes(stream.export())
+    found = driftline.load(file).predict(row.features for row in rows[2_000:])
+    assert all(p.flagged == (p.probabilities["rare"] >= 0.1) for p in found)
+    later = new_stream(restored(stream).store, "committee", flag_rate=0.1)
+    found = later.score(rows[2_000:])
+    assert np.mean([prediction.flagged for prediction in found]) == pytest.approx(0.1, abs=0.03)
 
 
 def test_a_flag_keeps_its_meaning_when_the_classes_are_even():
