@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from driftline.cli.options import out_option, with_settings
+from driftline.cli.options import address_options, out_option, with_settings
 from driftline.settings.intake import IntakeSettings
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import ModelSettings
@@ -146,19 +146,7 @@ def resend(kafka: KafkaSettings) -> None:
 
 @with_settings
 @click.command()
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    show_default=True,
-    help="The address to listen on. There is no login: whoever reaches it sees the page.",
-)
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8050,
-    show_default=True,
-    help="0 takes a free one.",
-)
+@address_options(8050, "There is no login: whoever reaches it sees the page.")
 @click.option(
     "--allow-host",
     "names",

@@ -38,6 +38,18 @@ out_option = click.option(
 )
 
 
+def address_options(
+    port: int, caution: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """--host and --port, for a command that listens."""
+    host_help, ports = f"The address to listen on. {caution}", click.IntRange(0, 65535)
+    with_host = click.option("--host", default="127.0.0.1", show_default=True, help=host_help)
+    with_port = click.option(
+        "--port", type=ports, default=port, show_default=True, help="0 takes a free one."
+    )
+    return lambda function: with_host(with_port(function))
+
+
 def with_settings(command: click.Command) -> click.Command:
     """Add the options, and hand the command's function each group as one argument.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from driftline.cli.options import GROUPS, with_settings
+from driftline.cli.options import GROUPS, address_options, with_settings
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import ModelSettings
 from driftline.settings.serving import ServingSettings
@@ -31,19 +31,7 @@ log = logging.getLogger(__name__)
 @with_settings
 @click.command()
 @click.argument("source", metavar="[MODEL_FILE]", required=False, type=click.Path(path_type=Path))
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    show_default=True,
-    help="The address to listen on. Any but loopback needs DRIFTLINE_SERVE_TOKEN.",
-)
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8000,
-    show_default=True,
-    help="0 takes a free one.",
-)
+@address_options(8000, "Any but loopback needs DRIFTLINE_SERVE_TOKEN.")
 def serve(
     source: Path | None,
     host: str,
