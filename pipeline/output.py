@@ -106,6 +106,19 @@ class Predictions(Sequence[Prediction]):
         return repr(list(self))
 
 
+class Outcomes(NamedTuple):
+    """Forecasts of numbers, with the values that came. They go to no topic."""
+
+    series: list[str]
+    times: np.ndarray
+    """When each value came, in seconds since 1970, or NaN."""
+    rows: np.ndarray
+    """The row at which each forecast was made."""
+    labels: np.ndarray
+    issued: np.ndarray
+    baselines: np.ndarray
+
+
 @dataclass
 class Output:
     predictions: Predictions = field(default_factory=Predictions)
@@ -113,9 +126,11 @@ class Output:
     alarms: list[Alarm] = field(default_factory=list)
     rejected: list[tuple[int, str]] = field(default_factory=list)
     """The position in the batch of each row that was refused, and the reason."""
+    outcomes: list[Outcomes] = field(default_factory=list, compare=False)
 
     def extend(self, later: "Output") -> None:
         """Add the records of a later batch. Refusals, whose positions would not hold, stay out."""
         self.predictions.batches += later.predictions.batches
         self.metrics += later.metrics
         self.alarms += later.alarms
+        self.outcomes += later.outcomes

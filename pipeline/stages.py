@@ -18,7 +18,7 @@ from driftline.labels.classes import LabelEncoder
 from driftline.labels.join import LabelJoin
 from driftline.labels.records import LabelSource
 from driftline.monitoring.stage import Monitor
-from driftline.output import Output, PredictionBatch, Predictions
+from driftline.output import Outcomes, Output, PredictionBatch, Predictions
 from driftline.reading.kept import split_kept
 from driftline.reading.kinds import CATEGORICAL
 from driftline.reading.stage import REVIEW_ROWS, ValueStage
@@ -52,6 +52,7 @@ class Stages:
     ) -> None:
         self.name, self.steps, self.settings, self.store = name, steps, steps.settings, store
         self._predictions = Predictions()
+        self._outcomes: list[Outcomes] = []
         self._unseen = 0
         """1 while a row is taken whose own label has brought the newest class."""
         self._attach(state)
@@ -202,6 +203,7 @@ class Stages:
             taught = labelled = lessons.rows(arrivals)
             if self._series:
                 taught, labelled = self._series.in_both_terms(labelled)
+                self._outcomes += self._series.outcomes(labelled)
             self._trainer.collect(taught, self._join.fake_label())
             self._monitor.early.add_lessons(labelled)
             if not self._matures():
@@ -295,7 +297,8 @@ class Stages:
 
     def _output(self, rejected: list[tuple[int, str]]) -> Output:
         predictions, self._predictions = self._predictions, Predictions()
-        return Output(predictions, *self._monitor.take(), rejected)
+        outcomes, self._outcomes = self._outcomes, []
+        return Output(predictions, *self._monitor.take(), rejected, outcomes)
 
     def _say_left_out(self, column: str) -> None:
         message = (

@@ -143,6 +143,7 @@ def evaluate(
         records = (batch.records(QuickPrediction) for batch in output.predictions.batches)
         results.add("predictions", name, list(chain.from_iterable(records)))
         results.add("metrics", name, output.metrics)
+        results.add_outcomes(name, output.outcomes)
         results.add("alarms", name, output.alarms)
         letters = [{"stream": name, "reason": reason} for _, reason in output.rejected]
         results.add("dead-letters", name, letters)

@@ -26,6 +26,7 @@ OPENINGS = {
     "metrics.jsonl": rb'\{"scored":\d+,',
     "alarms.jsonl": rb'\{"stream":.*"kind":',
     "dead-letters.jsonl": rb'\{"stream":.*"reason":',
+    "series.jsonl": rb'\{"stream":.*"so_far":',
     SUMMARY: rb'\{\s+"source": [^\n]*\s+"(read|compared)": ',
 }
 """How each file of a run starts, which tells it from a file of the user's with the same name.

@@ -14,8 +14,10 @@ import msgspec
 from driftline.labels.classes import known_name
 from driftline.local.decisions import DecisionTotals
 from driftline.local.early_totals import EarlyTotals
+from driftline.local.series_log import SeriesLog
 from driftline.monitoring.quality.description import UNKNOWN
 from driftline.monitoring.quality.merging import merge_columns
+from driftline.output import Outcomes
 from driftline.producers.sources import Source
 from driftline.records import DATA_ALARM, MODEL_ALARM, Prediction
 from driftline.settings.model import ModelSettings
@@ -57,6 +59,7 @@ class Results:
         self._respelt: set[tuple[str, str]] = set()
         self._decisions = DecisionTotals()
         self._early = EarlyTotals()
+        self._series = defaultdict[str, SeriesLog](SeriesLog)
         self._stalled: dict[str, str | None] = {}
         self._alarms = Counter[str]()
         self._first_reason: str | None = None
@@ -92,6 +95,10 @@ class Results:
         elif kind == "dead-letters":
             self._first_reason = self._first_reason or records[0]["reason"]
 
+    def add_outcomes(self, stream: str, outcomes: list[Outcomes]) -> None:
+        if outcomes:
+            self._series[stream].add(outcomes)
+
     def _add_description(self, stream: str, metrics: Record) -> None:
         if metrics["columns"]:
             self._columns[stream] = msgspec.to_builtins(metrics["columns"])
@@ -105,6 +112,10 @@ class Results:
         with self._spool:
             for kind in KINDS:
                 self._write(kind)
+        if self._series:
+            with (self.out / "series.jsonl").open("wb") as file:
+                for stream, log in sorted(self._series.items()):
+                    file.writelines(_encoder.encode(one) + b"\n" for one in log.records(stream))
         columns = merge_columns(self._columns)
         summary = {
             "source": self.source.name,

@@ -17,6 +17,7 @@ Record = dict[str, Any]
 MEASURES = (*BASELINES, *BASELINES["accuracy"], *BASELINES["mae"], "coverage", "rmse")
 QUANTILES = ("q05", "q25", "q50", "q75", "q95")
 EARLY_MEANS = ("mean_score", "flagged_share", "estimated_accuracy")
+PROVISIONAL = ("provisional_precision", "provisional_recall")
 MOST_COLUMNS = 2_000
 SHOWN_COLUMNS, DESCRIBED_COLUMNS, SHOWN_SERIES = 12, 50, 8
 RECENT_WINDOWS = 10
@@ -54,11 +55,11 @@ class History:
         self._judged: tuple[Record, Concern] | None = None
 
     def add_metrics(self, record: Record) -> None:
+        self._add_outstanding(record)
         self.row, self._curve, self._judged = record["row"], record["curve"], None
         self.so_far = record["so_far"] | _counts(record["so_far"], positives_in(self._curve))
         self.troubles.add_metrics(record)
         self._add_scores(record)
-        self._add_outstanding(record)
         self._gauges.add(self.row, 1, record["learner"])
         self._confusion.add(record["confusion"])
         for part, totals in self._calibration.items():
@@ -89,10 +90,12 @@ class History:
 
     def _add_outstanding(self, record: Record) -> None:
         early = record["early"]
-        self.labels = {name: record[name] for name in ("waiting", "expired", "unmatched_labels")}
-        self.labels |= {n: v for n, v in early.items() if n.startswith(("delay", "provisional"))}
+        self.labels |= {name: record[name] for name in ("waiting", "expired", "unmatched_labels")}
+        self.labels |= {name: early[name] for name in PROVISIONAL}
+        if record["row"] > self.row + 1:  # A file's last labels come at once, and seem quick.
+            self.labels |= {name: early[name] for name in ("delay_days", "delay_rows")}
         means = {name: early[name] for name in EARLY_MEANS if early[name] is not None}
-        self._early.add(self.row, early["predicted"], means)
+        self._early.add(record["row"], early["predicted"], means)
 
     def add_alarm(self, record: Record) -> None:
         kind, self._judged = record["kind"] if record["kind"] in ALARMS else MODEL_ALARM, None
@@ -148,14 +151,15 @@ class History:
         """Its line and its charts. With `latest`, those over time have only the last windows."""
         columns = sorted(self._columns.values(), key=lambda c: -c["moved"] - c["effect"])
         line, verdict = self.line(peers), judge(self.so_far)
-        unused = {"mse"} | (set() if line["measure"] == "recall" else {"positives", "found"})
-        scores = self._scores.view(latest)
+        is_rare = line["measure"] == "recall"
+        unused = {"mse"} | (set() if is_rare else {"positives", "found"})
+        scores: Record = self._scores.view(latest)
         scores["series"] = [pair for pair in scores["series"] if pair[0] not in unused]
         is_late = any(self.labels.get(name) for name in ("waiting", "expired", "delay_rows"))
         return line | {
             "so_far": shown(self.so_far),
             "verdict": verdict and shown(verdict._asdict()),
-            "recent_scored": self._scores.recent(RECENT_WINDOWS)[0],
+            "recent_rows": self._recent().get("positives" if is_rare else "scored"),
             "labels": shown(self.labels),
             "stalled": self.troubles.stalled,
             "early": self._early.view(latest) if is_late or not verdict else None,

@@ -54,7 +54,7 @@ class Overall:
 
 def _groups(kind: str, alarms: list[tuple[int, str]]) -> list[Record]:
     """Alarms of several streams at about the same row. The fullest stretch is taken out first."""
-    alarms, groups = sorted(alarms), []
+    alarms, groups = sorted(alarms), list[Record]()
     while alarms and len(groups) < SHOWN_GROUPS:
         rows = [row for row, _ in alarms]
         spans = (slice(n, bisect(rows, row + TOGETHER_ROWS)) for n, row in enumerate(rows))

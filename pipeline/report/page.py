@@ -18,6 +18,7 @@ SCRIPTS = (
     "mistakes.js",
     "threshold.js",
     "outstanding.js",
+    "forecasts.js",
     "learner.js",
     "verdict.js",
     "overview.js",

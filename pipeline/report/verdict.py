@@ -85,8 +85,8 @@ def outcome(measure: str, score: float, reference: float, scores: Scores) -> str
 
 def _best_baseline(measure: str, scores: Scores) -> tuple[str, float]:
     if measure != "pr_auc":
-        known = [(words, scores.get(name)) for name, words in BASELINES[measure].items()]
-        known = [(words, score) for words, score in known if score is not None]
+        names = BASELINES[measure]
+        known = [(names[name], scores[name]) for name in names if scores.get(name) is not None]
         return max(known, key=lambda baseline: SIGNS[measure] * baseline[1])
     share, last = scores["positives"] / scores["scored"], scores["last_label_accuracy"]
     if outcome("accuracy", last, 1 - share, scores) != BETTER:

@@ -15,11 +15,12 @@ from driftline.report.attention import Peers
 from driftline.report.history import FEWEST_SCORED, History, Limits, Record, by_attention
 from driftline.report.overall import Overall
 from driftline.report.page import render
+from driftline.report.series import series_view
 from driftline.report.verdict import winner
 
 MOST_STREAMS = 2_000
 MOST_MISTAKES = 1_000_000
-POINTS, ALARMS = 20_000, 10_000
+POINTS, ALARMS, FORECASTS = 20_000, 10_000, 40_000
 """Shared among the streams, so that the file stays small however many there are."""
 
 
@@ -43,22 +44,28 @@ def _run(folder: Path, summary: Record) -> Record:
     limits = Limits(min(max(POINTS // shown, 20), 200), min(ALARMS // shown, 200), MOST_MISTAKES)
     peers, overall = Peers(summary.pop("by_stream").values(), FEWEST_SCORED), Overall()
 
+    alarms = defaultdict[str, list[Record]](list)
+    for alarm in _records(folder / "alarms.jsonl"):
+        alarms[alarm["stream"]].append(alarm)
+    forecasts = _records(path) if (path := folder / "series.jsonl").exists() else ()
+    series = {
+        name: series_view(list(records), alarms[name], FORECASTS // shown)
+        for name, records in groupby(forecasts, itemgetter("stream"))
+    }
+
     def view(history: History) -> Record:
         if history.name in summary["failed_streams"]:
             history.troubles.predicts = False  # Even if it failed within its last window.
         overall.add(history)
-        return history.view(peers)
+        return history.view(peers) | {"series": series.get(history.name)}
 
-    views = nsmallest(MOST_STREAMS, map(view, _histories(folder, limits)), key=by_attention)
+    views = nsmallest(MOST_STREAMS, map(view, _histories(folder, alarms, limits)), key=by_attention)
     added = {"overall": overall.view(), "streams": overall.streams, "made": round(time.time())}
     return {"summary": summary | added, "streams": views}
 
 
-def _histories(folder: Path, limits: Limits) -> Iterator[History]:
+def _histories(folder: Path, alarms: dict[str, list[Record]], limits: Limits) -> Iterator[History]:
     """One stream at a time, since a run's files are ordered by stream."""
-    alarms = defaultdict[str, list[Record]](list)
-    for alarm in _records(folder / "alarms.jsonl"):
-        alarms[alarm["stream"]].append(alarm)
     refused = Counter(letter["stream"] for letter in _records(folder / "dead-letters.jsonl"))
 
     def history_of(name: str, records: Iterable[Record]) -> History:

@@ -6,13 +6,14 @@ from math import nan
 import numpy as np
 
 from driftline.batch import NO_TIME, RowBatch
-from driftline.examples import NO_LESSONS, Examples, Lessons
+from driftline.examples import NO_LESSONS, Examples, Lessons, widen
 from driftline.features.columns import Columns
 from driftline.features.encoding import EncodedRows
 from driftline.features.keys import hashes
 from driftline.features.stage import FeatureState
 from driftline.features.table import ABSENT, claim
 from driftline.labels.records import Records
+from driftline.output import Outcomes
 from driftline.series import following
 from driftline.series.forecasts import Forecasts, as_changes
 from driftline.series.layout import (
@@ -20,6 +21,7 @@ from driftline.series.layout import (
     FOUND,
     IS_NEW,
     LAGS,
+    ORIGIN,
     OWN,
     ROW,
     ROWS,
@@ -133,6 +135,16 @@ class SeriesStage:
         issued = as_changes(labelled.issued, self._teachers)
         return labelled.with_issued(issued, labelled.votes), labelled.with_labels(self._labels)
 
+    def outcomes(self, labelled: Examples) -> list[Outcomes]:
+        """Of those lessons' rows, in their series' own terms. There are none for classes."""
+        if not self._features.columns.lags:
+            return []
+        names = self.forecasts.names
+        series = [names[row] if names else "" for row in self._teaching.tolist()]
+        guesses = widen(labelled.issued, 3), widen(labelled.baselines, 3)
+        times = self._teachers[:, ORIGIN]
+        return [Outcomes(series, times, labelled.rows, labelled.labels, *guesses)]
+
     def look(self, batch: RowBatch, rows: EncodedRows) -> Forecasts:
         """Fill in the lags of each row as if it were the next. It changes nothing else."""
         (names, keys), (found, lags) = self._series_of(batch), self._blank(len(batch))
@@ -165,7 +177,7 @@ class SeriesStage:
         return np.full((rows, FOUND), nan), np.full((rows, len(LAGS) if self._told() else 0), nan)
 
     def _lessons_of(self, found: np.ndarray, present: np.ndarray, first: int) -> Lessons:
-        teaching = (found[:, TAUGHT + ROW] > 0).nonzero()[0]
+        self._teaching = teaching = (found[:, TAUGHT + ROW] > 0).nonzero()[0]
         self._teachers, self._labels = teachers, labels = found[teaching], present[teaching]
         places = teachers[:, TAUGHT + ROW].astype(int) - 1 - first
         is_earlier = places < 0

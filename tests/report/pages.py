@@ -17,7 +17,10 @@ def plotted(section, line):
     return section.locator(".chart").first.evaluate(
         """(holder, line) => {
             const { series, data, ctx } = charts.get(holder);
-            const pixels = ctx.getImageData(0, 0, ctx.canvas.width, ctx.canvas.height).data;
+            const { width, height } = ctx.canvas;
+            const copy = new OffscreenCanvas(width, height).getContext("2d");
+            copy.drawImage(ctx.canvas, 0, 0); // Chromium warns if one canvas is read often.
+            const pixels = copy.getImageData(0, 0, width, height).data;
             return pixels.some(Boolean) && data[series.findIndex(({ label }) => label === line)];
         }""",
         line,

@@ -1,6 +1,7 @@
 // What the alarms said: in one stream, and in several at once.
 
 const LISTED_ALARMS = 5;
+const NAMED_IN_MESSAGE = 3;
 const ALARM_KINDS = new Map([
   ["concept", { style: "concept", title: "Concept drift", means: "the rule from inputs to label changed" }],
   ["features", { style: "features", title: "Feature drift", means: "the inputs changed" }],
@@ -29,7 +30,7 @@ function alarmList(view, alarms) {
     el(
       "span",
       el("strong", alarmTitle(alarm)), ` at row ${whole(alarm.row)}. `, alarm.message,
-      alarm.series && el("span.soft", " Series: ", someNames(alarm.series, alarm.series_count), "."),
+      alarm.series_count > NAMED_IN_MESSAGE && el("span.soft", " Series: ", someNames(alarm.series, alarm.series_count), "."),
     ),
   ));
   if (items.length > LISTED_ALARMS) items.reverse();

@@ -112,7 +112,7 @@ function choices(view, several) {
   const buttons = live
     ? [
       choice("All rows", !chosen.latest, () => go({ latest: false })),
-      choice("Latest 5,000", chosen.latest, () => go({ latest: true })),
+      choice("Latest rows", chosen.latest, () => go({ latest: true })),
     ]
     : runs.length > 1 && runs.map((run, n) => choice(run.summary.model, n === chosen.run, () => go({ run: n })));
   const title = several || live ? ["Stream ", named(view.name)] : "Each learner in detail";
@@ -124,6 +124,7 @@ function streamCards(view, settings) {
   return [
     view.measure === "recall" && thresholdCards(view, settings),
     scoresCard(view),
+    forecastCards(view),
     outstandingCard(view),
     scored && mistakeCards(view, settings),
     (scored || view.alarm_count > 0) && columnsCard(view),

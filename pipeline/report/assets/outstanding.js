@@ -10,7 +10,7 @@ function outstandingCard({ early, labels, measure }) {
   ];
   const latest = (name) => seriesOf(early, name).findLast((value) => value != null);
   const { provisional_precision: precision, provisional_recall: recall } = labels;
-  const [unit, [median, most]] = labels.delay_days?.length ? ["days", labels.delay_days] : ["rows", labels.delay_rows];
+  const [unit, [median, most]] = labels.delay_days?.length ? ["days", labels.delay_days] : ["rows", labels.delay_rows ?? []];
   return card(
     "Before the labels are in",
     sentence(

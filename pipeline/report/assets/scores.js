@@ -11,7 +11,7 @@ const TASKS = {
   },
   recall: {
     title: "Positives found", format: percent, range: shareRange, baselines: [],
-    hint: "That is the recall of the rows that it flagged. Higher is better.",
+    hint: "That is the share that it flagged, or recall. Higher is better.",
   },
   pr_auc: { title: "PR-AUC", format: number, fine: number },
 };
@@ -40,12 +40,13 @@ function scoresCard(view) {
   const state = view.level > 0 && el(`p.state.level-${view.level}`, view.reason, ". ", view.stalled);
   if (view.score == null) return card("No score yet", state, sentence(NOTHING_SCORED), alarmList(view, alarms));
   const { rows } = view.scores;
+  const [count, noun] = view.measure === "recall" ? [view.so_far.positives, "positive"] : [view.so_far.scored, "scored row"];
   return card(
     `${task.title} over time`,
     state,
     sentence(
-      `${task.format(view.score)} over all ${counted(view.so_far.scored, "scored row")}`,
-      view.recent != null && view.recent_scored < view.so_far.scored && `, and ${task.format(view.recent)} over the latest ${whole(view.recent_scored)}`,
+      `${task.format(view.score)} over all ${counted(count, noun)}`,
+      view.recent != null && view.recent_rows < count && `, and ${task.format(view.recent)} over the latest ${whole(view.recent_rows)}`,
       `. ${task.hint}`,
       task.baselines.length > 0 && " The broken lines need no model: they are the scores to beat.",
     ),
