@@ -12,7 +12,7 @@ from tests.labels.fraud import START
 from tests.monitoring.reports import records, reports
 from tests.streams import new_stream
 
-RHYTHMS = {"as they come": 0, "daily": 1, "weekly": 7, "monthly": 30}
+RHYTHMS = {"one by one": 0, "daily": 1, "weekly": 7, "monthly": 30}
 CHANGE = 70
 """The day on which the rate rises, or the reports stop."""
 

@@ -42,11 +42,15 @@ class Mark:
     now: float | None = stored("now")
 
     def since(self, earlier: "Mark") -> "Mark":
-        counts = [
-            count - vars(earlier)[name] for name, count in vars(self).items() if name != "now"
-        ]
-        passed = None if self.now is None or earlier.now is None else self.now - earlier.now
-        return replace(Mark(*counts), now=passed)
+        return Mark(
+            self.rows - earlier.rows,
+            self.anonymous - earlier.anonymous,
+            self.late_labels - earlier.late_labels,
+            self.matched - earlier.matched,
+            self.positives - earlier.positives,
+            self.expired - earlier.expired,
+            None if self.now is None or earlier.now is None else self.now - earlier.now,
+        )
 
 
 @dataclass
@@ -92,7 +96,7 @@ class Stalls:
         if classes and not has_default:
             _follow_runs(labels, state.run)
         state.repeats = 0 if news.rows or news.matched else state.repeats + len(rows)
-        if state.taught.now is None:
+        if state.taught.now is None and mark.now is not None:
             state.taught = replace(state.taught, now=mark.now)
         pause = mark.since(state.taught)
         if found := news.positives if has_default else news.matched or len(labels):
