@@ -26,7 +26,8 @@ function useEventTimes({ rows, times }) {
   rowAxis = !known.size ? ROW_AXIS : {
     title: "Row",
     label: "Event time (UTC), and row",
-    size: datesSuffice ? 44 : 62,
+    size: datesSuffice ? 48 : 66,
+    gap: 10,
     tick: (row) => present([parts(row)[0], !datesSuffice && ofDay(row), compact(row + 1)]).join("\n"),
     format: (row) => (known.has(row) ? `${whole(row)}, at ${parts(row).join(" ")}` : whole(row)),
     splits: (plot) => spacedOut(plot, [...known.keys()], 92),
@@ -83,7 +84,7 @@ function chart({ about, x, lines, format, range, xAxis = rowAxis, alarms = [], b
     cursor: { y: false },
     axes: [
       {
-        ...axis, grid: { show: false }, size: xAxis.size ?? 26, space: xAxis.space ?? 50, label: xAxis.label, labelSize: 18,
+        ...axis, grid: { show: false }, size: xAxis.size ?? 26, gap: xAxis.gap ?? 5, space: xAxis.space ?? 50, label: xAxis.label, labelSize: 18,
         values: (_, ticks) => ticks.map(xAxis.tick), ...(xAxis.whole && { incrs: WHOLE_STEPS }),
         ...(xAxis.splits && { splits: xAxis.splits }),
       },

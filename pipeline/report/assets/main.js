@@ -148,7 +148,7 @@ async function refresh() {
 }
 
 async function keepFresh() {
-  // Redrawing would take away the values under the pointer, or the text being copied.
+  // Redrawing would take away the values under the pointer, a slider being dragged, or the text being copied.
   const reading = document.querySelector(".u-over:hover, .threshold :active") || !getSelection().isCollapsed;
   const held = chosen.paused || document.hidden || (reading && Date.now() - refreshed < LONGEST_HOLD_MS);
   try {
