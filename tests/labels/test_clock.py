@@ -64,6 +64,12 @@ def test_rows_dated_2099_expire_nothing_and_raise_an_alarm():
     assert (alarm.kind, alarm.row, spoiled.metrics[-1].wrong_times) == ("data", 1_099, 2)
 
 
+def test_metrics_have_the_time_of_the_latest_row():
+    rows = [*waiting_rows(HOURLY[:250]), Row("0", None, "a", YEAR_2099), Row(command=REPORT)]
+    assert [m.time for m in new_stream().consume(rows).metrics] == [*HOURLY[[99, 199, 249]]]
+    assert new_stream().consume([Row(None, {"a": 1.0})] * 100).metrics[0].time is None
+
+
 def test_after_a_gap_the_rows_before_it_expire_and_those_that_proved_it_wait():
     times = (HOURLY + 200 * DAY * (np.arange(3_000) >= 2_000))[:2_300]
     output = new_stream(wait_days=30).consume([*waiting_rows(times), Row(command=REPORT)])
