@@ -74,9 +74,9 @@ class SeriesStore:
 
     def copy_of(self, entry: int, horizon: int) -> Arrays:
         """Arrays for that series alone, which are blank if it is negative."""
-        own = (self.records, self.histories, self.lanes, self.judged)
+        own = [self.records, self.histories, self.lanes, self.judged]
         if entry < 0:
-            own = tuple(np.zeros(shape, dtype) for shape, dtype in self._layout(1, horizon))
+            own = _zeros(self._layout(1, horizon))
         parts = (array[max(entry, 0) :][:1].copy() for array in own)
         return *parts, self.fleet.copy(), np.empty(0, np.int64)  # type: ignore[return-value]
 
@@ -86,7 +86,7 @@ class SeriesStore:
     def widen(self, horizon: int) -> None:
         """Make room for more series, which may shorten the histories."""
         size = min(max(2 * len(self.records), 1), most_series(horizon))
-        records, _, lanes, judged = (np.zeros(*like) for like in self._layout(size, horizon, 0))
+        records, _, lanes, judged = _zeros(self._layout(size, horizon, 0))
         if count := len(self.records):
             records[:count], lanes[:count], judged[:count] = self.records, self.lanes, self.judged
         self.records, self.lanes, self.judged = records, lanes, judged
@@ -149,6 +149,10 @@ class SeriesStore:
         self.histories = np.zeros((len(self.records), places))
         _unwind(self.records[: len(old)], old, self.histories[: len(old)])
         self.records[:, HEAD] = places - 1
+
+
+def _zeros(layout: list[tuple[tuple[int, ...], type]]) -> list[np.ndarray]:
+    return [np.zeros(shape, dtype) for shape, dtype in layout]
 
 
 def most_series(horizon: int) -> int:
