@@ -51,7 +51,7 @@ def test_options_that_shape_the_models_are_refused_and_others_may_change(kafka):
     assert_refused_at_the_start(kafka, small(memory=300), "learner.memory 10000, not 300")
 
     send(kafka, rows_of("b", 100))
-    with worker_thread(kafka, small(rate=0.01)):
+    with worker_thread(kafka, small(rate=0.01), snapshot_seconds=1e6):  # It must write nothing.
         assert "'b': learning, 210 rows" in models(kafka, "list")
         assert_refused_at_the_start(kafka, small(units=16, rate=0.01), "units 8, not 16. Go")
 
