@@ -120,3 +120,15 @@ def test_a_stream_that_starts_again_loses_its_past():
     for window in (0, 1, 2, 0):
         board.add_metrics(metrics("a", window))
     assert json.loads(board.state("a", latest=False))["view"]["scores"]["rows"] == [99]
+
+
+def test_the_board_lists_a_stream_of_dead_letters_but_no_stray_key():
+    board = Board("p", most_streams=9)
+    board.add_metrics(metrics("a", 0))
+    for key in ["stray", *["lost"] * 10, *["a"] * 25]:
+        board.add_dead_letter({"stream": key, "key": key})
+    lines = json.loads(board.state(None, latest=False))["streams"]
+    assert [(line["name"], line["reason"]) for line in lines] == [
+        ("lost", "100% of its rows are dead letters"),
+        ("a", "20% of its rows are dead letters"),
+    ]
