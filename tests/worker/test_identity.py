@@ -159,7 +159,7 @@ def test_where_no_settings_are_stored_the_intake_waits_for_the_streams_to_be_jud
         work_off(kafka, small())
     (topic := Topic(kafka, f"{kafka.name}-events")).send({"x": 1, "y": 1})
     topic.flush()
-    monkeypatch.setattr("driftline.service.main._stop_on_signals", Event)
+    monkeypatch.setattr("driftline.service.main.stop_on_signals", Event)
     monkeypatch.setattr("driftline.service.main.start_logging", lambda *_: None)
     before, other = ends(kafka, "rows"), {"window": 50, "formerly": {"source_topic": "none"}}
     with pytest.raises(DriftlineError, match="--window 100, not 50"):
