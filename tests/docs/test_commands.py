@@ -58,7 +58,7 @@ def find_command(words):
 
 
 def is_quick_and_offline(words):
-    slow = {*DATASETS, "--compile", "--preset", "--start", "--config", "cuda"}
+    slow = {*DATASETS, "--compile", "--preset", "--start", "--config", "--labels", "cuda"}
     return words[0] in ("evaluate", "datasets", "settings") and slow.isdisjoint(words)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import torch
@@ -109,7 +109,7 @@ def test_new_streams_in_every_partition_start_from_the_template(running, tmp_pat
     found = predictions(running)
     for stream, output in outputs(in_batches(rows), MODEL, start=file):
         if output.predictions:
-            assert decoded(found[stream]) == list(map(vars, output.predictions))
+            assert decoded(found[stream]) == list(map(asdict, output.predictions))
     assert decoded(found["new0"])[0]["model_version"] == 3
 
 

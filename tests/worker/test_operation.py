@@ -6,7 +6,7 @@ import re
 import socket
 import time
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from operator import itemgetter
 from urllib.request import ProxyHandler, build_opener
 
@@ -188,7 +188,7 @@ def test_streams_of_several_partitions_share_a_step_within_the_memory_cap(kafka,
     ]
     found = [Codec(kafka, "predictions").decode(m.value()) for m in messages(kafka, "predictions")]
     place = itemgetter("stream", "row")
-    assert sorted(found, key=place) == sorted(map(vars, expected), key=place)
+    assert sorted(found, key=place) == sorted(map(asdict, expected), key=place)
 
 
 def test_prometheus_counts_what_was_committed_and_the_example_rules_use_its_names(kafka):

@@ -62,6 +62,7 @@ def test_nothing_of_a_state_of_format_1_is_dropped(model):
     stored, loaded = opened(FOLDER / f"state-1-{model}.zip")
     if migration.is_format_1(state := stored["model"]["state"]):
         stored["model"]["state"] = migration.from_format_1(state)
+    assert not stored["model"].pop("interval")["errors"].size  # Classes have no intervals.
     # Of the rows that do not wait, format 2 has no ids and times, and of the latest no outputs.
     for name in "recent", "unlearned", "unscored":
         rows, _, _, *arrays = stored[name] or [[], None, None]

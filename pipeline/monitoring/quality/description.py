@@ -59,6 +59,8 @@ def why_unused(
                 reasons[name] = EMPTY
         elif not is_used:
             reasons[name] = UNREPEATED if name in columns else NO_ROOM if is_full else RARE
+        elif name == columns.clock:  # Weekly rows have one hour and weekday, yet time moves on.
+            continue
         elif is_always_filled and slots[name] and all(map(is_constant, slots[name])):
             reasons[name] = CONSTANT
     return reasons
