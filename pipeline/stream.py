@@ -136,11 +136,14 @@ class Stream(Stages):
         """Of the waiting rows in its store."""
         return sum(len(self.store[name]) for name in self._join.segments.chunk_names())
 
+    def model_bytes(self) -> int:
+        """Of its model, and of the kept versions that it holds in memory."""
+        model = sum([array.nbytes for array in self.state.training.model.state.values()])
+        return (model + self.state.features.sparse.table.nbytes) * (1 + self.unsaved_versions)
+
     def size(self) -> int:
         """About how many bytes it holds in memory."""
         state, slots = self.state, len(self.state.features.columns)
-        model = sum([array.nbytes for array in state.training.model.state.values()])
-        model += state.features.sparse.table.nbytes
         held = state.features.recent, state.training.unlearned
         rows = (
             sum(map(len, held)) + len(state.monitoring.unscored) + self._join.segments.in_memory()
@@ -151,7 +154,7 @@ class Stream(Stages):
         ids += state.screening.repeats.table.nbytes
         examples += state.series.store.nbytes + state.series.waiting.nbytes
         examples += state.monitoring.fleet.table.nbytes
-        return model * (1 + self.unsaved_versions) + examples + alarms + ids
+        return self.model_bytes() + examples + alarms + ids
 
     def _check_late_label(self, id: str | None, label: Label | None) -> None:
         if id is None or isnan(self._encoder.encode(label) or 0):

@@ -17,7 +17,7 @@ Key = tuple[int, str]
 """A partition, and the name of a stream in it."""
 
 MOST_BYTES_WITH_COPIES = 128 * 2**20
-"""A larger stream does not wait for its snapshot to move its kept versions to disk."""
+"""A model that takes more, with its kept versions, does not wait for a snapshot to save those."""
 
 
 class Streams:
@@ -69,7 +69,7 @@ class Streams:
         finally:
             self._busy.remove(key)
         self._measure(key)
-        if stream.unsaved_versions > 1 and self._sizes[key] > MOST_BYTES_WITH_COPIES:
+        if stream.unsaved_versions > 1 and stream.model_bytes() > MOST_BYTES_WITH_COPIES:
             self.save(key)
 
     def draft(self, key: Key) -> Stream:
