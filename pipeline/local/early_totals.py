@@ -9,7 +9,8 @@ from driftline.records import Early
 
 Record = dict[str, Any]
 MEANS = ("mean_score", "flagged_share", "estimated_accuracy")
-LATEST = ("delay_days", "delay_rows", "provisional_precision", "provisional_recall")
+DELAYS = ("delay_days", "delay_rows")
+LATEST = (*DELAYS, "provisional_precision", "provisional_recall")
 """These are of a stream's past already, so only its last record counts."""
 
 
@@ -22,7 +23,10 @@ class EarlyTotals:
         self._latest: dict[str, Record] = {}
 
     def add(self, stream: str, early: Record) -> None:
-        sums, rows, self._latest[stream] = self._sums[stream], early["predicted"], early
+        sums, rows = self._sums[stream], early["predicted"]
+        # A file's last labels come at once, with no rows among them, and seem quick.
+        before = self._latest.get(stream, vars(Early()))
+        self._latest[stream] = early if rows else early | {name: before[name] for name in DELAYS}
         sums["predicted"] += rows
         sums["labels"] += early["labels"]
         for name in MEANS:
