@@ -74,6 +74,8 @@ class EarlyMonitor:
         state, traffic = self.state, self._join.state.traffic
         rows, score, confidence, decided, flagged, *bins = state.sums.tolist()
         labels = traffic.labels - state.labels + self.late_labels()
+        # A model that had seen no positive when the window began is sure of every row.
+        is_naive = self._join.fake_label() is not None and traffic.positives <= self.late_labels()
         state.sums[:], state.labels, state.late_labels = 0, traffic.labels, traffic.late_labels
         if self._delays[0] != traffic.matched:
             days, lags = traffic.times.quantiles(DAY), traffic.lags.quantiles()
@@ -81,7 +83,8 @@ class EarlyMonitor:
         early = Early(predicted=int(rows), labels=labels, **self._delays[1])
         early.mean_score, early.flagged_share = _share(score, rows), _share(flagged, decided)
         if rows and self._settings.task != "regression":
-            early.scores, early.estimated_accuracy = list(map(int, bins)), confidence / rows
+            early.scores = list(map(int, bins))
+            early.estimated_accuracy = None if is_naive else confidence / rows
         if (default := self._join.fake_label()) is None:
             self.restart(row)
         elif positive is not None and positive != default and positive < state.waiting.shape[1]:

@@ -28,25 +28,48 @@ def surges(rows):
 def test_the_figures_are_those_of_the_predictions_and_reports():
     day, is_fraud, reported = reports(0, days=50, rate=0.1)
     rows = [row for row in records(day, is_fraud, reported) if row.time < START + 50 * DAY]
-    output, totals = run(rows, wait_days=30, threshold=0.15), EarlyTotals()
-    for metrics in output.metrics:
-        totals.add("s", vars(metrics.early))
-    early, scores = totals.combined(), chances(output.predictions, len(day))
+    output = run(rows, wait_days=30, threshold=0.15)
+    early, scores = totals_of(output), chances(output.predictions, len(day))
     predicted = np.array([p.prediction is not None for p in output.predictions])
     flagged, is_reported = scores >= 0.15, is_fraud & (reported < 50)
     waits = np.arange(len(day)) >= len(day) - output.metrics[-1].waiting
+    last = max(m.row for m in output.metrics if m.early.estimated_accuracy is None)
+    estimated = np.arange(len(day)) > last
+    assert day[last] < 10
     assert early["scores"] == np.histogram(scores[predicted], SCORE_BOUNDS)[0].tolist()
     assert early["labels"] == is_reported.sum()
     expected = {
         "mean_score": scores[predicted].mean(),
         "flagged_share": flagged[predicted].mean(),
-        "estimated_accuracy": np.maximum(scores, 1 - scores)[predicted].mean(),
+        "estimated_accuracy": np.maximum(scores, 1 - scores)[predicted & estimated].mean(),
         "provisional_precision": is_reported[waits & flagged].mean(),
         "provisional_recall": flagged[waits & is_reported].mean(),
     }
     assert {name: early[name] for name in expected} == pytest.approx(expected)
     delays = np.quantile((reported - day)[is_reported], [0.5, 0.9])
     assert early["delay_days"] == pytest.approx(delays, rel=0.05)
+
+
+def totals_of(output):
+    totals = EarlyTotals()
+    for metrics in output.metrics:
+        totals.add("s", vars(metrics.early))
+    return totals.combined()
+
+
+def test_no_accuracy_is_estimated_before_a_positive_has_come():
+    rows = [Row(str(n), {"a": n % 7}) for n in range(450)]
+    early = totals_of(run([*rows, Row("3", None, "fraud")]))
+    assert early["predicted"] == 350 and early["estimated_accuracy"] is None
+
+
+def test_the_labels_that_come_at_a_files_end_do_not_shorten_its_delays():
+    rows = []
+    for n in range(2_000):
+        rows += [Row(str(n), {"a": n % 7})] * (n < 1_200)
+        rows += [Row(str(n - 800), None, str(n % 2))] * (n >= 800)
+    early = totals_of(new_stream().consume([*rows, END]))
+    assert early["labels"] == 1_200 and early["delay_rows"] == pytest.approx([800, 800], rel=0.05)
 
 
 def test_wrong_dates_do_not_spoil_the_delays():

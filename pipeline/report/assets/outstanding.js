@@ -1,7 +1,7 @@
 // What is known of a stream while its labels are outstanding.
 
 function outstandingCard({ early, labels, measure }) {
-  const isOfNumbers = measure === "mae" || !early?.series.some(([name]) => name === "estimated_accuracy");
+  const isOfNumbers = measure === "mae" || !early?.series.some(([name]) => name === "estimated_accuracy" || name === "flagged_share");
   if (!early?.series.length) return labelsNote(labels) && card("Before the labels are in", labelsNote(labels));
   const isFlagging = early.series.some(([name]) => name === "flagged_share");
   const lines = [
@@ -24,7 +24,8 @@ function outstandingCard({ early, labels, measure }) {
       median != null && tile("Label delay", `${times(median)} ${unit}`, `the median. Nine in ten within ${times(most)}`),
       precision != null && tile("Provisional precision", percent(precision), "of flagged rows that wait. It rises as reports come"),
       recall != null && tile("Provisional recall", percent(recall), "of reported rows that wait"),
-      !isOfNumbers && measure !== "recall" && tile("Estimated accuracy", percent(latest("estimated_accuracy")), "by its own confidence, unchecked"),
+      !isOfNumbers && measure !== "recall" && early.series.some(([name]) => name === "estimated_accuracy") &&
+        tile("Estimated accuracy", percent(latest("estimated_accuracy")), "by its own confidence, unchecked"),
     ),
     labelsNote(labels),
   );
