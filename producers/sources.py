@@ -27,6 +27,7 @@ from driftline.producers.table import Roles, Table, first_rows
 from driftline.producers.time_order import Ordered, in_time_order
 from driftline.reading.kinds import told_names
 from driftline.reading.times import TimeField
+from driftline.records import Features
 from driftline.settings.model import ModelSettings
 from driftline.settings.source import SourceSettings
 
@@ -195,12 +196,12 @@ def _open_table(name: str, reading: SourceSettings, model: ModelSettings) -> Tab
 
 
 def _check_ids_differ(sample: Cells, roles: Roles) -> None:
-    seen = set()
+    """A row that is there twice is no clash: the stream learns it once."""
+    seen: dict[tuple[str | None, str], Features] = {}
     ids, streams = (names_of(sample, column) for column in (roles.id, roles.stream_by))
-    for stream, id_ in zip(streams, ids, strict=True):
-        if id_ is not None and (stream, id_) in seen:
+    for stream, id_, row in zip(streams, ids, sample.records(), strict=True):
+        if id_ is not None and seen.setdefault((stream, id_), row) != row:
             raise DriftlineError(
                 f"Late labels find their rows by id, but {roles.id!r} holds {id_!r:.50} "
                 "twice. Use --ignore for that column instead of --id: rows are then numbered."
             )
-        seen.add((stream, id_))

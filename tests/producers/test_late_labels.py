@@ -122,3 +122,10 @@ def test_frames_and_a_timedelta_serve_in_python():
     assert by_column.predictions == by_delay.predictions
     assert by_column.predictions != driftline.evaluate(rows, **settings).predictions
     assert by_column.summary["scored"] > 300
+
+
+def test_a_row_that_is_there_twice_is_learned_once_with_a_delay():
+    rows = pd.DataFrame({"id": range(300), "x": [1.0, None, 3.0] * 100, "y": [0, 1] * 150})
+    twice = rows.loc[rows.index.repeat(2)].reset_index(drop=True)
+    result = driftline.evaluate(twice, id="id", label="y", label_delay=10, model=Linear)
+    assert (result.summary["rows"], result.summary["early"]["labels"]) == (600, 300)
