@@ -1,7 +1,7 @@
 """What a stream remembers of each id: how often and how lately it came, its labels and amounts."""
 
 from dataclasses import dataclass
-from math import asinh, exp, isnan, log, log1p, nan
+from math import asinh, exp, inf, isnan, log, log1p, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +74,8 @@ class Histories:
     averages: np.ndarray = stored("averages", lambda: np.zeros((MOST_IDS + 2, 2)))
     """A count and a mean: of each column's log gaps between an id's rows. Then
     come NOW and MEAN_LABEL."""
+    until = inf
+    """A row that is only looked at counts as no later than this. Recording a row lifts that."""
 
     def check(self) -> None:
         fits = self.averages.shape == (MOST_IDS + 2, 2) and self.averages.dtype == float
@@ -85,7 +87,7 @@ class Histories:
         facts = np.full((len(rows.keys), len(plan), len(FACTS) + 1), nan)
         state = self.table.parts(), self.table.values, self.averages
         times = np.where(np.isnan(rows.times), self.averages[NOW, 1] + rows.counts_rows, rows.times)
-        for row in zip(rows.keys, times, rows.amounts, facts, strict=True):
+        for row in zip(rows.keys, np.minimum(times, self.until), rows.amounts, facts, strict=True):
             _look(*state, plan, *row)
         return facts
 
@@ -94,6 +96,8 @@ class Histories:
     ) -> np.ndarray:
         """Look at each row in turn, and add it."""
         facts = np.full((len(rows.keys), len(plan), len(FACTS) + 1), nan)
+        if len(rows.keys):
+            self.until = inf
         self.table.reserve(len(rows.keys) * len(plan))
         state = self.table.parts(), self.table.values, self.averages
         _follow(*state, plan, *rows[:4], rows.counts_rows, lessons, regression, facts)

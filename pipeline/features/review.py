@@ -5,10 +5,10 @@ have come round. The first reviews come before a model is first trained.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, combinations
-from math import nan
+from math import inf, nan
 
 import numpy as np
 
@@ -48,17 +48,28 @@ class Calendar:
     def record(self, times: np.ndarray) -> None:
         self.latest = np.concatenate([widen(self.latest, times.shape[1]), times])[-FIRST_REVIEW:]
 
+    def soon(self, columns: Columns) -> float:
+        """When the next few dozen rows would have come, by the histories' clock."""
+        for name, early, _, late in self._deciles(columns):
+            if name == columns.clock:
+                return late + (late - early)
+        return inf
+
     def review(self, columns: Columns) -> None:
-        for name, times in zip(columns.dates, self.latest.T, strict=False):
-            if not len(times := np.sort(times[~np.isnan(times)])):
-                continue
-            early, usual, late = times[np.array([1, 5, 9]) * len(times) // 10].tolist()
+        for name, early, usual, late in self._deciles(columns):
             first, last, before = self.spans.get(name, (early, late, nan))
             self.spans[name] = [first := min(first, early), last := max(last, late), usual]
             if last - first >= YEAR and name not in columns.years:
                 columns.years[name] = columns.add_slots(name, YEAR_SLOTS, nan)
             if columns.clock is None and before <= early and before < usual:
                 columns.clock = name
+
+    def _deciles(self, columns: Columns) -> Iterator[tuple[str, float, float, float]]:
+        """The first, fifth and ninth, of each date's latest times."""
+        for name, times in zip(columns.dates, self.latest.T, strict=False):
+            if len(times := np.sort(times[~np.isnan(times)])):
+                early, usual, late = times[np.array([1, 5, 9]) * len(times) // 10].tolist()
+                yield name, early, usual, late
 
 
 def review_ids(columns: Columns, histories: Histories, rows: Examples, keys: np.ndarray) -> None:

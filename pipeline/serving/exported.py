@@ -34,6 +34,9 @@ def open_exported(path: Path, resolve: Resolver) -> Stream:
         stream.import_stream(file)
         stream.consume([Row(command=RESUME)])
         stream.state.decisions.flagging.capacity.settle()
+        # The file knows of no rows since. As it aged, every id would seem to have long been away.
+        features = stream.state.features
+        features.histories.until = features.calendar.soon(features.columns)
     except RejectedError as reason:
         raise DriftlineError(f"{path}: {reason}") from None
     return stream

@@ -74,6 +74,19 @@ def test_a_file_does_not_take_every_row_for_the_one_after_its_last_label():
     assert np.mean([p.probabilities["true"] for p in model.predict(rows)]) > 0.85
 
 
+def test_ids_do_not_seem_to_be_away_as_a_file_ages():
+    rng, at = np.random.default_rng(0), pd.date_range("2024-01-01", periods=1_000, freq="h")
+    shops = [f"s{n}" for n in rng.integers(60, size=1_000)]
+    rows = pd.DataFrame({"at": at, "shop": shops, "y": [len(shop) == 2 for shop in shops]})
+    driftline.evaluate(rows, model=Linear, save=FILE)
+    model = driftline.load(FILE, model=Linear)
+    early, late = ({"at": at[-1] + pd.Timedelta(weeks=n), "shop": "s1"} for n in (1, 3))
+    assert model.predict_proba_one(early) == model.predict_proba_one(late)
+    model.record_one(early)
+    assert model.predict_proba_one(early) != model.predict_proba_one(late)
+    assert model.predict_proba_one(late) == model.record_one(late).probabilities
+
+
 def test_a_forecast_takes_its_settings_from_the_file_and_follows_the_present_value(orders):
     walk = orders[["amount"]].fillna(0).cumsum()
     driftline.evaluate(walk, model=Linear, task="regression", label="amount", horizon=1, save=FILE)
