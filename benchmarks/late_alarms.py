@@ -6,11 +6,12 @@ python -m benchmarks.late_alarms [SEEDS]
 import sys
 from statistics import median
 
+from benchmarks.reports import START, records, reports
 from driftline.labels.clock import DAY
 from driftline.records import Row
-from tests.labels.fraud import START
-from tests.monitoring.reports import records, reports
-from tests.streams import new_stream
+from driftline.settings.model import ModelSettings
+from driftline.stream import Stream
+from driftline.training.steps import Steps
 
 RHYTHMS = {"one by one": 0, "daily": 1, "weekly": 7, "monthly": 30}
 CHANGE = 70
@@ -20,7 +21,8 @@ CHANGE = 70
 def alarm_days(rows: list[Row]) -> list[list[float]]:
     """Of the surges, and of the stalls."""
     days = [((row.time or 0) - START) / DAY for row in rows if row.features]
-    alarms = new_stream(default_label="fine", window=10_000).consume(rows).alarms
+    steps = Steps(ModelSettings(default_label="fine", window=10_000))
+    alarms = Stream("payments", steps, {}).consume(rows).alarms
     return [[days[a.row] for a in alarms if word in a.message] for word in ("surged", "learning")]
 
 
@@ -34,8 +36,8 @@ def main(seeds: int) -> None:
         made = [reports(seed, days=120, rate=0.05, batch=batch) for seed in range(seeds)]
         cells = [name, sum(len(days) for run in made for days in alarm_days(records(*run)))]
         for factor in 2, 5:
-            surge = {"rate": 0.05, "batch": batch, "surge": (CHANGE, 120, factor)}
-            runs = (reports(seed, days=120, **surge) for seed in range(seeds))
+            surge = CHANGE, 120, factor
+            runs = (reports(s, days=120, rate=0.05, batch=batch, surge=surge) for s in range(seeds))
             cells.append(delay([alarm_days(records(*run))[0] for run in runs]))
         cut = (records(day, fraud & (reported < CHANGE), reported) for day, fraud, reported in made)
         cells.append(delay([alarm_days(rows)[1] for rows in cut]))

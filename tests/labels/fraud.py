@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.reports import START
 from driftline.labels.clock import DAY
 from driftline.records import Row
-
-START = 1_700_000_000_000
 
 
 class Payments(NamedTuple):

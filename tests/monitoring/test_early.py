@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.reports import records, reports
 from driftline.labels.clock import DAY
 from driftline.local.early_totals import EarlyTotals
 from driftline.records import REPORT, SCORE_BOUNDS, Row
 from tests.labels.fraud import START, chances, spoiled
-from tests.monitoring.reports import records, reports
 from tests.streams import new_stream, restored
 
 END = Row(command=REPORT)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.reports import records, reports
 from driftline.labels.clock import DAY
 from driftline.records import FREEZE, Row
 from tests.labels.fraud import START
-from tests.monitoring.reports import records, reports
 from tests.streams import new_stream
 
 ROWS = [Row(str(n), {"a": n * 0.37 % 1}, str(n % 3 == 0)) for n in range(5_000)]

@@ -1,13 +1,25 @@
 """Payments whose frauds are reported late, in various rhythms."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from driftline.labels.clock import DAY
 from driftline.records import Row
-from tests.labels.fraud import START
+
+START = 1_700_000_000_000
 
 
-def reports(seed, days=100, daily=200, rate=0.02, batch=0, surge=(0, 0, 1), delay=7, spread=0.6):
+def reports(
+    seed: int,
+    days: int = 100,
+    daily: int = 200,
+    rate: float = 0.02,
+    batch: int = 0,
+    surge: tuple[int, int, float] = (0, 0, 1),
+    delay: float = 7,
+    spread: float = 0.6,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's day, whether it is a fraud, and the day of its report. Weekends are quiet.
 
     `surge` has the first and last day of a rise in the rate, and its factor. Reports are handed
@@ -24,11 +36,16 @@ def reports(seed, days=100, daily=200, rate=0.02, batch=0, surge=(0, 0, 1), dela
     return day, random.random(len(day)) < rates, reported
 
 
-def records(day, is_fraud, reported, label_id=str):
+def records(
+    day: np.ndarray,
+    is_fraud: np.ndarray,
+    reported: np.ndarray,
+    label_id: Callable[[int], str] = str,
+) -> list[Row]:
     made = [
         Row(str(n), {"a": n % 7 + 5.0 * fraud, "b": n * 0.37 % 1}, time=START + int(at * DAY))
         for n, (at, fraud) in enumerate(zip(day.tolist(), is_fraud.tolist(), strict=True))
     ]
     for n in is_fraud.nonzero()[0].tolist():
         made.append(Row(label_id(n), None, "fraud", START + int(reported[n] * DAY)))
-    return sorted(made, key=lambda record: record.time)
+    return sorted(made, key=lambda record: record.time or 0)
