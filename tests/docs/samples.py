@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-COLUMN = r"\b(label|id|ignore|stream[-_]by)[ =]\[?\"?(\w+)"
+COLUMN = r"\b(label|id|ignore|stream[-_]by|series)[ =]\[?\"?(\w+)"
 
 
 def write_samples(example):
@@ -17,6 +17,7 @@ def write_samples(example):
         "id": np.arange(rows),
         "ignore": "anything",
         "stream_by": rng.choice(["a", "b"], rows),
+        "series": np.tile(["a", "b"], rows // 2),
         "label": x * 2
         if "regression" in example
         else np.where(x > 0, positive[1] if positive else "yes", "no"),

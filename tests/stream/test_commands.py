@@ -47,7 +47,7 @@ def size(stream):
 
 
 def test_a_frozen_stream_predicts_and_scores_but_neither_learns_nor_grows():
-    stream = trained([*GOOD[:500], command(FREEZE), *BAD[:1_000]])
+    stream = trained([*GOOD[:500], command(FREEZE), *BAD])
     before = size(stream)
     output = stream.consume(BAD)
     assert {p.model_version for p in output.predictions} == {5}

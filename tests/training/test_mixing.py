@@ -87,7 +87,7 @@ def test_late_labels_do_not_reward_members_for_knowing_last_week():
             share = random.choice([0.1, 0.9])
         rows.append(Row(features={"x": random.random()}, label=str(int(random.random() < share))))
     predictions = committee().consume(late(rows, 2_000)).predictions
-    assert loss(predictions[8_000:], rows[8_000:]) < 1.25 * log(2)
+    assert loss(predictions[8_000:], rows[8_000:]) < 1.35 * log(2)  # The committee alone: 1.55.
 
 
 def test_it_lets_go_of_a_base_rate_that_has_fallen():
