@@ -11,6 +11,7 @@ from driftline.decisions.effects import Evidence, Occlusion
 from driftline.decisions.flagging import Flagging
 from driftline.decisions.wording import Wording
 from driftline.examples import widen
+from driftline.features.encoding import read_date
 from driftline.features.stage import FeatureStage
 from driftline.output import PredictionBatch
 from driftline.records import Reason
@@ -130,9 +131,16 @@ class Decider:
             for name, effect in ((names[at], moves[at]) for at in columns if moves[at]):
                 value = record.get(name)
                 if isinstance(value, str):
-                    value = value[:LONGEST_VALUE]
+                    value = _spelt_alike(value)
                 elif value is not None and not isfinite(value):
                     value = None
                 text = wording.tell(name, value, slots, effect)
                 own.append(Reason(name, value, float(f"{effect:.4g}"), text))
         return reasons
+
+
+def _spelt_alike(text: str) -> str:
+    """A date is written in one way, whichever source it came from."""
+    if moment := read_date(text):
+        return moment.isoformat().removesuffix("+00:00").removesuffix("T00:00:00")
+    return text[:LONGEST_VALUE]

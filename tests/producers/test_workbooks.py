@@ -34,8 +34,7 @@ def test_a_workbook_gives_the_result_of_the_same_rows_in_a_csv_file(tmp_path):
     titled = [[], [None, "Orders, 2024"], [], *([None, *row] for row in rows), [None, "Total"]]
     (tmp_path / "orders.xlsx").write_bytes(workbook(About=[["From the till"]], Orders=titled))
     sheet, text = (driftline.evaluate(tmp_path / f"orders.{kind}") for kind in ("xlsx", "csv"))
-    chances = [[p.probabilities for p in result.predictions] for result in (sheet, text)]
-    assert chances[0] == chances[1]
+    assert sheet.predictions == text.predictions
     assert sheet.summary["accuracy"] > 0.8
     assert sheet.summary["read"]["sheet"] == "Orders"
     assert sheet.summary["read"]["skipped_lines"] == ["2 (Orders, 2024)", "305 (Total)"]
