@@ -15,7 +15,7 @@ replay: | $(UV)
 	$(RUN) driftline replay "$(DATASET)" $(ARGS)
 
 test: | $(UV)
-	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(RUN) pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 test-gpu: | $(UV)
 	$(RUN) pytest -m gpu --confcutdir tests/gpu tests/gpu $(ARGS)

@@ -89,7 +89,7 @@ def load_kernels(cache_folder: str | None = None) -> None:
             return
         folder = _private_folder(_root)
         if not all(_CachedKernel(folder, each.py_func).exists() for each in _unloaded):
-            log.warning("Compiling Driftline's kernels for this machine, in up to half a minute.")
+            log.warning("Compiling Driftline's kernels for this machine, in about a minute.")
             if folder and os.access(folder, os.W_OK):
                 _compile_in_children(folder)
         _load(folder)

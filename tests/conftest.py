@@ -4,6 +4,7 @@ import os
 import uuid
 
 import pytest
+from filelock import FileLock
 
 from driftline.settings.kafka import KafkaSettings
 from driftline.settings.model import ModelSettings
@@ -22,9 +23,10 @@ def docker_answers():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def warm_kernels():
+def warm_kernels(tmp_path_factory):
     """Every test, and every process that one starts, then finds them in the user's cache."""
-    Steps(ModelSettings())
+    with FileLock(tmp_path_factory.getbasetemp().parent / "kernels.lock"):  # One process compiles.
+        Steps(ModelSettings())
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,8 @@ by STEPS of the clock's recent steps, for streams whose rows are months apart.""
 STEPS = 4
 FAR = 5 * 365 * DAY
 """A time this far off is almost surely a placeholder or a slip, such as 1970 or 2099."""
+EARLIEST, LATEST = -62_135_596_800_000, 253_402_300_799_999
+"""The years 1 to 9999, which every reader of a record can hold."""
 GAP_ROWS, FAR_ROWS = 200, 5_000
 """How many rows prove a gap, and a far one. A young stream needs a quarter of its rows, or all."""
 
@@ -73,7 +75,7 @@ class Clock:
 
 
 def _known(times: np.ndarray) -> np.ndarray:
-    return np.where(times == NO_TIME, nan, times)
+    return np.where(times == NO_TIME, nan, times.clip(EARLIEST, LATEST))
 
 
 def reach(wait_days: float) -> float:

@@ -8,7 +8,7 @@ from benchmarks.chaos.faults import KINDS, Run, schedule
 from benchmarks.chaos.judge import differences, is_exact
 from driftline.kafka.topics import ensure_topics, warn_of_weak_topics
 from driftline.settings.kafka import KafkaSettings
-from tests.worker.outside import LINEAR
+from tests.worker.outside import LINEAR, wait_for
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -21,7 +21,11 @@ def cluster(tmp_path_factory):
 
 
 def test_new_topics_get_three_replicas_and_weaker_ones_a_warning(cluster, caplog):
-    cluster.admin.create_topics([NewTopic("safe.rows", 1, 1)])["safe.rows"].result()
+    def has_weak_topic():  # A new client can lose its first connection, and the answer with it.
+        cluster.admin.create_topics([NewTopic("safe.rows", 1, 1)])["safe.rows"].exception()
+        return "safe.rows" in cluster.admin.list_topics(timeout=60).topics
+
+    wait_for(has_weak_topic)
     ensure_topics(kafka := KafkaSettings("safe", cluster.bootstrap))
     warn_of_weak_topics(kafka)
     cluster.admin.delete_topics(["safe.rows"])["safe.rows"].result()
