@@ -151,13 +151,6 @@ class ExampleQueue:
             count -= len(part)
         return Examples.join(parts[::-1])
 
-    def oldest(self, count: int) -> list[Examples]:
-        """Up to this many, in parts."""
-        parts = self.take(count)
-        self._parts.extendleft(reversed(parts))
-        self._count += sum(map(len, parts))
-        return parts
-
     def take(self, count: int) -> list[Examples]:
         """Remove the oldest, up to this many, and give them in parts."""
         parts = []

@@ -3,13 +3,14 @@
 import struct
 from base64 import b64decode
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
 from uuid import UUID
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+from driftline.reading.times import EPOCH
+
 MILLI, MICRO, NANO = 10**3, 10**6, 10**9
 DAY = timedelta(days=1)
 DECIMALS = ("decimal", "org.apache.kafka.connect.data.Decimal")
